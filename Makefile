@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := 2.13.0
+CXX_FILES = $(shell find opharness tests benchmarks -name '*.h' -o -name '*.cpp')
+
+.PHONY: run test lint venv
+
+run: venv
+	$(BIN)/pytest --opharness
+
+test: venv
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: venv
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	@$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
+
+venv: .venv/installed
+
+# The CPU build goes in first: torch_npu aborts beside the CUDA build that PyPI gives by default.
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q 'torch==$(TORCH)+cpu' || \
+	    $(BIN)/pip install -q 'torch==$(TORCH)+cpu' --index-url https://download.pytorch.org/whl/cpu
+	$(BIN)/pip install -q 'torch_npu==$(TORCH)' -e '.[dev]'
+	touch $@

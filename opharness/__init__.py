@@ -1,0 +1,1 @@
+"""Is each custom Ascend NPU op right, and did it get slower?"""

@@ -1,0 +1,57 @@
+// What the simulated ACL runtime offers to simulated kernels. Defined in libascendcl.so.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace sim {
+
+struct Chip {
+  const char* name;
+  int cube_cores;
+  int vector_cores;
+  double mhz;
+  size_t l2_bytes;
+  size_t memory_bytes;
+};
+const Chip& chip();
+
+// True if float overflow saturates on the device that runs the calling task; else it gives inf.
+bool saturating();
+
+// One aclrtMalloc. `size` takes in CANN's padding. `base` is null for any other address.
+struct Allocation {
+  char* base;
+  size_t size;
+  int device;
+};
+Allocation allocation_at(const void* address);
+
+// A fault or a doubt, kept until the harness takes it, and printed where no harness listens.
+struct Finding {
+  bool error;           // else a warning
+  std::string kind;     // stable and without numbers: "local-out-of-bounds"
+  std::string message;  // one line, with the numbers
+  std::string hint;
+  std::string kernel;
+  std::string file;
+  int line;
+  int block;
+};
+void report(Finding finding);
+
+struct TaskResult {
+  int error;        // 0, or the ACL code that a later synchronise returns
+  double model_ns;  // how far the stream's modelled clock moves
+};
+
+// Runs on the stream's thread. `cancelled` turns true once the op timeout has passed.
+using Kernel = std::function<TaskResult(int device, const std::atomic<bool>& cancelled)>;
+
+// Queues a kernel on an aclrtStream, and returns an ACL code.
+int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel);
+
+}  // namespace sim
