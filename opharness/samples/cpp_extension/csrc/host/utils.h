@@ -1,0 +1,64 @@
+// Getting tensors to a kernel: their layout, and the launch through torch_npu's task queue.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/from_blob.h>
+
+#include <cstdint>
+#include <tuple>
+#include <vector>
+
+#include "torch_npu/csrc/core/npu/NPUFormat.h"
+#include "torch_npu/csrc/core/npu/NPUStream.h"
+#include "torch_npu/csrc/framework/OpCommand.h"
+
+namespace op_extension {
+
+// The tensor's elements in plain row-major order, copied only if they aren't so already.
+// is_contiguous() alone doesn't tell: torch_npu may hold a tensor in a format such as FRACTAL_NZ.
+inline at::Tensor RowMajor(const at::Tensor& tensor) {
+  const int64_t format = at_npu::native::get_npu_format(tensor);
+  const bool plain = format == ACL_FORMAT_ND || format == ACL_FORMAT_NCHW ||
+                     format == ACL_FORMAT_NHWC || format == ACL_FORMAT_NCDHW;
+  return (plain ? tensor : at_npu::native::npu_format_cast(tensor, ACL_FORMAT_ND)).contiguous();
+}
+
+// From pinned memory the copy joins the stream, and the host need not wait for it.
+inline at::Tensor CopyToDevice(std::vector<uint8_t> bytes, at::Device device) {
+  const at::Tensor host =
+      at::from_blob(bytes.data(), static_cast<int64_t>(bytes.size()), at::kByte);
+  return host.pin_memory().to(device, at::kByte, /*non_blocking=*/true);
+}
+
+// A tensor as a launch takes it. The launch runs later, on the task queue's thread, so this owns
+// the memory: a workspace or a contiguous copy would otherwise be freed before it.
+struct DevicePointer {
+  c10::Storage owner;
+  void* address;
+  operator void*() const { return address; }
+};
+
+inline DevicePointer KernelArgument(const at::Tensor& tensor) {
+  return {tensor.storage(), tensor.data_ptr()};  // data_ptr() takes in a view's offset
+}
+
+template <typename Scalar>
+Scalar KernelArgument(Scalar value) {
+  return value;
+}
+
+template <typename Kernel, typename... Arguments>
+void QueueLaunch(const char* name, Kernel kernel, uint32_t blockDim,
+                 const Arguments&... arguments) {
+  // `false`: don't drain the queue. The launch takes its turn there, behind its inputs' producers.
+  const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
+  const auto held = std::make_tuple(blockDim, stream, KernelArgument(arguments)...);
+  at_npu::native::OpCommand::RunOpApi(name,
+                                      [kernel, held]() -> int { return std::apply(kernel, held); });
+}
+
+}  // namespace op_extension
+
+// Launches a kernel on the current device's current stream. Include its aclrtlaunch_NAME.h.
+#define EXEC_KERNEL_CMD(name, blockDim, ...) \
+  op_extension::QueueLaunch(#name, ACLRT_LAUNCH_KERNEL(name), blockDim, __VA_ARGS__)
