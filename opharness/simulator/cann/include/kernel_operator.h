@@ -1,0 +1,13 @@
+// Ascend C for Atlas A2 and A3, on the host's processor. docs/simulator.md lists what is covered.
+#pragma once
+
+#include "ascendc/atomic.h"
+#include "ascendc/copy.h"
+#include "ascendc/debug.h"
+#include "ascendc/keywords.h"
+#include "ascendc/pipe.h"
+#include "ascendc/scalar.h"
+#include "ascendc/sync.h"
+#include "ascendc/system.h"
+#include "ascendc/tensor.h"
+#include "ascendc/vector/vector.h"
