@@ -27,6 +27,9 @@ struct Allocation {
   char* base;
   size_t size;
   int device;
+  // The bytes that were asked for, or the one tensor that an allocator says it put here.
+  char* tensor;
+  size_t tensor_size;
 };
 Allocation allocation_at(const void* address);
 

@@ -1,0 +1,105 @@
+// Copies and fills, and what they cost on the modelled clock.
+#include <cstring>
+#include <utility>
+
+#include "memory.h"
+#include "sim/runtime.h"
+#include "status.h"
+#include "stream.h"
+
+namespace sim {
+namespace {
+
+// Round figures, not calibrated against a card.
+constexpr double kTaskNs = 1500;
+constexpr double kMemoryBytesPerNs = 1800;  // reads and writes together
+constexpr double kLinkBytesPerNs = 25;      // to the host or to another card
+
+enum CopyKind { kHostToHost, kHostToDevice, kDeviceToHost, kDeviceToDevice };
+
+double memory_ns(size_t bytes) { return kTaskNs + static_cast<double>(bytes) / kMemoryBytesPerNs; }
+
+int check_range(const char* role, const void* address, size_t bytes, bool on_device) {
+  if (address == nullptr) return fail(kInvalidParameter, std::string("the ") + role + " is null");
+  const Allocation allocation = allocation_at(address);
+  if (allocation.base == nullptr) {
+    if (!on_device) return kOk;
+    return fail(kInvalidParameter, std::string("the ") + role + " is not device memory");
+  }
+  const size_t room = allocation.base + allocation.size - static_cast<const char*>(address);
+  if (bytes <= room) return kOk;
+  return fail(kInvalidParameter, std::string("the ") + role + " has " + std::to_string(room) +
+                                     " bytes left, not " + std::to_string(bytes));
+}
+
+int check_destination(const void* to, size_t capacity, size_t bytes, bool on_device) {
+  if (bytes <= capacity) return check_range("destination", to, bytes, on_device);
+  return fail(kInvalidParameter,
+              std::to_string(bytes) + " bytes do not fit in " + std::to_string(capacity));
+}
+
+int check_copy(const void* to, size_t capacity, const void* from, size_t bytes, int kind) {
+  const bool to_device = kind == kHostToDevice || kind == kDeviceToDevice;
+  if (const int status = check_destination(to, capacity, bytes, to_device)) return status;
+  return check_range("source", from, bytes, kind == kDeviceToHost || kind == kDeviceToDevice);
+}
+
+template <typename Action>
+int enqueue_action(Stream* stream, double model_ns, Action action) {
+  Task task;
+  task.run = [=](int, const std::atomic<bool>&) {
+    action();
+    return TaskResult{kOk, model_ns};
+  };
+  return enqueue(stream, std::move(task));
+}
+
+}  // namespace
+
+extern "C" {
+
+// Like a card's, this waits for no stream.
+int aclrtMemcpy(void* to, size_t capacity, const void* from, size_t bytes, int kind) {
+  if (bytes == 0) return kOk;
+  if (const int status = check_copy(to, capacity, from, bytes, kind)) return status;
+  std::memmove(to, from, bytes);
+  return kOk;
+}
+
+int aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, int kind,
+                     Stream* stream) {
+  if (bytes == 0) return kOk;
+  if (const int status = check_copy(to, capacity, from, bytes, kind)) return status;
+  const Allocation target = allocation_at(to), source = allocation_at(from);
+  const double model_ns = target.device == source.device
+                              ? memory_ns(2 * bytes)
+                              : kTaskNs + static_cast<double>(bytes) / kLinkBytesPerNs;
+  const int status = enqueue_action(stream, model_ns, [=] { std::memmove(to, from, bytes); });
+  // Only pinned host memory is copied asynchronously. A fault is left to the next synchronise.
+  const bool pageable = (!target.base && !is_pinned(to)) || (!source.base && !is_pinned(from));
+  if (status == kOk && pageable) drain(stream);
+  return status;
+}
+
+int aclrtMemset(void* to, size_t capacity, int value, size_t bytes) {
+  if (const int status = check_destination(to, capacity, bytes, false)) return status;
+  std::memset(to, value, bytes);
+  return kOk;
+}
+
+int aclrtMemsetAsync(void* to, size_t capacity, int value, size_t bytes, Stream* stream) {
+  if (const int status = check_destination(to, capacity, bytes, !is_pinned(to))) return status;
+  return enqueue_action(stream, memory_ns(bytes), [=] { std::memset(to, value, bytes); });
+}
+
+// An ATen op runs on the calling thread between these two, in its place in the stream.
+int opharness_sim_begin_host_op(Stream* stream) { return drain(stream); }
+
+int opharness_sim_end_host_op(Stream* stream, size_t bytes) {
+  Task task;
+  task.model_ns = memory_ns(bytes);
+  return enqueue(stream, std::move(task));
+}
+
+}  // extern "C"
+}  // namespace sim

@@ -1,0 +1,87 @@
+// Kernel launches and findings, and the calls through which the harness takes both.
+#include <cstdio>
+#include <deque>
+#include <mutex>
+#include <utility>
+
+#include "sim/runtime.h"
+#include "status.h"
+#include "stream.h"
+
+namespace sim {
+namespace {
+
+constexpr uint32_t kMaxBlockDim = 65535;
+constexpr size_t kMaxLaunches = 4096;
+constexpr size_t kMaxFindingsPerSeverity = 256;
+
+struct Log {
+  std::mutex mutex;
+  std::deque<std::pair<std::string, uint32_t>> launches;  // the latest
+  std::deque<Finding> findings;                           // the earliest
+  size_t counts[2] = {};  // of warnings and errors, so that the one cannot crowd out the other
+  bool harness_listens = false;
+};
+
+Log& log() {
+  static auto* instance = new Log;
+  return *instance;
+}
+
+void print(const Finding& finding) {
+  std::fprintf(stderr, "%s:%d: %s: %s [%s, kernel %s, block %d]\n", finding.file.c_str(),
+               finding.line, finding.error ? "error" : "warning", finding.message.c_str(),
+               finding.kind.c_str(), finding.kernel.c_str(), finding.block);
+  if (!finding.hint.empty()) std::fprintf(stderr, "  hint: %s\n", finding.hint.c_str());
+}
+
+}  // namespace
+
+void report(Finding finding) {
+  std::lock_guard<std::mutex> lock(log().mutex);
+  if (++log().counts[finding.error] > kMaxFindingsPerSeverity) return;
+  if (!log().harness_listens) print(finding);
+  log().findings.push_back(std::move(finding));
+}
+
+int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel) {
+  if (block_dim == 0 || block_dim > kMaxBlockDim) {
+    return fail(kInvalidParameter, std::string("kernel ") + name + " was launched with blockDim " +
+                                       std::to_string(block_dim) + "; the range is 1 to 65535");
+  }
+  {
+    std::lock_guard<std::mutex> lock(log().mutex);
+    if (log().launches.size() == kMaxLaunches) log().launches.pop_front();
+    log().launches.emplace_back(name, block_dim);
+  }
+  Task task;
+  task.run = std::move(kernel);
+  task.kernel_name = name;
+  return enqueue(static_cast<Stream*>(stream), std::move(task));
+}
+
+extern "C" {
+
+void opharness_sim_take_findings(void (*take)(bool error, const char* kind, const char* message,
+                                              const char* hint, const char* kernel,
+                                              const char* file, int line, int block)) {
+  std::unique_lock<std::mutex> lock(log().mutex);
+  log().harness_listens = true;
+  log().counts[0] = log().counts[1] = 0;
+  const auto findings = std::exchange(log().findings, {});
+  lock.unlock();
+  for (const Finding& one : findings) {
+    take(one.error, one.kind.c_str(), one.message.c_str(), one.hint.c_str(), one.kernel.c_str(),
+         one.file.c_str(), one.line, one.block);
+  }
+}
+
+void opharness_sim_take_launches(void (*take)(const char* kernel, uint32_t block_dim)) {
+  std::unique_lock<std::mutex> lock(log().mutex);
+  const auto launches = std::exchange(log().launches, {});
+  lock.unlock();
+  for (const auto& [kernel, block_dim] : launches) take(kernel.c_str(), block_dim);
+}
+
+}  // extern "C"
+}  // namespace sim

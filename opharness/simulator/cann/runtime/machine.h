@@ -1,0 +1,15 @@
+// The simulated machine, as the environment describes it. Each part is read when first needed, so
+// a process that was forked before it opened a device can still choose its cards.
+#pragma once
+
+namespace sim {
+
+bool wall_clock();
+
+// Zero if ASCEND_RT_VISIBLE_DEVICES is malformed or names no card.
+int device_count();
+
+// True while OPHARNESS_SIM_DEAD_CARDS lists the card behind this device.
+bool is_dead(int device);
+
+}  // namespace sim

@@ -1,0 +1,30 @@
+// ACL's status codes, and each thread's last error.
+//
+// The runtime includes no ACL header: those come with torch_npu and differ between its releases,
+// while the C ABI does not. So enums are ints here, and handles are pointers to our own types.
+#pragma once
+
+#include <string>
+
+namespace sim {
+
+constexpr int kOk = 0;
+constexpr int kRepeatInitialize = 100002;
+constexpr int kOpNotFound = 100024;
+constexpr int kInvalidParameter = 107000;
+constexpr int kInvalidDevice = 107001;
+constexpr int kNoContext = 107002;
+constexpr int kNoTimestamp = 107006;
+constexpr int kUnsupported = 200006;  // not 207000, which torch_npu lets pass with a warning
+constexpr int kOutOfMemory = 207001;
+constexpr int kNoDevice = 207004;
+constexpr int kInternalError = 507000;
+constexpr int kAiCoreTimeout = 507014;
+constexpr int kAiCoreException = 507015;
+constexpr int kStreamSyncTimeout = 507046;
+constexpr int kEventSyncTimeout = 507047;
+
+// Keeps the reason for aclGetRecentErrMsg, which torch_npu adds to its exceptions. Returns `code`.
+int fail(int code, const std::string& reason);
+
+}  // namespace sim

@@ -1,0 +1,43 @@
+// Streams: each is a queue of tasks and a thread that runs them in order.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "device.h"
+#include "sim/runtime.h"
+
+namespace sim {
+
+struct Stream;
+
+// One recording of an event.
+struct Mark {
+  const Device* device = nullptr;
+  bool reached = false;
+  int64_t ns = 0;
+};
+
+// The parts that are set happen in this order.
+struct Task {
+  std::shared_ptr<Mark> awaits;
+  Kernel run;
+  double model_ns = 0;  // besides what `run` returns
+  std::shared_ptr<Mark> signals;
+  std::string kernel_name;  // empty for other tasks, to which the op timeout does not apply
+};
+
+constexpr int kForever = -1;
+
+// All of these return an ACL code. A null stream is the current device's default stream.
+int enqueue(Stream* stream, Task task);
+int synchronize(const Device& device, int timeout_ms);
+int synchronize(const Mark& mark, int timeout_ms);
+int read_mark(const Mark& mark, Mark* copy);
+
+// Waits that a card would not need, and which therefore leave the modelled clock alone.
+int drain(Stream* stream);
+int drain(const Device& device);
+
+}  // namespace sim

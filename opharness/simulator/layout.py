@@ -1,0 +1,156 @@
+"""Builds the simulator into a folder that is laid out as a CANN toolkit."""
+
+import importlib.util
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from opharness import cache
+from opharness.cache import tools
+from opharness.cache.objects import ObjectCache
+from opharness.errors import UserError
+
+MARKER = "opharness-simulator"
+"""The file that tells this toolkit from a real one."""
+
+COMPILED = {"ascendcl": "runtime", "ascendc_core": "core", "tiling_api": "tiling"}
+"""Each library with its folder under cann/, the runtime first."""
+
+EMPTY = (
+    *("acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "hccl"),  # torch_npu needs these
+    *("ascendalog", "c_sec", "platform", "register", "runtime"),  # extensions link these
+)
+
+_SOURCES = Path(__file__).with_name("cann")
+_FLAGS = ("-std=c++17", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra")
+_LINKS = {
+    "lib": "lib64",
+    "runtime/include": "../include",
+    "runtime/lib64": "../lib64",
+    "compiler/lib64": "../lib64",
+    "compiler/tikcpp": "../tools/tikcpp",
+    f"{platform.machine()}-linux/include": "../include",
+    f"{platform.machine()}-linux/lib64": "../lib64",
+}
+_PLACES = {"include": "include", "cmake": "tools/tikcpp/ascendc_kernel_cmake"}
+
+
+def toolkit() -> Path:
+    """The simulator's CANN folder. It is built on first use, and again when its sources change."""
+    files = _read_files()
+    key = cache.digest(
+        Path(__file__).read_bytes(),
+        platform.machine(),
+        *platform.libc_ver(),
+        os.environ.get("CXX", ""),
+        *extra_flags(),
+        *(part for name, content in files.items() for part in (name, content)),
+    )
+    home = cache.section("toolkits") / key
+    if not home.exists():
+        with cache.locked(home):
+            if not home.exists():
+                _build(home, files)
+    cache.mark_used(home)
+    return home
+
+
+def extra_flags() -> list[str]:
+    """More compiler flags for the simulator and what is built on it, such as a sanitizer's."""
+    return shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", ""))
+
+
+def _read_files() -> dict[str, bytes]:
+    """Reads the sources once, so that an edit during the build cannot part them from their key."""
+    folders = {_acl_headers(): "include/acl"}
+    folders |= {_SOURCES / name: place for name, place in _PLACES.items()}
+    folders |= {_SOURCES / name: f"src/{name}" for name in COMPILED.values()}
+    return {
+        f"{place}/{path.relative_to(folder)}": path.read_bytes()
+        for folder, place in folders.items()
+        for path in sorted(folder.rglob("[!.]*"))
+        if path.is_file() and path.suffix != ".pyc"
+    }
+
+
+def _acl_headers() -> Path:
+    """torch_npu's copy, which is the one that its other headers agree with."""
+    spec = importlib.util.find_spec("torch_npu")
+    if spec is None or spec.origin is None:
+        raise UserError(
+            "The simulator runs under torch_npu, which is not installed. "
+            "Install the CPU build of torch, then the torch_npu of the same version."
+        )
+    return Path(spec.origin).parent / "include/third_party/acl/inc/acl"
+
+
+def _build(home: Path, files: dict[str, bytes]) -> None:
+    compiler = [*tools.compiler(), *_FLAGS, *extra_flags()]
+    cache.prune(home.parent)
+    for leftover in home.parent.glob(f"{home.name}-*"):
+        shutil.rmtree(leftover, ignore_errors=True)
+    # The folder gets its name last, so a build that was killed is never taken for a toolkit.
+    draft = Path(tempfile.mkdtemp(prefix=f"{home.name}-", dir=home.parent))
+    try:
+        _lay_out(draft, files)
+        _compile(draft, compiler)
+        _link(draft, compiler)
+        draft.chmod(0o755)
+        draft.rename(home)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
+    for name, content in {**files, MARKER: b"", "src/empty.cpp": b""}.items():
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).write_bytes(content)
+    for name in ("lib64", "opp", "tools/tikcpp"):
+        (draft / name).mkdir(parents=True, exist_ok=True)
+    for name, target in _LINKS.items():
+        (draft / name).parent.mkdir(exist_ok=True)
+        (draft / name).symlink_to(target)
+
+
+def _compile(draft: Path, compiler: list[str]) -> None:
+    objects = ObjectCache(cache.section("objects"), (str(draft),))
+    sources = sorted(draft.glob("src/**/*.cpp"), key=lambda path: -path.stat().st_size)
+
+    def compile_one(source: Path) -> tuple[int, str]:
+        outputs = ["-MD", "-MF", f"{source}.d", "-o", f"{source}.o"]
+        return objects.compile([*compiler, f"-I{draft}/include", *outputs, "-c", str(source)])
+
+    with tools.progress("building the simulator") as update:
+        pool = ThreadPoolExecutor(tools.jobs())
+        try:
+            for done, (status, log) in enumerate(pool.map(compile_one, sources), 1):
+                if status != 0:
+                    raise _failed(compiler, log.replace(f"{draft}/", ""))
+                update(done, len(sources))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _link(draft: Path, compiler: list[str]) -> None:
+    for name in (*COMPILED, *EMPTY):
+        inputs = [str(draft / "src/empty.cpp.o")]
+        if name in COMPILED:
+            inputs += sorted(map(str, draft.glob(f"src/{COMPILED[name]}/**/*.o")))
+        if name != "ascendcl":  # so that a symbol is found through whichever library CANN has it in
+            inputs += [f"-L{draft}/lib64", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-lascendcl"]
+        output = ["-shared", f"-Wl,-soname,lib{name}.so", "-o", f"{draft}/lib64/lib{name}.so"]
+        done = subprocess.run([*compiler, *output, *inputs], capture_output=True, text=True)
+        if done.returncode != 0:
+            raise _failed(compiler, done.stderr)
+
+
+def _failed(compiler: list[str], log: str) -> UserError:
+    return UserError(
+        f"{compiler[0]} could not build the simulator from {_SOURCES}. "
+        f"It needs C++17 (g++ 9 or newer); CXX chooses another compiler.\n\n{log[:4000]}"
+    )

@@ -1,0 +1,57 @@
+"""What the simulated kernels of this process have done. Synchronise the device before asking."""
+
+import ctypes
+import functools
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SimFinding:
+    """A fault or a doubt that the simulator's sanitizer saw in a kernel."""
+
+    error: bool  # else a warning
+    kind: str  # stable and without numbers: "local-out-of-bounds"
+    message: str
+    hint: str
+    kernel: str
+    file: str
+    line: int
+    block: int
+
+
+_findings: list[SimFinding] = []
+_launches: list[tuple[str, int]] = []
+
+
+def take_findings() -> list[SimFinding]:
+    """The findings since the last call. From the first call on, they are no longer printed."""
+    _findings.clear()
+    _runtime().opharness_sim_take_findings(_FINDING_CALLBACK)
+    return _findings.copy()
+
+
+def take_launches() -> list[tuple[str, int]]:
+    """Each kernel launched since the last call, with its blockDim; at most the latest 4,096."""
+    _launches.clear()
+    _runtime().opharness_sim_take_launches(_LAUNCH_CALLBACK)
+    return _launches.copy()
+
+
+@functools.cache
+def _runtime() -> ctypes.PyDLL:
+    return ctypes.PyDLL("libascendcl.so")
+
+
+def _add_finding(error: bool, *fields: bytes | int) -> None:
+    texts = [field.decode(errors="replace") for field in fields if isinstance(field, bytes)]
+    kind, message, hint, kernel, file = texts
+    line, block = map(int, fields[-2:])
+    _findings.append(SimFinding(error, kind, message, hint, kernel, file, line, block))
+
+
+_FINDING_CALLBACK = ctypes.CFUNCTYPE(
+    None, ctypes.c_bool, *[ctypes.c_char_p] * 5, ctypes.c_int, ctypes.c_int
+)(_add_finding)
+_LAUNCH_CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_uint32)(
+    lambda kernel, block_dim: _launches.append((kernel.decode(errors="replace"), block_dim))
+)
