@@ -11,6 +11,9 @@ from pathlib import Path
 
 from opharness.errors import UserError
 
+Progress = Callable[[int, int], None]
+"""Takes how many steps are done, and how many there are."""
+
 
 def compiler() -> list[str]:
     """The C++ compiler's command: CXX, else the first of the usual ones."""
@@ -46,8 +49,8 @@ def jobs() -> int:
 
 
 @contextlib.contextmanager
-def progress(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Shows a bar on a terminal, and one line elsewhere. Gives `update(done, total)`."""
+def progress(title: str) -> Iterator[Progress]:
+    """Shows a bar on a terminal, and one line elsewhere."""
     if not sys.stderr.isatty():
         print(f"opharness: {title}", file=sys.stderr, flush=True)
         yield lambda done, total: None

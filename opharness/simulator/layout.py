@@ -15,9 +15,6 @@ from opharness.cache import tools
 from opharness.cache.objects import ObjectCache
 from opharness.errors import UserError
 
-MARKER = "opharness-simulator"
-"""The file that tells this toolkit from a real one."""
-
 COMPILED = {"ascendcl": "runtime", "ascendc_core": "core", "tiling_api": "tiling"}
 """Each library with its folder under cann/, the runtime first."""
 
@@ -26,6 +23,7 @@ EMPTY = (
     *("ascendalog", "c_sec", "platform", "register", "runtime"),  # extensions link these
 )
 
+_MARKER = "opharness-simulator"
 _SOURCES = Path(__file__).with_name("cann")
 _FLAGS = ("-std=c++17", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra")
 _LINKS = {
@@ -58,6 +56,11 @@ def toolkit() -> Path:
                 _build(home, files)
     cache.mark_used(home)
     return home
+
+
+def is_toolkit(home: Path) -> bool:
+    """Whether a CANN folder is the simulator's."""
+    return os.access(home / _MARKER, os.F_OK)
 
 
 def extra_flags() -> list[str]:
@@ -107,7 +110,7 @@ def _build(home: Path, files: dict[str, bytes]) -> None:
 
 
 def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
-    for name, content in {**files, MARKER: b"", "src/empty.cpp": b""}.items():
+    for name, content in {**files, _MARKER: b"", "src/empty.cpp": b""}.items():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(content)
     for name in ("lib64", "opp", "tools/tikcpp"):

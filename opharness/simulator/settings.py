@@ -22,6 +22,7 @@ class SimSettings:
     cards: int = 2
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "chip", _full_name(self.chip))
         if self.chip not in CHIPS:
             raise _invalid("chip", self.chip, f"one of {', '.join(CHIPS)}")
         if self.clock not in ("model", "wall"):
@@ -38,7 +39,7 @@ class SimSettings:
         cards = os.environ.get("OPHARNESS_SIM_CARDS") or str(defaults.cards)
         if not cards.isdecimal():
             raise _invalid("cards", cards, f"1 to {MAX_CARDS}")
-        return cls(full_chip_name(chip), cast(Clock, clock), int(cards))
+        return cls(chip, cast(Clock, clock), int(cards))
 
     def variables(self) -> dict[str, str]:
         return {
@@ -48,7 +49,7 @@ class SimSettings:
         }
 
 
-def full_chip_name(name: str) -> str:
+def _full_name(name: str) -> str:
     """Takes `910b3` for Ascend910B3, and `A2` or `A3` for a chip of that family."""
     names = {chip.lower().removeprefix("ascend"): chip for chip in CHIPS}
     names |= {"a2": "Ascend910B4", "a3": "Ascend910_9391"}

@@ -1,0 +1,38 @@
+"""Run any command with the simulator as its CANN."""
+
+import argparse
+import dataclasses
+import os
+import signal
+import sys
+from pathlib import Path
+
+from opharness import build, simulator
+from opharness.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--chip", help=f"one of {', '.join(simulator.CHIPS)}")
+    parser.add_argument("--clock", choices=("model", "wall"), help="what events measure")
+    parser.add_argument("--cards", type=int, metavar="N", help="how many cards there are")
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+
+def run(args: argparse.Namespace) -> int:
+    command = args.words[1:] if args.words[:1] == ["--"] else args.words
+    if not command:
+        raise UserError("Name a command to run, as in `opharness sim -- python test.py`.")
+    chosen = {name: getattr(args, name) for name in ("chip", "clock", "cards")}
+    settings = dataclasses.replace(
+        simulator.SimSettings.from_environment(),
+        **{name: value for name, value in chosen.items() if value is not None},
+    )
+    build.check_torch(build.Target("sim", settings))
+    environment = os.environ | simulator.environment(settings)
+    # `python` and `pytest` mean this environment's, whether or not it has been activated.
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would too
+    try:
+        os.execvpe(command[0], command, environment)  # its signals and exit status are its own
+    except OSError as error:
+        raise UserError(f"Cannot run {command[0]!r}: {error.strerror}.") from None
