@@ -11,3 +11,4 @@
 #include "ascendc/system.h"
 #include "ascendc/tensor.h"
 #include "ascendc/vector/vector.h"
+#include "kernel_tiling/kernel_tiling.h"

@@ -3,6 +3,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
+
+// Kernels are compiled with -fwhole-program, which hides all else. Two files may then each have a
+// `class KernelAdd`, as they may for a card, and one file may be compiled for both kinds of core.
+#define SIM_EXPORT __attribute__((externally_visible, visibility("default")))
 
 namespace sim {
 
@@ -35,7 +40,7 @@ template <size_t index, typename First, typename... Rest>
 struct Parameter<index, void(First, Rest...)> : Parameter<index - 1, void(Rest...)> {};
 template <typename First, typename... Rest>
 struct Parameter<0, void(First, Rest...)> {
-  using type = First;
+  using type = std::decay_t<First>;
 };
 
 }  // namespace sim

@@ -1,0 +1,76 @@
+// Global memory as one launch sees it: its bounds, and what the launch's blocks do to each other.
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "local_memory.h"
+#include "sim/runtime.h"
+#include "write_log.h"
+
+namespace sim {
+
+struct Launch;
+
+// Why some bytes are undefined. That is no fault until they reach an output.
+struct Cause {
+  const char* kind;
+  const char* hint;
+  std::string message;
+  Site site;
+  int block;
+  bool from_race;
+};
+
+class GlobalMemory {
+ public:
+  explicit GlobalMemory(Launch& launch);
+  void add_argument(const char* name, const void* address, bool workspace);
+
+  void load(const Instruction& op, Bytes to, uintptr_t address, size_t bytes);
+  void store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes);
+  void check_bounds(const Instruction& op, Access access, uintptr_t address, size_t bytes);
+
+  // At the launch's end, as a later store may yet cover undefined bytes.
+  void report_undefined_outputs();
+
+  const Cause& cause(uint8_t taint) const { return causes_[taint]; }
+  uint64_t stores() const { return stores_; }
+  uint64_t bytes_moved() const { return bytes_moved_; }
+
+ private:
+  struct Argument {
+    const char* name;
+    uintptr_t address;
+    bool scratch;
+  };
+
+  Allocation locate(const Instruction& op, Access access, uintptr_t address, size_t bytes);
+  const Argument* argument_near(uintptr_t address) const;
+  std::string describe(uintptr_t begin, uintptr_t end) const;
+  std::string describe_overrun(const Allocation& allocation, Access access, uintptr_t begin,
+                               uintptr_t end) const;
+  template <typename Message>
+  void spoil(const Instruction& op, Bytes to, size_t from, size_t until, Cause cause,
+             Message message);
+  void check_read_order(const Instruction& op, Bytes to, uintptr_t address, size_t bytes);
+  void check_write_order(const Instruction& op, uintptr_t begin, uintptr_t end, bool atomic);
+  void check_cache_line(const Instruction& op, uintptr_t address, const Write& write);
+  void log(const Instruction& op, uintptr_t address, const uint8_t* taint, size_t bytes,
+           bool atomic);
+  void report_undefined(uintptr_t begin, uintptr_t end, const Write& write);
+
+  Launch& launch_;
+  std::vector<Argument> arguments_;
+  std::vector<Allocation> allocations_;  // those met so far
+  std::vector<Cause> causes_;            // by taint
+  WriteLog plain_;
+  WriteLog atomic_;
+  std::unordered_map<uintptr_t, Write> scalar_lines_;
+  bool stored_undefined_ = false;
+  uint64_t stores_ = 0;
+  uint64_t bytes_moved_ = 0;
+};
+
+}  // namespace sim

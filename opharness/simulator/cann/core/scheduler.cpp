@@ -1,0 +1,267 @@
+// Runs a launch's blocks on the stream's own thread, in a fixed order. A block runs to its end
+// unless it waits for another; then a second fiber takes the next block, while the chip has cores.
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <queue>
+#include <utility>
+
+#include "core.h"
+
+namespace sim {
+namespace {
+
+constexpr size_t kStackBytes = 2 << 20;
+constexpr size_t kGuardBytes = 64 << 10;
+
+struct Fiber {
+  Fiber() {
+    void* memory = mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc();
+    stack = memory;
+    mprotect(stack, kGuardBytes, PROT_NONE);
+  }
+  Fiber(const Fiber&) = delete;
+  ~Fiber() { munmap(stack, kStackBytes); }
+
+  Core core;
+  void* stack;
+  ucontext_t context;
+  const Instruction* waiting = nullptr;  // null unless the fiber is suspended
+  const std::function<bool()>* ready = nullptr;
+  const char* awaited = nullptr;
+};
+
+class Scheduler {
+ public:
+  Scheduler(Launch& launch, const void* arguments, uint8_t* system_workspace)
+      : launch_(launch), arguments_(arguments), system_workspace_(system_workspace) {}
+
+  // Returns the cycle at which the last block ends.
+  double run();
+  void suspend(const Instruction& op, const std::function<bool()>& ready, const char* awaited);
+
+ private:
+  struct OpenBlock {
+    int cores_left;
+    double start;
+    double end;
+  };
+
+  bool can_start_core() const;
+  void start_fiber();
+  void resume(Fiber& fiber);
+  static void work();
+  void run_next_core(Core& core);
+  void start_core(Core& core);
+  void end_core(Core& core);
+  void report_hang() const;
+
+  Launch& launch_;
+  const void* const arguments_;
+  uint8_t* const system_workspace_;
+  ucontext_t home_;
+  std::vector<Fiber*> suspended_;
+  int next_core_ = 0;
+  std::map<int, OpenBlock> open_;
+  std::priority_queue<double, std::vector<double>, std::greater<>> vacated_;
+  double last_cycle_ = 0;
+};
+
+thread_local Scheduler* scheduler = nullptr;
+thread_local Fiber* running = nullptr;
+thread_local std::vector<std::unique_ptr<Fiber>> fibers;  // kept, to make small launches cheap
+
+double Scheduler::run() {
+  scheduler = this;
+  while (can_start_core() || !suspended_.empty()) {
+    bool moved = can_start_core();
+    if (moved) start_fiber();
+    for (Fiber* fiber : std::exchange(suspended_, {})) {
+      if (launch_.error == 0 && !(*fiber->ready)()) {
+        suspended_.push_back(fiber);
+      } else {
+        resume(*fiber);
+        moved = true;
+      }
+    }
+    if (!moved) report_hang();
+  }
+  return last_cycle_;
+}
+
+bool Scheduler::can_start_core() const {
+  const int each = launch_.cores_per_block();
+  if (launch_.error != 0 || next_core_ == static_cast<int>(launch_.block_dim) * each) return false;
+  return next_core_ % each != 0 || static_cast<int>(open_.size()) < launch_.blocks_at_once();
+}
+
+void Scheduler::start_fiber() {
+  auto idle = std::find_if(fibers.begin(), fibers.end(), [](auto& f) { return !f->waiting; });
+  Fiber& fiber = idle != fibers.end() ? **idle : *fibers.emplace_back(new Fiber);
+  getcontext(&fiber.context);
+  fiber.context.uc_stack.ss_sp = fiber.stack;
+  fiber.context.uc_stack.ss_size = kStackBytes;
+  fiber.context.uc_link = &home_;
+  makecontext(&fiber.context, work, 0);
+  resume(fiber);
+}
+
+void Scheduler::resume(Fiber& fiber) {
+  running = &fiber;
+  fiber.waiting = nullptr;
+  swapcontext(&home_, &fiber.context);
+  if (fiber.waiting != nullptr) suspended_.push_back(&fiber);
+}
+
+void Scheduler::suspend(const Instruction& op, const std::function<bool()>& ready,
+                        const char* awaited) {
+  running->waiting = &op;
+  running->ready = &ready;
+  running->awaited = awaited;
+  swapcontext(&running->context, &home_);
+  if (launch_.error != 0) throw Stop{};
+}
+
+void Scheduler::work() {
+  try {
+    while (scheduler->can_start_core()) scheduler->run_next_core(running->core);
+  } catch (const Stop&) {  // the launch holds the error
+  } catch (const std::exception& error) {
+    Launch& launch = scheduler->launch_;
+    launch.report(true, "simulator-error", {launch.kernel.file, launch.kernel.line},
+                  running->core.block(), format("the simulator failed: %s", error.what()), "");
+    launch.fail(Failure::kException);
+  }
+}
+
+void Scheduler::run_next_core(Core& core) {
+  start_core(core);
+  (core.place.cube ? launch_.kernel.cube : launch_.kernel.vector)(arguments_);
+  end_core(core);
+}
+
+void Scheduler::start_core(Core& core) {
+  const int each = launch_.cores_per_block(), id = next_core_++, block = id / each;
+  if (id % each == 0) {
+    double start = 0;
+    if (block >= launch_.blocks_at_once()) {
+      start = vacated_.top();
+      vacated_.pop();
+    }
+    open_[block] = {each, start + model::kBlockStartCycles, 0};
+  }
+  const int sub_block = id % each - (launch_.kernel.cube != nullptr);
+  const int ratio = launch_.kernel.vectors_per_block;
+  static_cast<BlockState&>(core) = {};
+  core.launch = &launch_;
+  core.id = id;
+  core.place = sub_block < 0
+                   ? Place{launch_.block_dim, block, 0, 1, true, system_workspace_}
+                   : Place{launch_.block_dim, block * ratio + sub_block, sub_block, ratio, false,
+                           system_workspace_};
+  if (core.pipes.tick() > INT32_MAX / 2) {
+    core.pipes = {};
+    core.memory.forget_accesses();
+  }
+  core.pipes.start(open_[block].start);
+  core.memory.start();
+}
+
+void Scheduler::end_core(Core& core) {
+  check_flags_lowered(core);
+  check_queues_empty(core);
+  core.pipes.drain();
+  const auto block = open_.find(core.id / launch_.cores_per_block());
+  block->second.end = std::max(block->second.end, core.pipes.scalar_cycle());
+  if (--block->second.cores_left > 0) return;
+  last_cycle_ = std::max(last_cycle_, block->second.end);
+  vacated_.push(block->second.end);
+  open_.erase(block);
+}
+
+void Scheduler::report_hang() const {
+  const Fiber& first = **std::min_element(suspended_.begin(), suspended_.end(),
+                                          [](auto a, auto b) { return a->core.id < b->core.id; });
+  const int total = launch_.block_dim * launch_.cores_per_block();
+  const int waiting = suspended_.size();
+  if (next_core_ < total) {
+    first.waiting->error(
+        "hang", "blocks that wait for each other must all fit on the chip: cap blockDim",
+        "would wait for ever for %s: blockDim is %u, and %s runs only %d such blocks at once",
+        first.awaited, launch_.block_dim, chip().name, launch_.blocks_at_once());
+  } else {
+    first.waiting->error("hang", "every block must reach each barrier, even one with no work",
+                         "would wait for ever for %s: of %d cores, %d wait and %d have ended",
+                         first.awaited, total, waiting, total - waiting);
+  }
+  launch_.fail(Failure::kTimeout);
+}
+
+// Moves HAVE_WORKSPACE's argument past the system workspace, and returns the latter.
+uint8_t* bind_pointers(Launch& launch, uint8_t* arguments) {
+  uint8_t* system_workspace = nullptr;
+  for (const PointerParameter* parameter = launch.kernel.pointers; parameter->name; ++parameter) {
+    uint8_t*& pointer = *reinterpret_cast<uint8_t**>(arguments + parameter->offset);
+    const char* workspace = launch.kernel.workspace;
+    const bool is_workspace = workspace && std::strcmp(parameter->name, workspace) == 0;
+    launch.memory.add_argument(parameter->name, pointer, is_workspace);
+    if (is_workspace && pointer != nullptr) {
+      system_workspace = std::exchange(pointer, pointer + AscendC::RESERVED_WORKSPACE);
+    }
+  }
+  return system_workspace;
+}
+
+TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
+  const KernelInfo& kernel = launch.kernel;
+  uint8_t* const system_workspace = bind_pointers(launch, arguments.data());
+  if (kernel.workspace && kernel.cube && kernel.vector && system_workspace == nullptr) {
+    launch.report(true, "no-workspace", {kernel.file, kernel.line}, 0,
+                  format("`%s` is null, so this mixed kernel returns at once", kernel.workspace),
+                  "allocate GetLibApiWorkSpaceSize() bytes, plus what the kernel itself needs");
+    return {0, model::kLaunchNs};
+  }
+  const double cycles = Scheduler(launch, arguments.data(), system_workspace).run();
+  if (launch.error == 0) launch.memory.report_undefined_outputs();
+
+  // The slower of the cores and the memory dominates, but a change in either always shows.
+  const double busy_ns = std::hypot(cycles * 1000 / chip().mhz,
+                                    launch.memory.bytes_moved() / model::kMemoryBytesPerNs);
+  return {launch.error, model::kLaunchNs + launch.block_dim * model::kDispatchNs + busy_ns};
+}
+
+}  // namespace
+
+Launch::Launch(const KernelInfo& kernel, uint32_t block_dim, int device,
+               const std::atomic<bool>& cancelled)
+    : kernel(kernel),
+      block_dim(block_dim),
+      device(device),
+      cancelled(cancelled),
+      saturating(sim::saturating()) {}
+
+int Launch::blocks_at_once() const { return kernel.cube ? chip().cube_cores : chip().vector_cores; }
+
+Core& running_core() { return running->core; }
+
+void wait_until(const Instruction& op, const std::function<bool()>& ready, const char* awaited) {
+  if (!ready()) scheduler->suspend(op, ready, awaited);
+}
+
+uint32_t launch_kernel(const KernelInfo& kernel, uint32_t block_dim, void* stream,
+                       const void* arguments, size_t bytes) {
+  const auto* first = static_cast<const uint8_t*>(arguments);
+  return launch(stream, kernel.name, block_dim,
+                [&kernel, block_dim, copy = std::vector<uint8_t>(first, first + bytes)](
+                    int device, const std::atomic<bool>& cancelled) {
+                  Launch launch(kernel, block_dim, device, cancelled);
+                  return run_launch(launch, copy);
+                });
+}
+
+}  // namespace sim

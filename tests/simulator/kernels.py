@@ -1,0 +1,163 @@
+"""Compiles Ascend C for the simulator and launches it on numpy arrays, with no torch."""
+
+import ctypes
+import functools
+import os
+import re
+import shlex
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from opharness import simulator
+
+PRELUDE = """#include "kernel_operator.h"
+using namespace AscendC;
+#define KERNEL extern "C" __global__ __aicore__ void
+"""
+SCALARS = {
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "bool": ctypes.c_bool,
+    "int": ctypes.c_int,
+    **{
+        f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
+}
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2
+
+
+class BuildError(Exception):
+    """Holds the compiler's output."""
+
+
+@dataclass(frozen=True)
+class Run:
+    arrays: list  # each array argument as the kernel left it, in order
+    findings: list
+    error: int  # the ACL code
+    time_us: float
+
+    @property
+    def errors(self):
+        return [finding for finding in self.findings if finding.error]
+
+    @property
+    def kinds(self):
+        return [finding.kind for finding in self.findings]
+
+
+@functools.cache
+def acl():
+    library = ctypes.CDLL(str(simulator.toolkit() / "lib64/libascendcl.so"))
+    library.aclInit(None)
+    return library
+
+
+def call(name, *arguments):
+    status = getattr(acl(), name)(*arguments)
+    assert status == 0, f"{name} returned {status}"
+
+
+def create(name, *arguments):
+    handle = ctypes.c_void_p()
+    call(name, ctypes.byref(handle), *arguments)
+    return handle
+
+
+def copy(target, source, size, direction):
+    size = ctypes.c_size_t(size)
+    call("aclrtMemcpy", target, size, source, size, direction)
+
+
+def host_address(array):
+    return ctypes.c_void_p(array.ctypes.data)
+
+
+def upload(array):
+    pointer = create("aclrtMalloc", ctypes.c_size_t(array.nbytes), 0)
+    contiguous = np.ascontiguousarray(array)
+    copy(pointer, host_address(contiguous), array.nbytes, HOST_TO_DEVICE)
+    return pointer
+
+
+def download(pointer, like):
+    array = np.empty(like.shape, like.dtype)
+    copy(host_address(array), pointer, array.nbytes, DEVICE_TO_HOST)
+    call("aclrtFree", pointer)
+    return array
+
+
+class Kernels:
+    """One compiled source file. It may use KERNEL and the names of AscendC as they are."""
+
+    def __init__(self, source, folder, flags=(), link=True):
+        self.source, self._folder = source, Path(folder)
+        home = simulator.toolkit()
+        tools = home / "tools/tikcpp/ascendc_kernel_cmake"
+        path = self._folder / "kernel.cpp"
+        path.write_text(f"{PRELUDE}#line 1\n{source}")
+        compiler = [
+            *shlex.split(os.environ.get("CXX", "c++")),
+            *(tools / "kernel_flags.txt").read_text().split(),
+            *shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", "")),
+            *("-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", f"-I{home}/include"),
+            *flags,
+        ]
+        self._run(
+            sys.executable, "-I", "-S", tools / "launch_stubs.py", path, path, folder, *compiler
+        )
+        stubs = [stub for stub in self._folder.glob("kernel.cpp.*.cpp") if stub.stat().st_size]
+        if not link:
+            self._run(*compiler, "-fsyntax-only", *stubs)
+            return
+        libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lascendc_core"]
+        self._run(*compiler, "-shared", *stubs, "-o", f"{path}.so", *libraries)
+        acl()
+        self._library = ctypes.CDLL(f"{path}.so")
+
+    def line_of(self, text):
+        """The number of the one line that holds `text`."""
+        (line,) = (n for n, line in enumerate(self.source.splitlines(), 1) if text in line)
+        return line
+
+    def launch(self, name, block_dim, *arguments):
+        """An array goes to the device, None is a null pointer, and bytes are a struct."""
+        call("aclrtSetDevice", 0)
+        simulator.take_findings()
+        stream = create("aclrtCreateStream")
+        start, end = create("aclrtCreateEvent"), create("aclrtCreateEvent")
+        values = [
+            upload(value) if isinstance(value, np.ndarray) else kind(value) if kind else value
+            for kind, value in zip(self._scalar_types(name), arguments, strict=True)
+        ]
+        call("aclrtRecordEvent", start, stream)
+        error = getattr(self._library, f"aclrtlaunch_{name}")(block_dim, stream, *values)
+        call("aclrtRecordEvent", end, stream)
+        error = acl().aclrtSynchronizeStream(stream) or error
+        milliseconds = ctypes.c_float()
+        acl().aclrtEventElapsedTime(ctypes.byref(milliseconds), start, end)
+        for event in (start, end):
+            call("aclrtDestroyEvent", event)
+        call("aclrtDestroyStream", stream)
+        arrays = [
+            download(pointer, array)
+            for pointer, array in zip(values, arguments, strict=True)
+            if isinstance(array, np.ndarray)
+        ]
+        return Run(arrays, simulator.take_findings(), error, milliseconds.value * 1000)
+
+    def _scalar_types(self, name):
+        header = (self._folder / f"aclrtlaunch_{name}.h").read_text()
+        return [SCALARS.get(kind) for kind in re.findall(r", ([\w *]+) \w+", header)[1:]]
+
+    @staticmethod
+    def _run(*command):
+        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        if done.returncode != 0:
+            raise BuildError(done.stderr)
