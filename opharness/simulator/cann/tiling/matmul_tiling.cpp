@@ -1,20 +1,11 @@
 #include <algorithm>
 #include <cstdio>
-#include <cstring>
 #include <limits>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "tiling/tiling_api.h"
-
-void optiling::TCubeTiling::SaveToBuffer(void* buffer, size_t capacity) const {
-  if (capacity < sizeof(fields_)) {
-    throw std::length_error("SaveToBuffer: a TCubeTiling takes " + std::to_string(sizeof(fields_)) +
-                            " bytes, and the buffer has " + std::to_string(capacity));
-  }
-  std::memcpy(buffer, &fields_, sizeof(fields_));
-}
 
 namespace matmul_tiling {
 namespace {
@@ -130,7 +121,8 @@ int64_t MatmulApiTilingBase::GetTiling(::TCubeTiling& tiling) {
   result_ = {};
   try {
     for (const Operand& operand : {a_, b_, c_, bias_}) {
-      require(operand.format == CubeFormat::ND, "the simulator has only CubeFormat::ND");
+      require(operand.format == CubeFormat::ND || operand.format == CubeFormat::VECTOR,
+              "the simulator has only CubeFormat::ND and VECTOR");
     }
     TakeShape();
     ShareAmongCores();

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "kernel_tiling/kernel_tiling.h"
+#include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace optiling {
 
-class TCubeTiling {
+class TCubeTiling : public TilingBytes<TCubeTiling> {
  public:
   TCubeTiling() = default;
   explicit TCubeTiling(const ::TCubeTiling& fields) : fields_(fields) {}
@@ -25,9 +26,6 @@ class TCubeTiling {
   int32_t get_##name() const { return fields_.name; }
   SIM_CUBE_TILING_FIELDS(SIM_ACCESSORS)
 #undef SIM_ACCESSORS
-
-  size_t GetDataSize() const { return sizeof(fields_); }
-  void SaveToBuffer(void* buffer, size_t capacity) const;
 
  private:
   ::TCubeTiling fields_;
@@ -60,7 +58,7 @@ enum class TPosition : int32_t {
   VECCALC,
   LCM = VECCALC
 };
-enum class CubeFormat : int32_t { ND, NZ };
+enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
 
 // Setters return 0, and GetTiling 0 or -1. Everywhere, a size of -1 leaves the choice open.
