@@ -1,0 +1,1 @@
+"""Discovery, schemas and references. Every private torch API is used here."""

@@ -1,0 +1,127 @@
+"""The values that pass from a run to its record. Nothing here needs torch or pytest."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
+
+Kind = Literal["correctness", "benchmark"]
+Outcome = Literal["passed", "failed", "unsupported", "xfailed", "skipped", "not_run"]
+Severity = Literal["error", "warning"]
+BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
+Clock = Literal["device", "model", "wall"]
+
+
+@dataclass(frozen=True)
+class WrongMap:
+    """Where an output's wrong elements lie, as a coarse grid over (all other dims, last dim)."""
+
+    shape: tuple[int, ...]
+    cells: tuple[tuple[float, ...], ...]  # the share of each cell that is wrong
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    severity: Severity
+    message: str  # one line that reads on from the op's name: "is wrong in 8 of 1,000 elements"
+    cause: str = ""  # free of numbers; an op's failures with one check and cause read as one
+    details: tuple[tuple[str, str], ...] = ()  # (label, text): where, worst, hint, rerun...
+    wrong_map: WrongMap | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    time_us: float  # median device time of one call
+    low_us: float  # 95% interval of that median
+    high_us: float
+    samples: int
+    noisy: bool = False
+    cache: Literal["cold", "warm"] = "cold"
+    host_us: float | None = None
+    launch_bound: bool = False
+    escapes_stream: bool = False
+    bytes_moved: int | None = None
+    flops: float | None = None  # of one call
+    peak_bytes_per_s: float | None = None  # measured on this device
+    peak_flops_per_s: float | None = None
+    peak_memory_bytes: int | None = None
+    baseline_us: float | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    op: str
+    case: str
+    kind: Kind
+    outcome: Outcome
+    dtype: str
+    block_dim: int | str | None  # as the suite wrote it
+    device: str
+    simulated: bool
+    clock: Clock
+    findings: tuple[Finding, ...] = ()
+    block_dim_effect: BlockDimEffect = "unknown"
+    blocks: int | None = None  # block_dim as a number
+    sizes: str = ""  # "M=1024, K=256", with swept scalars; equal across dtypes and blockDims
+    elements: int = 0  # of the largest input
+    reason: str = ""  # why it was unsupported, xfailed, skipped or not run
+    allowance_used: float | None = None  # 1.0 is the limit
+    card: str | None = None  # "host:physical id"
+    duration_s: float = 0.0
+    timing: Timing | None = None  # only on a benchmark that passed
+
+    @property
+    def errors(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "error")
+
+    def to_record(self) -> dict[str, Any]:
+        """One line of results.jsonl, in builtin types, with the timing's fields at the top."""
+        record: dict[str, Any] = _plain(self)
+        return record | (record.pop("timing") or {"time_us": None})
+
+    @staticmethod
+    def from_record(record: dict[str, Any]) -> "Result":
+        timed = record.get("time_us") is not None
+        nested = {
+            "findings": tuple(_finding(finding) for finding in record.get("findings", ())),
+            "timing": Timing(**_known(Timing, record)) if timed else None,
+        }
+        return Result(**_known(Result, record) | nested)
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    kind: Literal["npu", "sim", "cuda", "cpu"]
+    name: str  # "Ascend910B4", "simulated Ascend910B4", "cpu"; part of a series' key
+    clock: Clock
+    cube_cores: int
+    vector_cores: int
+    l2_bytes: int
+    memory_bytes: int
+    versions: tuple[tuple[str, str], ...] = ()  # of cann, torch, torch_npu
+
+    @property
+    def simulated(self) -> bool:
+        return self.kind == "sim"
+
+
+def _plain(value: Any) -> Any:
+    if value is None or type(value) in (str, int, float, bool):
+        return value
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {name: _plain(item) for name, item in vars(value).items()}
+    return value.item()  # a numpy scalar, which would abort an xdist run
+
+
+def _known(cls: type, record: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: record[field.name] for field in fields(cls) if field.name in record}
+
+
+def _finding(record: dict[str, Any]) -> Finding:
+    grid = record.get("wrong_map")
+    nested = {
+        "details": tuple(map(tuple, record.get("details", ()))),
+        "wrong_map": grid and WrongMap(tuple(grid["shape"]), tuple(map(tuple, grid["cells"]))),
+    }
+    return Finding(**_known(Finding, record) | nested)
