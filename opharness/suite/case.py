@@ -38,12 +38,20 @@ class TensorList:
 
 
 @dataclass(frozen=True)
+class DtypeValue:
+    """The value of a ScalarType argument: `getattr(torch, name)`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class Case:
     id: str
     kind: Kind
     dtype: str
     sizes: tuple[tuple[str, int | tuple[int, ...]], ...]
-    # In schema order, less the blockDim one: a TensorSpec, a TensorList, None or a plain value.
+    # In schema order, less the blockDim one: a TensorSpec, a TensorList, a DtypeValue, None or a
+    # plain value (a tuple for a list). One that only the suite's builder makes is left out.
     arguments: tuple[tuple[str, Any], ...]
     block_dim: int | str | None = None
     pattern: Pattern = "normal"

@@ -1,0 +1,44 @@
+"""A suite that has been checked against its op's schema."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from opharness.ops.schema import OpInfo
+from opharness.suite.case import Case
+from opharness.suite.expression import Expression
+from opharness.suite.tolerance import Tolerance, ToleranceRule, choose
+
+
+@dataclass(frozen=True)
+class TimingSettings:
+    cache: Literal["cold", "warm"] = "cold"
+    budget_s: float = 1.0
+    threshold: float = 0.05
+    baseline: str | None = None  # an op's name, or "module:function"
+    flops: Expression | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    op: OpInfo
+    path: str = ""  # relative to the project root, for messages
+    space: Any = None
+    reference: str | None = None  # "module:function" or "aten::add"
+    timeout: float = 60.0
+    block_dim_argument: str | None = None
+    inputs: str | None = None  # "module:function"
+    compare: str | None = None  # "module:function"
+    nondeterministic: bool = False
+    checks_off: frozenset[str] = frozenset()
+    tolerances: tuple[ToleranceRule, ...] = ()
+    timing: TimingSettings = TimingSettings()
+
+    def runs(self, check: str) -> bool:
+        return check not in self.checks_off
+
+    def tolerance(self, dtype: str, output: int = 0, output_name: str = "") -> Tolerance:
+        return choose(self.tolerances, dtype, output, output_name)
+
+    def flops(self, case: Case) -> float | None:
+        formula = self.timing.flops
+        return None if formula is None else float(formula(dict(case.sizes)))

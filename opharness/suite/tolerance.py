@@ -1,0 +1,31 @@
+"""How close is close enough, by dtype and by output."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Standard = Literal["auto", "torch", "mere_mare", "mixed", "dual_l0", "dual_l1", "dual_l2", "exact"]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    standard: Standard = "auto"
+    rtol: float | None = None  # both or neither; when set, they take the standard's place
+    atol: float | None = None
+
+
+@dataclass(frozen=True)
+class ToleranceRule:
+    """A tolerance and where it holds. None stands for every dtype, or every output."""
+
+    tolerance: Tolerance
+    dtype: str | None = None
+    output: str | None = None  # a name, or a position in digits
+
+
+def choose(rules: Iterable[ToleranceRule], dtype: str, output: int, name: str) -> Tolerance:
+    """The first rule that holds; rules come narrowest first."""
+    for rule in rules:
+        if rule.dtype in (None, dtype) and rule.output in (None, name, str(output)):
+            return rule.tolerance
+    return Tolerance()
