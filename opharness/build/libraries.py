@@ -11,8 +11,8 @@ from opharness.build.target import Kind, Target
 from opharness.errors import UserError
 
 _SIGNS: dict[Kind, tuple[bytes, ...]] = {
-    "sim": (b"libascendc_core.so\0", b"\0_ZN3sim"),  # what it needs from the simulator
     "npu": (b"\0.ascend.kernel.", b"\0.aicore_binary"),  # the sections that hold device code
+    "sim": (b"libascendc_core.so\0", b"\0_ZN3sim6launch"),  # what it needs from the simulator
 }
 
 

@@ -1,10 +1,12 @@
 """Builds a CMake folder. The build tree is in the cache, never in the folder."""
 
 import contextlib
+import ctypes
 import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -21,7 +23,9 @@ from opharness.errors import UserError
 _SOURCE_NAME = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|asc|h|hh|hpp|inc|inl|cmake)$|^CMakeLists\.txt$")
 _STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # ninja's "[3/9]", make's "[ 40%]"
 _ERROR = re.compile(r"\berror\b[: ]|CMake Error|undefined reference|cannot find", re.IGNORECASE)
-_LINES_SHOWN = 25
+_LINES_SHOWN = 20
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl
 
 
 @dataclass(frozen=True)
@@ -81,9 +85,8 @@ class _Build:
                 shutil.rmtree(self.tree, ignore_errors=True)
             if known is None or known.keys() != files.keys():  # the project may glob its sources
                 self._run(self._configure_command(), progress)
-            build = ["--build", str(self.tree), "--parallel", str(tools.jobs())]
             try:
-                self._run(build, progress)
+                self._run(self._make_command(f"-j{tools.jobs()}"), progress)
             except UserError:
                 _write_record(record, files)
                 raise
@@ -93,8 +96,11 @@ class _Build:
         """Ninja knows of headers outside the folder too. Make can only tell by building."""
         if self.config.generator != "Ninja":
             return False
-        command = [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(self.tree), "-n"]
-        return b"no work to do" in subprocess.run(command, capture_output=True).stdout
+        dry_run = subprocess.run(self._make_command("-n"), capture_output=True)
+        return b"no work to do" in dry_run.stdout
+
+    def _make_command(self, option: str) -> list[str]:
+        return [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(self.tree), option]
 
     def _configure_command(self) -> list[str]:
         query = self.tree / ".cmake/api/v1/query/codemodel-v2"
@@ -109,22 +115,24 @@ class _Build:
             launcher = (sys.executable, "-IS", objects.__file__, cache.section("objects"), *roots)
             definitions["CMAKE_CXX_COMPILER_LAUNCHER"] = ";".join(map(str, (*launcher, "--")))
         return [
+            str(tools.program("cmake")),
             *("-S", str(self.source), "-B", str(self.tree), "-G", self.config.generator),
             "--no-warn-unused-cli",
             *(f"-D{name}={value}" for name, value in definitions.items()),
         ]
 
-    def _run(self, arguments: list[str], progress: tools.Progress) -> None:
+    def _run(self, command: list[str], progress: tools.Progress) -> None:
         log = self.tree / "build.log"
         with (
             log.open("w", encoding="utf-8") as file,
             subprocess.Popen(
-                [tools.program("cmake"), *arguments],
+                command,
                 env=self.config.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 errors="replace",
+                preexec_fn=_end_with_parent,
             ) as process,
         ):
             for line in process.stdout or ():
@@ -136,6 +144,11 @@ class _Build:
                 f"{self.source} failed to build for {self.target}:\n\n"
                 f"{_first_error(log.read_text(encoding='utf-8'))}\n\nThe whole log is in {log}"
             )
+
+
+def _end_with_parent() -> None:
+    """So that killing opharness leaves no build running in a tree that is no longer locked."""
+    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
 def _source_files(source: Path) -> dict[str, list[int]]:
@@ -173,11 +186,14 @@ def _write_record(record: Path, files: dict[str, list[int]]) -> None:
 def _first_error(log: str) -> str:
     """The compiler's or CMake's own words, without the build tool's long command lines."""
     lines = log.splitlines()
-    commands = {at + 1 for at, line in enumerate(lines) if line.startswith("FAILED:")}
+    failures = [at for at, line in enumerate(lines) if line.startswith("FAILED:")]
+    commands = {*failures, *(at + 1 for at in failures)}
     lines = [
         line[:300]
         for at, line in enumerate(lines)
-        if at not in commands and not _STEP.match(line) and not line.startswith(("--", "ninja: b"))
+        if at not in commands
+        and not _STEP.match(line)
+        and not line.startswith(("--", "ninja: b", "ninja: E"))
     ]
     errors = (at for at, line in enumerate(lines) if _ERROR.search(line))
     start = max(0, next(errors, len(lines) - _LINES_SHOWN) - 5)

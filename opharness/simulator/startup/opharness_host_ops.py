@@ -22,7 +22,7 @@ _NATIVE = {
     *("squeeze", "unfold", "unsqueeze", "view", "view_as_complex", "view_as_real"),
 }
 # These choose a device or a layout for their result, which ATen's generic kernels do rightly.
-_GENERIC = {"_pack_padded_sequence", "clone", "ones_like"}
+_GENERIC = {"_pack_padded_sequence", "ones_like"}
 _TAKE_HOST_INDICES = ("index", "ctc_loss")
 
 _CPU = torch.device("cpu")
@@ -43,12 +43,13 @@ def register() -> None:
     # Older versions of torch cannot call a kernel that has been replaced. They copy on the host.
     get_kernel = getattr(torch.library, "get_kernel", None)
     native_copy = get_kernel and get_kernel("aten::copy_", "PrivateUse1")
+    own: dict[str, Any] = {"clone": _clone, "copy_": functools.partial(_copy, native_copy)}
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of each kernel that is replaced
         for name in _registered("PrivateUse1") & (on_cpu | implicit):
-            if name == "copy_":
-                kernel = functools.partial(_copy, native_copy)
+            if name in own:
+                kernel = own[name]
             elif name in _GENERIC:
                 kernel = functools.partial(_redirect, name, _Key.CompositeExplicitAutograd)
             elif name in on_cpu:
@@ -79,6 +80,12 @@ def _overload(name: str) -> Any:
 
 def _redirect(name: str, key: Any, /, *args: Any, **kwargs: Any) -> Any:
     return _overload(name)._op_dk(key, *args, **kwargs)
+
+
+def _clone(source: torch.Tensor, *, memory_format: Any = None) -> Any:
+    if source.is_contiguous() or memory_format == torch.contiguous_format:
+        return source.new_empty(source.shape).copy_(source)
+    return _redirect("clone", _Key.CompositeExplicitAutograd, source, memory_format=memory_format)
 
 
 def _copy(native: Any, to: torch.Tensor, source: torch.Tensor, non_blocking: bool = False) -> Any:

@@ -135,7 +135,8 @@ int deallocate(void* address, bool on_device) {
   if (base == nullptr || base != address || (block.device != nullptr) != on_device) {
     return fail(kInvalidParameter, "freeing an address that was not allocated");
   }
-  // Queued tasks may still use the block. After a fault one may run for ever, so it is leaked.
+  // A card frees at once, but here a queued task would then corrupt the host's heap. After a fault
+  // a kernel may run for ever, so the block is leaked.
   const Device* user = on_device ? block.device : current_device();
   const bool idle = user == nullptr || drain(*user) == kOk;
   std::lock_guard<std::mutex> lock(heap().mutex);

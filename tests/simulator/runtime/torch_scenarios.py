@@ -1,0 +1,147 @@
+"""Plain torch_npu on the simulator. Imports it once, then forks a process for each scenario."""
+
+import ctypes
+import multiprocessing
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+import torch_npu
+
+from opharness import simulator
+
+
+def gradient(function):
+    def of(x):
+        x = x.clone().requires_grad_()
+        function(x).sum().backward()
+        return x.grad
+
+    return of
+
+
+OPS = [
+    lambda x: x[1:3].clone(),
+    lambda x: x.t().contiguous(),
+    lambda x: x[:, 1::2],
+    lambda x: x.expand(2, 4, 6),
+    lambda x: x.half() * x.bfloat16() + 1,
+    lambda x: x.to(torch.float8_e4m3fn).float(),
+    lambda x: x.to(torch.int8).view(torch.uint8),
+    lambda x: torch.complex(x, x).conj().resolve_conj(),
+    lambda x: x.clone().t()[1:].mul_(2),
+    lambda x: x.new_zeros(50)[3:27].copy_(x.flatten()),
+    lambda x: x.new_zeros(8, 6)[2:4].copy_(x[1:3]),
+    lambda x: x.new_zeros(6, 8)[:, ::2].copy_(x.t().cpu()),
+    lambda x: x.clone().resize_(100)[:24],
+    lambda x: torch.add(x, x, out=x.new_empty(0)),
+    lambda x: torch.add(x, x, out=x.new_empty(2)),
+    lambda x: torch.add(x[0], 1, out=x.new_empty(4, 6)),
+    lambda x: torch.max(x, 1, out=(x.new_empty(4), x.new_empty(0, dtype=torch.long)))[1],
+    lambda x: torch.arange(5, device=x.device) + torch.tensor(x[1, 1].item()),
+    lambda x: torch.ones_like(x) + torch.full((6,), 2.0, device=x.device),
+    lambda x: torch.cat([x, x.new_empty(0, 6), x]),
+    lambda x: torch._foreach_add([x, x[0]], 1)[1],
+    lambda x: x[x > 0],
+    lambda x: x[torch.tensor([0, 2])],
+    lambda x: x.to("npu:1" if x.is_npu else "cpu").t().to(x.device, torch.half),
+    lambda x: F.scaled_dot_product_attention(*[x[None, None]] * 3),
+    gradient(lambda x: x @ x.t()),
+    gradient(lambda x: F.layer_norm(F.gelu(x), (6,)) ** 3),
+    gradient(lambda x: F.silu(x).softmax(-1) * x.gather(1, x.argsort())),
+    gradient(lambda x: F.conv2d(x[None, None], x[None, None, :2, :2])),
+]
+
+
+def scenario_aten_agrees_with_the_cpu():
+    x = torch.linspace(-3, 3, 24).reshape(4, 6)
+    for op in OPS:
+        actual = op(x.npu())
+        assert actual.is_npu
+        torch.testing.assert_close(actual.cpu(), op(x))
+
+
+def scenario_mixing_devices_is_refused():
+    x = torch.ones(3)
+    for other in (x, x.to("npu:1")):
+        with pytest.raises(RuntimeError, match="same device"):
+            x.npu() + other
+
+
+def scenario_random_ops_follow_the_devices_generator():
+    torch.manual_seed(1)
+    cpu_state = torch.get_rng_state()
+    first, second = torch.randn(9, device="npu"), torch.randn(9, device="npu")
+    assert not torch.equal(first, second)
+    assert torch.equal(torch.get_rng_state(), cpu_state)
+    torch.manual_seed(1)
+    assert torch.equal(torch.randn(9, device="npu"), first)
+
+
+def scenario_aten_keeps_stream_order():
+    source, x = torch.ones(2**22).pin_memory(), torch.zeros(2**22, device="npu")
+    with torch.npu.stream(torch.npu.Stream()):
+        for step in range(1, 6):
+            x.copy_(source, non_blocking=True)
+            assert x.mul_(step)[-1].item() == step
+
+
+def scenario_aten_takes_modelled_time_by_its_bytes():
+    def microseconds(work):
+        start, end = (torch.npu.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        work()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) * 1000
+
+    x = torch.ones(450, 1000, device="npu")  # 1.8 MB, which moves in 1 µs
+    assert microseconds(lambda: x + x) == pytest.approx(1.5 + 3)
+    assert microseconds(x.clone) == pytest.approx(1.5 + 2)
+    assert microseconds(x.t().contiguous) == pytest.approx(1.5 + 2)
+
+
+def scenario_the_chip_and_cards_are_the_settings():
+    chip = torch.npu.get_device_properties(2)
+    assert (chip.name, chip.cube_core_num, chip.vector_core_num) == ("Ascend910B2", 24, 48)
+    assert torch.npu.device_count() == 3
+
+
+def scenario_out_of_memory_is_not_a_fault():
+    with pytest.raises(RuntimeError, match="out of memory"):
+        torch.empty(65 * 2**30, dtype=torch.uint8, device="npu")
+    assert torch.ones(3, device="npu").sum().item() == 3
+
+
+def scenario_the_op_library_is_an_error():
+    x = torch.ones(4, 4, device="npu")
+    with pytest.raises(RuntimeError, match=r"op library|libopapi"):
+        torch_npu.npu_transpose(x, (1, 0)).cpu()
+
+
+def scenario_findings_launches_and_faults_reach_python():
+    launch = ctypes.CDLL(sys.argv[1]).launch_faulty
+    x = torch.ones(3, device="npu")
+    stream = ctypes.c_void_p(torch.npu.current_stream().npu_stream)
+    assert simulator.take_findings() == []
+    for block_dim in range(1, 5001):
+        launch(stream, block_dim, 0)
+    launch(stream, 8, 507035)
+    for later in (torch.npu.synchronize, lambda: x + 1):
+        with pytest.raises(RuntimeError, match="507035"):
+            later()
+    launches, findings = simulator.take_launches(), simulator.take_findings()
+    assert (len(launches), launches[-1]) == (4096, ("faulty", 8))
+    assert len(findings) < 1000
+    fields = ("some-kind", "a message", "a hint", "faulty", "faulty.cpp", 7, 3)
+    assert findings[-1] == simulator.SimFinding(True, *fields)
+    assert simulator.take_launches() == simulator.take_findings() == []
+
+
+if __name__ == "__main__":
+    for name in [name for name in globals() if name.startswith("scenario_")]:
+        process = multiprocessing.get_context("fork").Process(target=globals()[name])
+        process.start()
+        process.join()
+        print(name, "passed" if process.exitcode == 0 else "failed", flush=True)
