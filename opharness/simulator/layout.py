@@ -1,6 +1,5 @@
 """Builds the simulator into a folder that is laid out as a CANN toolkit."""
 
-import importlib.util
 import os
 import platform
 import shlex
@@ -14,6 +13,7 @@ from opharness import cache
 from opharness.cache import tools
 from opharness.cache.objects import ObjectCache
 from opharness.errors import UserError
+from opharness.simulator.wheel import TorchNpu
 
 COMPILED = {"ascendcl": "runtime", "ascendc_core": "core", "tiling_api": "tiling"}
 """Each library with its folder under cann/, the runtime first."""
@@ -40,9 +40,11 @@ _PLACES = {"include": "include", "cmake": "tools/tikcpp/ascendc_kernel_cmake"}
 
 def toolkit() -> Path:
     """The simulator's CANN folder. It is built on first use, and again when its sources change."""
-    files = _read_files()
+    torch_npu = TorchNpu.find()
+    files = _read_files(torch_npu)
     key = cache.digest(
         Path(__file__).read_bytes(),
+        torch_npu.identity(),
         platform.machine(),
         *platform.libc_ver(),
         os.environ.get("CXX", ""),
@@ -53,7 +55,7 @@ def toolkit() -> Path:
     if not home.exists():
         with cache.locked(home):
             if not home.exists():
-                _build(home, files)
+                _build(home, files, torch_npu)
     cache.mark_used(home)
     return home
 
@@ -68,9 +70,9 @@ def extra_flags() -> list[str]:
     return shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", ""))
 
 
-def _read_files() -> dict[str, bytes]:
+def _read_files(torch_npu: TorchNpu) -> dict[str, bytes]:
     """Reads the sources once, so that an edit during the build cannot part them from their key."""
-    folders = {_acl_headers(): "include/acl"}
+    folders = {torch_npu.acl_headers: "include/acl"}
     folders |= {_SOURCES / name: place for name, place in _PLACES.items()}
     folders |= {_SOURCES / name: f"src/{name}" for name in COMPILED.values()}
     return {
@@ -81,19 +83,10 @@ def _read_files() -> dict[str, bytes]:
     }
 
 
-def _acl_headers() -> Path:
-    """torch_npu's copy, which is the one that its other headers agree with."""
-    spec = importlib.util.find_spec("torch_npu")
-    if spec is None or spec.origin is None:
-        raise UserError(
-            "The simulator runs under torch_npu, which is not installed. "
-            "Install the CPU build of torch, then the torch_npu of the same version."
-        )
-    return Path(spec.origin).parent / "include/third_party/acl/inc/acl"
-
-
-def _build(home: Path, files: dict[str, bytes]) -> None:
+def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:
     compiler = [*tools.compiler(), *_FLAGS, *extra_flags()]
+    stubs = ['#include "missing.h"', *map("UNSUPPORTED({})".format, torch_npu.cann_symbols())]
+    files = {**files, "src/runtime/missing.cpp": "\n".join(stubs).encode()}
     cache.prune(home.parent)
     for leftover in home.parent.glob(f"{home.name}-*"):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -84,7 +84,7 @@ def _redirect(name: str, key: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def _clone(source: torch.Tensor, *, memory_format: Any = None) -> Any:
     if source.is_contiguous() or memory_format == torch.contiguous_format:
-        return source.new_empty(source.shape).copy_(source)
+        return torch.empty(source.shape, dtype=source.dtype, device=source.device).copy_(source)
     return _redirect("clone", _Key.CompositeExplicitAutograd, source, memory_format=memory_format)
 
 

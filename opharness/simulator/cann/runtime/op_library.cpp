@@ -1,4 +1,4 @@
-// What torch_npu links against and the simulator lacks. Nothing here pretends to compute.
+// CANN's op library, which the simulator lacks. Nothing here pretends to compute.
 #include <string>
 
 #include "status.h"
@@ -12,8 +12,6 @@ char description;
 }  // namespace
 
 // These ignore their arguments, which the C calling conventions of x86_64 and aarch64 allow.
-#define UNSUPPORTED(name) \
-  int name() { return fail(kUnsupported, #name " is not simulated"); }
 #define DESCRIBES(name) \
   void* name() { return &description; }
 #define NO_EFFECT(name) \
@@ -21,7 +19,7 @@ char description;
 
 extern "C" {
 
-// CANN's op library. Describing an op succeeds, so that the error comes here and can name it.
+// Describing an op succeeds, so that the error comes here and can name it.
 int aclopCompileAndExecute(const char* op) {
   return fail(kOpNotFound, std::string("the op ") + op +
                                " needs CANN's op library, which is not simulated; use a card");
@@ -51,44 +49,10 @@ NO_EFFECT(aclSetTensorShape)
 int aclGetTensorDescFormat() { return -1; }  // undefined
 int aclGetTensorDescType() { return -1; }
 size_t aclGetTensorDescNumDims() { return 0; }
-UNSUPPORTED(aclGetTensorDescDimV2)
 
 // CANN's log, and the overflow status register that only its op library reads.
 NO_EFFECT(aclAppLog)
 NO_EFFECT(aclrtSetStreamOverflowSwitch)
-
-// Dumps and profiling.
-UNSUPPORTED(aclmdlFinalizeDump)
-UNSUPPORTED(aclmdlInitDump)
-UNSUPPORTED(aclmdlSetDump)
-UNSUPPORTED(MsprofGetHashId)
-UNSUPPORTED(MsprofRegisterCallback)
-UNSUPPORTED(MsprofReportAdditionalInfo)
-UNSUPPORTED(MsprofReportApi)
-UNSUPPORTED(MsprofReportCompactInfo)
-UNSUPPORTED(MsprofSysCycleTime)
-
-// Kernels compiled for a card.
-UNSUPPORTED(aclrtBinaryGetFunction)
-UNSUPPORTED(aclrtBinaryLoadFromData)
-UNSUPPORTED(aclrtGetFunctionAddr)
-UNSUPPORTED(rtDevBinaryRegister)
-UNSUPPORTED(rtFunctionRegister)
-UNSUPPORTED(rtGetC2cCtrlAddr)
-UNSUPPORTED(rtKernelLaunch)
-
-// Virtual memory, sharing between processes, and callbacks.
-UNSUPPORTED(aclrtDeviceGetBareTgid)
-UNSUPPORTED(aclrtFreePhysical)
-UNSUPPORTED(aclrtMallocPhysical)
-UNSUPPORTED(aclrtMapMem)
-UNSUPPORTED(aclrtMemExportToShareableHandle)
-UNSUPPORTED(aclrtMemImportFromShareableHandle)
-UNSUPPORTED(aclrtMemSetPidToShareableHandle)
-UNSUPPORTED(aclrtProcessReport)
-UNSUPPORTED(aclrtReleaseMemAddress)
-UNSUPPORTED(aclrtReserveMemAddress)
-UNSUPPORTED(aclrtUnmapMem)
 
 }  // extern "C"
 }  // namespace sim
