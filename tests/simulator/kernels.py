@@ -18,6 +18,27 @@ PRELUDE = """#include "kernel_operator.h"
 using namespace AscendC;
 #define KERNEL extern "C" __global__ __aicore__ void
 """
+HELPERS = """
+template <typename T = float>
+GlobalTensor<T> global(GM_ADDR address) {
+  GlobalTensor<T> tensor;
+  tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
+  return tensor;
+}
+template <typename T = float>
+LocalTensor<T> local(TPipe& pipe, uint32_t bytes = 1024) {
+  TBuf<> buffer;
+  pipe.InitBuffer(buffer, bytes);
+  return buffer.Get<T>();
+}
+template <HardEvent event>
+void after() {
+  SetFlag<event>(0);
+  WaitFlag<event>(0);
+}
+"""
+"""What the sources of several test modules start with."""
+
 SCALARS = {
     "float": ctypes.c_float,
     "double": ctypes.c_double,
@@ -51,6 +72,20 @@ class Run:
     def kinds(self):
         return [finding.kind for finding in self.findings]
 
+    @property
+    def only(self):
+        """The one finding."""
+        assert len(self.findings) == 1, self.findings
+        return self.findings[0]
+
+
+@dataclass(frozen=True)
+class Guarded:
+    """An array argument that lies between two bands, as the harness's allocator puts it."""
+
+    array: np.ndarray
+    band: int = 4096
+
 
 @functools.cache
 def acl():
@@ -79,18 +114,20 @@ def host_address(array):
     return ctypes.c_void_p(array.ctypes.data)
 
 
-def upload(array):
-    pointer = create("aclrtMalloc", ctypes.c_size_t(array.nbytes), 0)
-    contiguous = np.ascontiguousarray(array)
-    copy(pointer, host_address(contiguous), array.nbytes, HOST_TO_DEVICE)
-    return pointer
+class DeviceArray:
+    def __init__(self, argument):
+        guarded = argument if isinstance(argument, Guarded) else Guarded(argument, 0)
+        self._array = np.array(guarded.array, order="C")
+        size = self._array.nbytes
+        self._base = create("aclrtMalloc", ctypes.c_size_t(size + 2 * guarded.band), 0)
+        self._as_parameter_ = ctypes.c_void_p(self._base.value + guarded.band)
+        acl().opharness_sim_set_tensor_bounds(self, ctypes.c_size_t(size))
+        copy(self, host_address(self._array), size, HOST_TO_DEVICE)
 
-
-def download(pointer, like):
-    array = np.empty(like.shape, like.dtype)
-    copy(host_address(array), pointer, array.nbytes, DEVICE_TO_HOST)
-    call("aclrtFree", pointer)
-    return array
+    def take(self):
+        copy(host_address(self._array), self, self._array.nbytes, DEVICE_TO_HOST)
+        call("aclrtFree", self._base)
+        return self._array
 
 
 class Kernels:
@@ -133,7 +170,11 @@ class Kernels:
         stream = create("aclrtCreateStream")
         start, end = create("aclrtCreateEvent"), create("aclrtCreateEvent")
         values = [
-            upload(value) if isinstance(value, np.ndarray) else kind(value) if kind else value
+            DeviceArray(value)
+            if isinstance(value, np.ndarray | Guarded)
+            else kind(value)
+            if kind
+            else value
             for kind, value in zip(self._scalar_types(name), arguments, strict=True)
         ]
         call("aclrtRecordEvent", start, stream)
@@ -145,11 +186,7 @@ class Kernels:
         for event in (start, end):
             call("aclrtDestroyEvent", event)
         call("aclrtDestroyStream", stream)
-        arrays = [
-            download(pointer, array)
-            for pointer, array in zip(values, arguments, strict=True)
-            if isinstance(array, np.ndarray)
-        ]
+        arrays = [value.take() for value in values if isinstance(value, DeviceArray)]
         return Run(arrays, simulator.take_findings(), error, milliseconds.value * 1000)
 
     def _scalar_types(self, name):

@@ -19,6 +19,7 @@ function(ascendc_library target type)
   endif()
   set(headers "${CMAKE_BINARY_DIR}/include/${target}")
   file(MAKE_DIRECTORY "${headers}")
+  file(STRINGS "${ASCENDC_SIM_CMAKE}/kernel_flags.txt" flags)
 
   set(generated)
   foreach(source IN LISTS ARGN)
@@ -27,7 +28,7 @@ function(ascendc_library target type)
       message(FATAL_ERROR "${source}: .asc files are not simulated. Keep the kernel in a .cpp file, "
                           "and launch it with ACLRT_LAUNCH_KERNEL.")
     elseif(NOT source MATCHES "\\.(h|hpp)$")
-      _ascendc_generate(${target} "${source}" "${headers}" files)
+      _ascendc_generate(${target} "${source}" "${headers}" "${flags}" files)
       list(APPEND generated ${files})
     endif()
   endforeach()
@@ -35,7 +36,6 @@ function(ascendc_library target type)
   add_library(${target} ${type} ${generated})
   # These come after the build type's flags, so a Debug project's kernels are optimised too. Those
   # of the user's flags that ask for warnings were meant for host code.
-  file(STRINGS "${ASCENDC_SIM_CMAKE}/kernel_flags.txt" flags)
   target_compile_options(${target} PRIVATE ${flags} -g0 -w)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${headers}>"
                                               "$<BUILD_INTERFACE:${ASCENDC_SIM_HOME}/include>")
@@ -46,7 +46,7 @@ function(ascendc_library target type)
   install(DIRECTORY "${headers}" DESTINATION include)
 endfunction()
 
-function(_ascendc_generate target source headers result)
+function(_ascendc_generate target source headers flags result)
   get_filename_component(name "${source}" NAME)
   file(RELATIVE_PATH relative "${CMAKE_CURRENT_SOURCE_DIR}" "${source}")
   string(MD5 digest "${relative}")
@@ -54,8 +54,12 @@ function(_ascendc_generate target source headers result)
   set(output "${CMAKE_CURRENT_BINARY_DIR}/${target}_stubs/${digest}_${name}")
   file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${target}_stubs")
 
+  # The scan must see the source as the compiler will.
   set(includes "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
   set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
+  get_directory_property(folder_definitions COMPILE_DEFINITIONS)
+  list(APPEND definitions ${folder_definitions})
+  separate_arguments(host_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
   set(depfile)
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20)
     cmake_policy(SET CMP0116 NEW)
@@ -65,9 +69,10 @@ function(_ascendc_generate target source headers result)
     OUTPUT "${output}.vector.cpp" "${output}.cube.cpp"
     COMMAND "${ASCENDC_SIM_PYTHON}" -I -S "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
             "${source}" "${output}" "${headers}"
-            "${CMAKE_CXX_COMPILER}" -std=gnu++17 -w -MMD -MF "${output}.d" -MQ "${output}.vector.cpp"
+            "${CMAKE_CXX_COMPILER}" ${host_flags} ${flags} -w
+            -MMD -MF "${output}.d" -MQ "${output}.vector.cpp"
             "-I$<JOIN:${includes},;-I>"
-            "$<$<BOOL:${definitions}>:-D$<JOIN:${definitions},;-D>>"
+            "$<$<BOOL:$<JOIN:${definitions},>>:-D$<JOIN:${definitions},;-D>>"
             "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,^-(include|U).>"
     DEPENDS "${source}" "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
     ${depfile}
