@@ -1,0 +1,1 @@
+"""Choosing a device, sharing its cards, and the supervised process in which ops run."""

@@ -1,0 +1,125 @@
+"""The one small interface to npu, sim, cuda and cpu. It lives in the device process."""
+
+import contextlib
+import ctypes
+import functools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+
+from opharness import simulator
+from opharness.build import Target
+from opharness.device import block_dim
+from opharness.device.properties import describe
+from opharness.device.watchdog import Watchdog
+from opharness.results import DeviceInfo, Finding
+
+
+class Event(Protocol):
+    def record(self) -> None: ...
+
+    def elapsed_time(self, end: Any) -> float:
+        """Milliseconds, as torch's events give them."""
+
+
+class _HostEvent:
+    _at_ns = 0
+
+    def record(self) -> None:
+        self._at_ns = time.perf_counter_ns()
+
+    def elapsed_time(self, end: "_HostEvent") -> float:
+        return (end._at_ns - self._at_ns) / 1e6
+
+
+@dataclass
+class Device:
+    info: DeviceInfo
+    torch_device: torch.device
+    api: Any  # torch.npu or torch.cuda; None on cpu
+    watchdog: Watchdog = field(default_factory=Watchdog)
+    second_card: torch.device | None = None
+    guards: Any = None
+
+    @property
+    def asynchronous(self) -> bool:
+        return self.api is not None
+
+    def synchronize(self) -> None:
+        if self.api is not None:
+            self.api.synchronize(self.torch_device)
+            if self.second_card is not None:
+                self.api.synchronize(self.second_card)
+
+    def event(self) -> Event:
+        event: Event = self.api.Event(enable_timing=True) if self.api else _HostEvent()
+        return event
+
+    @contextlib.contextmanager
+    def side_stream(self) -> Iterator[None]:
+        with self.api.stream(self.api.Stream()) if self.api else contextlib.nullcontext():
+            yield
+
+    def limit_kernels(self, seconds: float) -> None:
+        """Has the card itself end a hung kernel, which may outlive a killed process."""
+        if set_timeout := getattr(self.api, "set_op_timeout_ms", None):
+            with contextlib.suppress(RuntimeError):  # an older CANN keeps its own limit
+                set_timeout(max(1, round(seconds * 1000)))
+
+    def set_tensor_bounds(self, address: int, size: int) -> None:
+        """Tells the simulator's sanitizer which part of an allocation is the tensor."""
+        if self.info.simulated:
+            _simulator_runtime().opharness_sim_set_tensor_bounds(
+                ctypes.c_void_p(address), ctypes.c_size_t(size)
+            )
+
+    def take_findings(self) -> tuple[Finding, ...]:
+        """What the simulator's sanitizer has seen since the last call, each place once."""
+        if not self.info.simulated:
+            return ()
+        places: dict[tuple[str, str, int], simulator.SimFinding] = {}
+        for seen in simulator.take_findings():
+            places.setdefault((seen.kind, seen.file, seen.line), seen)
+        return tuple(map(_as_finding, places.values()))
+
+    def take_block_dims(self) -> set[int]:
+        """The blockDims of the launches since the last call. Only the simulator knows them."""
+        launches = simulator.take_launches() if self.info.simulated else ()
+        return {blocks for _, blocks in launches}
+
+
+@functools.cache
+def _simulator_runtime() -> ctypes.CDLL:
+    return ctypes.CDLL("libascendcl.so")
+
+
+def open_device(target: Target, card: int = 0) -> Device:
+    block_dim.publish()
+    if target.kind == "cpu":
+        return Device(describe(target, None, card), torch.device("cpu"), None)
+    name = "npu" if target.uses_cann else "cuda"
+    api = getattr(torch, name)
+    api.set_device(card)
+    device = Device(describe(target, api, card), torch.device(name, card), api)
+    device.take_findings()  # from here on they are kept for us, not printed
+    return device
+
+
+def open_cpu() -> Device:
+    return open_device(Target("cpu"))
+
+
+def _as_finding(seen: simulator.SimFinding) -> Finding:
+    details = [("kernel", f"{seen.file}:{seen.line}, in {seen.kernel}, block {seen.block}")]
+    if seen.hint:
+        details.append(("hint", seen.hint))
+    return Finding(
+        "sanitizer",
+        "error" if seen.error else "warning",
+        f"at {seen.file}:{seen.line}: {seen.message}",
+        cause=seen.kind,
+        details=tuple(details),
+    )

@@ -1,0 +1,176 @@
+"""The supervisor's side of the fork server and its device processes. Imports no torch."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
+from typing import IO, Any
+
+from opharness.build import Target
+from opharness.device.faults import Crashed, Hung, Silent
+from opharness.device.watchdog import Watchdog
+from opharness.errors import UserError
+
+_POLL_S = 0.05
+_KEPT_OUTPUT_BYTES = 8192
+
+
+class ForkServer:
+    """Starts importing torch at once, in the background."""
+
+    def __init__(self, target: Target, root: Path, preload: Sequence[str] = ()) -> None:
+        self._greeting = (target, [str(root), *sys.path], tuple(preload))
+        self._root = root
+        self._log = _new_log()
+        self._start()
+
+    def fork(self, descriptors: Sequence[int]) -> int:
+        try:
+            return self._fork(descriptors)
+        except (EOFError, OSError):  # something killed it
+            self._stop()
+            self._start()
+        try:
+            return self._fork(descriptors)
+        except (EOFError, OSError):
+            raise UserError(
+                f"Python {_ending(self._process.wait())} while importing torch. "
+                f"Run `opharness doctor`. It printed:\n{_take_text(self._log)}"
+            ) from None
+
+    def reap(self, pid: int) -> int | None:
+        """Ends a device process, and gives its exit code where that is known."""
+        if pid not in self._children:
+            return None
+        self._children.remove(pid)
+        try:
+            self._connection.send(pid)
+            code: int | None = self._connection.recv()
+        except (EOFError, OSError):
+            return None
+        return code
+
+    def close(self) -> None:
+        self._stop()
+        self._log.close()
+
+    def _start(self) -> None:
+        self._connection, theirs = Pipe()
+        self._ready = False
+        self._children: set[int] = set()
+        with theirs:
+            # Not `-m`, which would let a file in the project shadow a module that torch needs.
+            start = f"import sys; sys.path[:] = {sys.path!r}; import opharness.device.server as s"
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", f"{start}; s.main({theirs.fileno()})"],
+                cwd=self._root,
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for pytest alone
+            )
+        self._connection.send(self._greeting)
+
+    def _fork(self, descriptors: Sequence[int]) -> int:
+        if not self._ready:
+            if problem := self._connection.recv():
+                self._stop()
+                raise UserError(problem)
+            self._ready = True
+        self._connection.send(None)
+        with socket.socket(fileno=os.dup(self._connection.fileno())) as channel:
+            socket.send_fds(channel, [b"f"], descriptors)
+        pid: int = self._connection.recv()
+        self._children.add(pid)
+        return pid
+
+    def _stop(self) -> None:
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._connection.close()
+
+
+class DeviceProcess:
+    def __init__(self, server: ForkServer) -> None:
+        self._server = server
+        self._connection: Connection
+        self._connection, theirs = Pipe()
+        self._log = _new_log()
+        with theirs, tempfile.TemporaryFile() as deadline:
+            self._watchdog = Watchdog(deadline.fileno())
+            self.pid = server.fork([theirs.fileno(), deadline.fileno(), self._log.fileno()])
+
+    @property
+    def alive(self) -> bool:
+        """False once it is closed, or if it ended between calls."""
+        return not self._connection.closed and not self._connection.poll(0)
+
+    def call(self, function: str, *arguments: Any, limit_s: float) -> Any:
+        """Runs `function(device, *arguments)` there. The first call opens the device instead.
+
+        The watchdog bounds each call to an op; `limit_s` bounds each stretch of other work.
+        """
+        try:
+            self._connection.send((function, arguments))
+            self._await_reply(limit_s)
+            value, error = self._connection.recv()
+        except (EOFError, OSError):
+            output = _take_text(self._log)
+            raise Crashed(_ending(self.close()), output) from None
+        except BaseException:  # a hang or Ctrl-C: a late reply must not answer the next call
+            self.close()
+            raise
+        if output := _take_text(self._log):
+            sys.stderr.write(output)  # for pytest to capture
+        if error is not None:
+            raise error
+        return value
+
+    def close(self) -> int | None:
+        self._connection.close()
+        self._log.close()
+        return self._server.reap(self.pid)
+
+    def _await_reply(self, limit_s: float) -> None:
+        since = time.monotonic()
+        while not self._connection.poll(_POLL_S):
+            if self._watchdog.expired:
+                raise Hung("hung", _take_text(self._log))
+            if self._watchdog.armed:
+                since = time.monotonic()
+            elif time.monotonic() - since > limit_s:
+                raise Silent(f"gave no answer in {limit_s:g} s", _take_text(self._log))
+
+
+def _new_log() -> IO[bytes]:
+    return tempfile.TemporaryFile("a+b", buffering=0)
+
+
+def _take_text(log: IO[bytes]) -> str:
+    size = os.fstat(log.fileno()).st_size
+    if not size:
+        return ""
+    data = os.pread(log.fileno(), _KEPT_OUTPUT_BYTES, max(0, size - _KEPT_OUTPUT_BYTES))
+    log.truncate(0)
+    log.seek(0)  # the writer shares this offset
+    return data.decode(errors="replace")
+
+
+def _ending(code: int | None) -> str:
+    if code is None:
+        return "was killed"
+    if code >= 0:
+        return f"exited with code {code}"
+    with contextlib.suppress(ValueError):
+        return f"crashed with {signal.Signals(-code).name} ({signal.strsignal(-code)})"
+    return f"crashed with signal {-code}"

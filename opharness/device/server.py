@@ -1,0 +1,97 @@
+"""The fork server: imports torch once, then forks device processes in milliseconds.
+
+It opens no device, loads no extension and computes nothing, since a fork after any of those is
+unsafe. It leads its own process group, and takes the group with it when its client goes.
+"""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import time
+import traceback
+from multiprocessing.connection import Connection
+
+from opharness import simulator
+from opharness.build import Target
+from opharness.device.faults import first_line
+from opharness.errors import UserError
+
+_PR_SET_PDEATHSIG = 1
+_EXIT_WAIT_S = 5  # a process that is stuck in a driver cannot be waited for
+
+
+def main(descriptor: int) -> None:
+    client = Connection(descriptor)
+    channel = socket.socket(fileno=os.dup(descriptor))
+    try:
+        target, sys.path[:], preload = client.recv()
+        client.send(_import_all(target, preload))
+        while True:
+            pid = client.recv()
+            client.send(_fork(client, channel) if pid is None else _reap(pid))
+    except (EOFError, ConnectionError):
+        pass
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os.killpg(0, signal.SIGKILL)
+
+
+def _import_all(target: Target, preload: tuple[str, ...]) -> str | None:
+    """Gives what went wrong, if anything did."""
+    gc.disable()
+    try:
+        if target.kind == "sim":
+            simulator.activate(target.sim)
+        if not target.uses_cann:
+            os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+        for module in ("torch", "torch_npu") if target.uses_cann else ("torch",):
+            importlib.import_module(module)
+    except UserError as error:
+        return str(error)
+    except Exception as error:
+        cause = first_line(error.__cause__ or error)
+        return f"torch could not be imported for {target}: {cause}\nRun `opharness doctor`."
+    for module in ("opharness.device.child", *preload):
+        importlib.import_module(module)
+    gc.freeze()  # or each child's collector copies every page
+    gc.enable()
+    return None
+
+
+def _fork(client: Connection, channel: socket.socket) -> int:
+    from opharness.device import child
+
+    _, descriptors, _, _ = socket.recv_fds(channel, 1, 3)
+    if pid := os.fork():
+        for descriptor in descriptors:
+            os.close(descriptor)
+        return pid
+    status = 1
+    try:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        client.close()
+        channel.close()
+        status = child.serve(*descriptors)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _reap(pid: int) -> int | None:
+    """Ends a child, and gives its exit code: negative for a signal, None if it will not go."""
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGKILL)
+    deadline = time.monotonic() + _EXIT_WAIT_S
+    while time.monotonic() < deadline:
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            return os.waitstatus_to_exitcode(status)
+        time.sleep(0.002)
+    return None

@@ -1,0 +1,90 @@
+"""The op under test on its device. Every call to it goes through here, and so is watched."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from opharness.device import faults
+from opharness.device.block_dim import SLOT
+from opharness.device.interface import Device
+from opharness.errors import UserError
+from opharness.ops.discovery import overload
+from opharness.suite import Suite
+
+_OURS = (faults.Refusal, faults.Skip, faults.OutOfMemory, faults.DeviceFault, UserError)
+
+
+class Subject:
+    def __init__(self, suite: Suite, device: Device) -> None:
+        self.suite = suite
+        self.device = device
+        self._op = overload(suite.op.name)
+        self._queued = 0
+        self._queued_since = 0.0
+        self._last_call_s = 0.0
+
+    def blocks(self, block_dim: int | str | None) -> int | None:
+        if isinstance(block_dim, str):
+            info = self.device.info
+            return info.cube_cores if block_dim == "cube" else info.vector_cores
+        return block_dim
+
+    def launch(self, arguments: dict[str, Any], block_dim: int | str | None) -> Any:
+        """Calls the op, and does not wait for the device."""
+        if (blocks := self.blocks(block_dim)) is not None:
+            if self.suite.block_dim_argument:
+                arguments = {**arguments, self.suite.block_dim_argument: blocks}
+            else:
+                SLOT.forced = blocks
+        if not self._queued:
+            self._queued_since = time.monotonic()
+        self._queued += 1
+        self._arm()
+        try:
+            return self._op(**arguments)
+        except Exception as error:
+            raise self.explain(error) from error
+        finally:
+            SLOT.forced = 0
+
+    def wait(self) -> None:
+        """Waits for all that was launched."""
+        self._arm()
+        try:
+            self.device.synchronize()
+        except Exception as error:
+            raise faults.as_fault(error) from error
+        finally:
+            if self._queued:
+                self._last_call_s = (time.monotonic() - self._queued_since) / self._queued
+            self._queued = 0
+            self.device.watchdog.disarm()
+
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """For other work that runs the user's code, such as a backward pass."""
+        self._arm()
+        try:
+            yield
+        except _OURS:
+            raise
+        except Exception as error:
+            raise self.explain(error) from error
+        finally:
+            if not self._queued:
+                self.device.watchdog.disarm()
+
+    def explain(self, error: Exception) -> Exception:
+        """Tells a refusal from a fault, which makes the next synchronise fail too."""
+        try:
+            self.wait()
+        except faults.DeviceFault as fault:
+            named = faults.as_fault(error)
+            return named if named.code else fault
+        kind = faults.OutOfMemory if faults.is_out_of_memory(error) else faults.Refusal
+        return kind(faults.first_line(error))
+
+    def _arm(self) -> None:
+        # The timeout is for one call, and a burst has others ahead of it in the queue.
+        self.device.watchdog.arm(self.suite.timeout + 3 * self._queued * self._last_call_s)

@@ -1,0 +1,30 @@
+"""A deadline in shared memory: the device process sets it, and its supervisor enforces it."""
+
+import mmap
+import os
+import time
+
+_BYTES = 8  # one double
+
+
+class Watchdog:
+    """With no file it is shared with nobody, which suits an op that is called in-process."""
+
+    def __init__(self, descriptor: int = -1) -> None:
+        if descriptor >= 0:
+            os.ftruncate(descriptor, _BYTES)
+        self._deadline = memoryview(mmap.mmap(descriptor, _BYTES)).cast("d")
+
+    def arm(self, seconds: float) -> None:
+        self._deadline[0] = time.monotonic() + seconds
+
+    def disarm(self) -> None:
+        self._deadline[0] = 0.0
+
+    @property
+    def armed(self) -> bool:
+        return self._deadline[0] != 0
+
+    @property
+    def expired(self) -> bool:
+        return 0 < self._deadline[0] < time.monotonic()
