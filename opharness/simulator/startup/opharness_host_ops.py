@@ -40,6 +40,7 @@ def register() -> None:
     implicit = _registered("CompositeImplicitAutograd")
     on_cpu = _registered("CPU", "CompositeExplicitAutograd")
     on_cpu |= _registered("CompositeExplicitAutogradNonFunctional")
+    replaced = _registered("PrivateUse1")
     # Older versions of torch cannot call a kernel that has been replaced. They copy on the host.
     get_kernel = getattr(torch.library, "get_kernel", None)
     native_copy = get_kernel and get_kernel("aten::copy_", "PrivateUse1")
@@ -47,7 +48,7 @@ def register() -> None:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # torch warns of each kernel that is replaced
-        for name in _registered("PrivateUse1") & (on_cpu | implicit):
+        for name in replaced & (on_cpu | implicit):
             if name in own:
                 kernel = own[name]
             elif name in _GENERIC:
@@ -57,8 +58,9 @@ def register() -> None:
             else:
                 kernel = functools.partial(_redirect, name, _Key.CompositeImplicitAutograd)
             _library.impl(name, kernel, "PrivateUse1")
-        # torch_npu's own derivatives call its own ops.
-        for name in _registered("AutogradPrivateUse1") & (_registered("Autograd") | implicit):
+        # torch_npu's own derivatives call its own ops, and a decomposition needs none.
+        derived = _registered("AutogradPrivateUse1") & (_registered("Autograd") | implicit)
+        for name in derived | (replaced & implicit - on_cpu):
             key = _Key.CompositeImplicitAutograd if name in implicit else _Key.Autograd
             _library.impl(name, functools.partial(_redirect, name, key), "AutogradPrivateUse1")
 
