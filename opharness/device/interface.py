@@ -69,7 +69,7 @@ class Device:
             with contextlib.suppress(RuntimeError):  # an older CANN keeps its own limit
                 set_timeout(max(1, round(seconds * 1000)))
 
-    def set_tensor_bounds(self, address: int, size: int) -> None:
+    def mark_tensor(self, address: int, size: int) -> None:
         """Tells the simulator's sanitizer which part of an allocation is the tensor."""
         if self.info.simulated:
             _simulator_runtime().opharness_sim_set_tensor_bounds(
@@ -110,6 +110,16 @@ def open_device(target: Target, card: int = 0) -> Device:
 
 def open_cpu() -> Device:
     return open_device(Target("cpu"))
+
+
+def attach(place: torch.device) -> Device:
+    """A device that this process already uses, for hand-written tests."""
+    if place.type == "cpu":
+        return Device(describe(Target("cpu"), None, 0), place, None)
+    api = getattr(torch, place.type)
+    card = api.current_device() if place.index is None else place.index
+    target = Target("cuda") if place.type == "cuda" else Target.choose()
+    return Device(describe(target, api, card), torch.device(place.type, card), api)
 
 
 def _as_finding(seen: simulator.SimFinding) -> Finding:

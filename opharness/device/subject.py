@@ -1,8 +1,9 @@
 """The op under test on its device. Every call to it goes through here, and so is watched."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from opharness.device import faults
@@ -32,11 +33,7 @@ class Subject:
 
     def launch(self, arguments: dict[str, Any], block_dim: int | str | None) -> Any:
         """Calls the op, and does not wait for the device."""
-        if (blocks := self.blocks(block_dim)) is not None:
-            if self.suite.block_dim_argument:
-                arguments = {**arguments, self.suite.block_dim_argument: blocks}
-            else:
-                SLOT.forced = blocks
+        arguments = self._with_block_dim(arguments, block_dim)
         if not self._queued:
             self._queued_since = time.monotonic()
         self._queued += 1
@@ -45,6 +42,17 @@ class Subject:
             return self._op(**arguments)
         except Exception as error:
             raise self.explain(error) from error
+        finally:
+            SLOT.forced = 0
+
+    @contextlib.contextmanager
+    def bound(
+        self, arguments: dict[str, Any], block_dim: int | str | None
+    ) -> Iterator[Callable[[], Any]]:
+        """The bare call, for timing, where `launch` would add its own microseconds."""
+        try:
+            with self.watched():
+                yield functools.partial(self._op, **self._with_block_dim(arguments, block_dim))
         finally:
             SLOT.forced = 0
 
@@ -84,6 +92,15 @@ class Subject:
             return named if named.code else fault
         kind = faults.OutOfMemory if faults.is_out_of_memory(error) else faults.Refusal
         return kind(faults.first_line(error))
+
+    def _with_block_dim(
+        self, arguments: dict[str, Any], block_dim: int | str | None
+    ) -> dict[str, Any]:
+        blocks = self.blocks(block_dim)
+        if blocks is not None and self.suite.block_dim_argument:
+            return {**arguments, self.suite.block_dim_argument: blocks}
+        SLOT.forced = blocks or 0
+        return arguments
 
     def _arm(self) -> None:
         # The timeout is for one call, and a burst has others ahead of it in the queue.

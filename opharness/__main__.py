@@ -1,0 +1,3 @@
+from opharness.cli import main
+
+raise SystemExit(main())

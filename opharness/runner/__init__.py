@@ -1,0 +1,1 @@
+"""Runs suites on a device, and turns what happens into Results. Knows nothing of pytest."""

@@ -1,0 +1,79 @@
+"""For the first failure of each cause: the smallest case that still fails, and a script."""
+
+import contextlib
+import dataclasses
+import hashlib
+import re
+import shlex
+import time
+from pathlib import Path
+
+from opharness import suite as suites
+from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.errors import UserError
+from opharness.results import Finding, Result
+from opharness.runner.cases import Runner
+from opharness.suite import Case, Suite
+
+_BUDGET_S = 10  # for one cause
+_MAX_TRIES = 60
+_MAX_CAUSES = 8  # of one op; past that it is too broken for more detail to help
+_NOT_REPEATED = ("hang", "card", "suite", "harness", "block_dim", "out_of_memory")
+_ALONE = "passed when run again in a fresh process, so it depends on earlier calls or on chance"
+
+
+class Diagnoser:
+    def __init__(self, runner: Runner, folder: Path, shown_as: Path) -> None:
+        """Saves under `folder`, which messages call `shown_as`."""
+        self._runner = runner
+        self._folder = folder
+        self._shown_as = shown_as
+        self._causes: dict[str, set[tuple[str, str]]] = {}
+
+    def explain(self, suite: Suite, case: Case, result: Result, rerun: str) -> Result:
+        """Adds details to the first error of a failed result."""
+        first = result.errors[0]
+        causes = self._causes.setdefault(suite.op.name, set())
+        details = [("rerun", rerun)]
+        if (first.check, first.cause) not in causes and len(causes) < _MAX_CAUSES:
+            causes.add((first.check, first.cause))
+            if first.check not in _NOT_REPEATED:
+                with contextlib.suppress(UserError):  # no card is left
+                    case, note = self._shrink(suite, case, first)
+                    details.insert(0, note)
+            if first.check not in ("card", "suite", "block_dim"):
+                details.append(("script", self._save(suite, case)))
+        explained = dataclasses.replace(first, details=(*first.details, *details))
+        findings = tuple(explained if one is first else one for one in result.findings)
+        return dataclasses.replace(result, findings=findings)
+
+    def _shrink(self, suite: Suite, case: Case, fault: Finding) -> tuple[Case, tuple[str, str]]:
+        deadline = time.monotonic() + _BUDGET_S
+        supervisor = self._runner.project.supervisor
+        supervisor.replace()
+        candidates, smallest, tried = iter([case]), None, set()
+        while (candidate := next(candidates, None)) is not None:
+            if (key := dataclasses.replace(candidate, id="")) in tried:
+                continue
+            tried.add(key)
+            attempt = self._runner.check(suite, candidate)
+            if any(error.check == fault.check for error in attempt.errors) and not attempt.hung:
+                smallest, candidates = candidate, suites.smaller(suite, candidate)
+            if attempt.hung or len(tried) >= _MAX_TRIES or time.monotonic() > deadline:
+                break
+        supervisor.replace()  # later cases must not inherit what these calls left behind
+        if smallest is None:
+            return case, ("alone", _ALONE)
+        return smallest, ("smallest", suites.describe(suite, smallest))
+
+    def _save(self, suite: Suite, case: Case) -> str:
+        label = f"{suite.op.name}-{case.id}"
+        unique = hashlib.sha256(f"{label}{case}".encode()).hexdigest()[:8]
+        name = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', label)[:80]}-{unique}"
+        try:
+            script = self._runner.save(suite, case, self._folder / name)
+        except (UserError, ProcessLost, DeviceFault, RuntimeError) as error:
+            return f"not saved: {str(error).strip().splitlines()[-1]}"
+        command = ["python", str(self._shown_as / script.relative_to(self._folder))]
+        simulated = self._runner.project.info.simulated
+        return shlex.join(["opharness", "sim", "--", *command] if simulated else command)

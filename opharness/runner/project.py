@@ -1,0 +1,153 @@
+"""A user's project: its settings and suites, bound to the ops that its extensions register."""
+
+import contextlib
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from opharness import build
+from opharness import suite as suites
+from opharness.device.choice import DeviceName, choose_target
+from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.device.supervisor import Supervisor
+from opharness.errors import UserError
+from opharness.ops.schema import OpInfo
+from opharness.results import DeviceInfo
+from opharness.suite import Suite, SuiteFile
+
+JOBS = "opharness.runner.jobs"
+
+
+@dataclass(frozen=True)
+class Options:
+    device: DeviceName = "auto"
+    sweep: Literal["smoke", "default", "full"] = "default"
+    seed: int = 0
+
+
+class Project:
+    """Starts nothing until a device is needed. Close it, or use it in a `with`."""
+
+    def __init__(self, root: Path, options: Options | None = None) -> None:
+        self.root = root
+        self.options = options or Options()
+        self.settings = suites.load_settings(root)
+        self.target = choose_target(self.options.device, self.settings)
+        self._supervisor: Supervisor | None = None
+        self._files: dict[Path, SuiteFile] = {}
+        self._suites: dict[Path, Suite] = {}
+        self._loaded: dict[tuple[str, ...], str | None] = {}  # who failed to load them, if anyone
+
+    def __enter__(self) -> "Project":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._supervisor is not None:
+            self._supervisor.close()
+            self._supervisor = None
+            self._loaded.clear()
+
+    @property
+    def supervisor(self) -> Supervisor:
+        return self._supervisor or self.start()
+
+    def start(self) -> Supervisor:
+        """Builds and loads what the settings name, while torch is being imported."""
+        self._supervisor = Supervisor(self.target, self.root, preload=[JOBS])
+        self._load(self.settings.load, "pyproject.toml")
+        return self._supervisor
+
+    @property
+    def info(self) -> DeviceInfo:
+        return self.supervisor.info
+
+    @property
+    def suites_folder(self) -> Path:
+        return self.root / self.settings.suites
+
+    @functools.cached_property
+    def suite_paths(self) -> list[Path]:
+        found = self.suites_folder.rglob("*.toml")
+        return sorted(path for path in found if self.is_suite(path))
+
+    def is_suite(self, path: Path) -> bool:
+        # Editors and macOS leave hidden twins of a file beside it.
+        return path.suffix == ".toml" and path.name[0] != "." and path.name != "pyproject.toml"
+
+    @property
+    def suite_files(self) -> dict[Path, SuiteFile]:
+        return {path: self.read(path) for path in self.suite_paths}
+
+    def read(self, path: Path) -> SuiteFile:
+        if path not in self._files:
+            self._files[path] = suites.read_suite(path, self.root, self.settings)
+        return self._files[path]
+
+    def suite(self, path: Path) -> Suite:
+        if path not in self._suites:
+            file, name = self.read(path), self._name(path)
+            self._load(file.load, name)
+            with _blamed_on(name):
+                op = self.describe(file.op)
+            self._suites[path] = self._resolved(suites.bind(file, op))
+        return self._suites[path]
+
+    def inferred(self, op: OpInfo) -> Suite | None:
+        signature = self.call(f"{JOBS}:signature", op)
+        suite = suites.infer_suite(op, self.root, self.settings, signature)
+        return suite and self._resolved(suite)
+
+    def describe(self, name: str) -> OpInfo:
+        op: OpInfo = self.call(f"{JOBS}:describe", name)
+        return op
+
+    def discover(self) -> list[OpInfo]:
+        """The user's ops, in all that the settings and the readable suites load."""
+        for path in self.suite_paths:
+            with contextlib.suppress(UserError):  # reported where that suite is used
+                self._load(self.read(path).load, self._name(path))
+        ops: list[OpInfo] = self.call(f"{JOBS}:discover", self.settings.namespaces)
+        return ops
+
+    def call(self, function: str, *arguments: Any) -> Any:
+        """Runs `function(device, *arguments)`, named as "module:name", in the device process."""
+        try:
+            return self.supervisor.call(function, *arguments)
+        except (ProcessLost, DeviceFault) as error:
+            self.supervisor.replace()
+            output = error.output if isinstance(error, ProcessLost) else ""
+            raise UserError(f"The device process failed: {error}.\n{output}".strip()) from None
+
+    def _resolved(self, suite: Suite) -> Suite:
+        """Imports the suite's functions now, so that a bad one is one error, not one a case."""
+        with _blamed_on(suite.path):
+            self.call(f"{JOBS}:resolve", suite)
+        return suite
+
+    def _load(self, entries: Sequence[str], owner: str) -> None:
+        key, supervisor = tuple(entries), self.supervisor
+        if key not in self._loaded:
+            self._loaded[key] = owner
+            with _blamed_on(owner):
+                supervisor.load(build.resolve_loads(key, self.root, self.target))
+            self._loaded[key] = None
+        elif first := self._loaded[key]:
+            raise UserError(f"{owner}: {', '.join(key)} did not load. See the error for {first}.")
+
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+@contextlib.contextmanager
+def _blamed_on(file: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        if file in str(error) or type(error) is not UserError:
+            raise
+        raise UserError(f"{file}: {error}") from None
