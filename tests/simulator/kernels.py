@@ -139,8 +139,9 @@ class Kernels:
         tools = home / "tools/tikcpp/ascendc_kernel_cmake"
         path = self._folder / "kernel.cpp"
         path.write_text(f"{PRELUDE}#line 1\n{source}")
+        cxx = shlex.split(os.environ.get("CXX", "c++"))
         compiler = [
-            *shlex.split(os.environ.get("CXX", "c++")),
+            *cxx,
             *(tools / "kernel_flags.txt").read_text().split(),
             *shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", "")),
             *("-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", f"-I{home}/include"),
@@ -154,7 +155,10 @@ class Kernels:
             self._run(*compiler, "-fsyntax-only", *stubs)
             return
         libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lascendc_core"]
-        self._run(*compiler, "-shared", *stubs, "-o", f"{path}.so", *libraries)
+        for stub in stubs:
+            self._run(*compiler, "-c", stub, "-o", f"{stub}.o")
+        objects = [f"{stub}.o" for stub in stubs]
+        self._run(*cxx, "-shared", *objects, "-o", f"{path}.so", *libraries)
         acl()
         self._library = ctypes.CDLL(f"{path}.so")
 

@@ -90,6 +90,11 @@ KERNEL handover(GM_ADDR z, GM_ADDR workspace, uint16_t flag) {
   SyncAll<false>();
 }
 
+KERNEL peek(GM_ADDR z) {
+  TPipe pipe;
+  put(pipe, z, GetBlockIdx(), global<int32_t>(z).GetValue(0));  // peek
+}
+
 KERNEL poll(GM_ADDR z, int32_t awaited) {
   TPipe pipe;
   if (GetBlockIdx() == 1) {
@@ -97,7 +102,9 @@ KERNEL poll(GM_ADDR z, int32_t awaited) {
     PipeBarrier<PIPE_ALL>();
     global<int32_t>(z).SetValue(0, 1);
   } else {
-    while (global<int32_t>(z).GetValue(0) != awaited) {}
+    while (global<int32_t>(z).GetValue(0) != awaited) {
+      DataCacheCleanAndInvalid<int32_t, CacheLine::SINGLE_CACHE_LINE>(global<int32_t>(z));
+    }
     relay(pipe, z, 3, z, 2);
   }
 }
@@ -224,6 +231,11 @@ def test_a_mixed_kernel_hangs_with_the_cube_code(kernels, blocks, flag):
 def test_a_block_may_poll_for_a_later_one(kernels):
     run = kernels.launch("poll", 2, table(4), 1)
     assert (run.arrays[0][3].tolist(), run.findings) == ([9] * 8, [])
+
+
+def test_a_scalar_read_of_another_blocks_write_is_a_race_unless_it_polls(kernels):
+    race = kernels.launch("peek", 2, table(2)).only
+    assert (race.kind, race.line, race.block) == ("block-race", kernels.line_of("// peek"), 1)
 
 
 def test_polling_for_what_never_comes_is_a_hang(kernels):

@@ -65,7 +65,7 @@ KERNEL flags(GM_ADDR x, GM_ADDR z, int missing) {
     DataCopy(a, global(x)[i * 8], 8);  // flags in
     if (missing != 0) after<HardEvent::MTE2_V>();
     Add(b, a, a, 8);  // flags add
-    Add(b, b, b, 8);
+    b = b + b;
     if (missing != 1) after<HardEvent::V_MTE3>();
     DataCopy(global(z)[i * 8], b, 8);  // flags out
     if (missing != 2) after<HardEvent::V_MTE2>();
@@ -136,6 +136,8 @@ KERNEL misuse(int how) {
     case 11: SetFlag<HardEvent::V_S>(0); SetFlag<HardEvent::V_S>(0); break;
     case 12: for (int i = 0; i < 9; ++i) other.FreeTensor(a = other.AllocTensor<float>()); break;
     case 13: ascendc_assert(how < 0, "negative"); break;
+    case 14: a.SetValue(0, 8 / (how - 14)); break;
+    case 15: a[4] = a + b; break;
   }
 }
 """
@@ -267,7 +269,7 @@ def test_flags_order_the_pipes_and_vector_instructions_need_no_barrier(kernels):
     ("missing", "later", "earlier", "event"),
     [
         (0, "flags add", "flags in", "MTE2_V"),
-        (1, "flags out", "Add(b, b, b", "V_MTE3"),
+        (1, "flags out", "b = b + b", "V_MTE3"),
         (2, "flags in", "flags add", "V_MTE2"),
         (3, "flags add", "flags out", "MTE3_V"),
     ],
@@ -314,6 +316,8 @@ def test_a_pool_is_reused_after_a_reset(kernels):
         (11, "flag-misuse", "still set", 0),
         (12, "event-ids", "ninth event id from V to MTE2", 0),
         (13, "trap", "how < 0", TRAP),
+        (14, "division-by-zero", "divided by zero", EXCEPTION),
+        (15, "local-misaligned", "Add writes at byte 16", EXCEPTION),
     ],
 )
 def test_misuse_of_queues_and_flags(kernels, how, kind, text, error):

@@ -246,7 +246,8 @@ def launcher(kernel: Kernel, cores: Cores, macros: set[str]) -> str:
 void sim_cube_{name}(const void*);
 extern "C" SIM_EXPORT {launch_signature(kernel)} {{
   static const ::sim::PointerParameter sim_pointers[] = {{{pointers}{{nullptr, 0}}}};
-  static const ::sim::KernelInfo sim_kernel{{"{name}", {kernel.start.file}, {kernel.start.line},
+#line {kernel.start.line} {kernel.start.file}
+  static const ::sim::KernelInfo sim_kernel{{"{name}", __FILE__, __LINE__,
       {cube}, {vector}, {cores.vectors}, sim_pointers, {workspace}}};
   const {packed} sim_packed{{{values}}};
   return ::sim::launch_kernel(sim_kernel, sim_blocks, sim_stream, &sim_packed, sizeof sim_packed);

@@ -154,6 +154,8 @@ void wait_core_flag(int id, Site site) {
   receive(op, op.core.launch->signals[{kInbox, op.core.id, id}], format("flag %d", id).c_str());
 }
 
+void refresh_cache() { running_core().launch->memory.note_cache_refresh(); }
+
 // A core that reads on and on without writing may be polling, so the others get a turn.
 void note_global_read(const Instruction& op, uintptr_t address) {
   auto& spin = op.core.spin;

@@ -12,6 +12,10 @@ constexpr size_t kTorchRounding = 512;  // torch's allocator pads each tensor to
 constexpr const char* kBoundsKind = "global-out-of-bounds";
 constexpr const char* kBoundsHint =
     "check the last tile's length and each block's offset; DataCopyPad copies exact bytes";
+constexpr const char* kReadBackHint =
+    "put SetFlag and WaitFlag<HardEvent::MTE3_MTE2> between the two";
+constexpr const char* kBarrierHint =
+    "blocks run in any order: put SyncAll between the write and the read";
 
 uintptr_t number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
 uintptr_t tensor_end(const Allocation& a) { return number(a.tensor) + a.tensor_size; }
@@ -180,21 +184,21 @@ void GlobalMemory::check_read_order(const Instruction& op, Bytes to, uintptr_t a
             : core.follows(write)) {
       return;
     }
-    if (op.pipe == PIPE_S) {
-      if (own) core.pipes.order(PIPE_MTE3, PIPE_S);  // as the compiler does
-      core.polls |= !own;
-    } else if (!own || op.pipe == PIPE_MTE2) {
-      const Cause cause{own ? "pipe-race" : "block-race",
-                        own ? "put SetFlag and WaitFlag<HardEvent::MTE3_MTE2> between the two"
-                            : "blocks run in any order: put SyncAll between the write and the read",
-                        {},
-                        op.site,
-                        core.block(),
-                        true};
-      spoil(op, to, from - address, until - address, cause, [&] {
-        return format("reads %s while %s may still be writing them", describe(from, until).c_str(),
-                      author(write, op).c_str());
-      });
+    Cause cause = own ? Cause{"pipe-race", kReadBackHint, {}, op.site, core.block(), true}
+                      : Cause{"block-race", kBarrierHint, {}, op.site, core.block(), true};
+    const auto message = [&] {
+      return format("reads %s while %s may still be writing them", describe(from, until).c_str(),
+                    author(write, op).c_str());
+    };
+    if (op.pipe != PIPE_S) {
+      if (!own || op.pipe == PIPE_MTE2)
+        spoil(op, to, from - address, until - address, cause, message);
+    } else if (own) {
+      core.pipes.order(PIPE_MTE3, PIPE_S);  // as the compiler does
+    } else {
+      core.polls = true;
+      cause.message = format("%s %s", op.name, message().c_str());
+      if (!unordered_scalar_) unordered_scalar_ = cause;
     }
   };
   plain_.each(address, address + bytes, visit);
@@ -258,7 +262,10 @@ void GlobalMemory::log(const Instruction& op, uintptr_t address, const uint8_t* 
   stored_undefined_ = true;
 }
 
-void GlobalMemory::report_undefined_outputs() {
+void GlobalMemory::finish() {
+  if (const auto& race = unordered_scalar_; race && !refreshes_caches_) {
+    launch_.report(true, race->kind, race->site, race->block, race->message, race->hint);
+  }
   if (!stored_undefined_) return;
   plain_.each(0, UINTPTR_MAX, [&](uintptr_t begin, uintptr_t end, const Write& write) {
     if (write.taint != 0) report_undefined(begin, end, write);

@@ -1,6 +1,7 @@
 // Global memory as one launch sees it: its bounds, and what the launch's blocks do to each other.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -32,8 +33,10 @@ class GlobalMemory {
   void store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes);
   void check_bounds(const Instruction& op, Access access, uintptr_t address, size_t bytes);
 
-  // At the launch's end, as a later store may yet cover undefined bytes.
-  void report_undefined_outputs();
+  void note_cache_refresh() { refreshes_caches_ = true; }
+
+  // Reports what had to wait for the launch's end: a later store may cover undefined bytes, say.
+  void finish();
 
   const Cause& cause(uint8_t taint) const { return causes_[taint]; }
   uint64_t stores() const { return stores_; }
@@ -68,6 +71,9 @@ class GlobalMemory {
   WriteLog plain_;
   WriteLog atomic_;
   std::unordered_map<uintptr_t, Write> scalar_lines_;
+  // A scalar read of another block's write. It is a poll if the kernel refreshes its caches.
+  std::optional<Cause> unordered_scalar_;
+  bool refreshes_caches_ = false;
   bool stored_undefined_ = false;
   uint64_t stores_ = 0;
   uint64_t bytes_moved_ = 0;

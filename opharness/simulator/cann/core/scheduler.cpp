@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
 #include <memory>
 #include <queue>
@@ -43,6 +44,7 @@ class Scheduler {
 
   // Returns the cycle at which the last block ends.
   double run();
+  [[noreturn]] void abandon_fiber();
   void suspend(const Instruction& op, const std::function<bool()>& ready, const char* awaited);
 
  private:
@@ -125,6 +127,11 @@ void Scheduler::suspend(const Instruction& op, const std::function<bool()>& read
   running->awaited = awaited;
   swapcontext(&running->context, &home_);
   if (launch_.error != 0) throw Stop{};
+}
+
+void Scheduler::abandon_fiber() {
+  setcontext(&home_);
+  std::abort();
 }
 
 void Scheduler::work() {
@@ -227,7 +234,7 @@ TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
     return {0, model::kLaunchNs};
   }
   const double cycles = Scheduler(launch, arguments.data(), system_workspace).run();
-  if (launch.error == 0) launch.memory.report_undefined_outputs();
+  if (launch.error == 0) launch.memory.finish();
 
   // The slower of the cores and the memory dominates, but a change in either always shows.
   const double busy_ns = std::hypot(cycles * 1000 / chip().mhz,
@@ -251,6 +258,17 @@ Core& running_core() { return running->core; }
 
 void wait_until(const Instruction& op, const std::function<bool()>& ready, const char* awaited) {
   if (!ready()) scheduler->suspend(op, ready, awaited);
+}
+
+// Kernels are built with -fsanitize=integer-divide-by-zero, which calls this where the host would
+// kill the process. It may not throw, so the kernel's frames are dropped instead of unwound.
+extern "C" void __ubsan_handle_divrem_overflow_abort(void* location, void*, void*) {
+  const Core& core = running_core();
+  core.launch->report(true, "division-by-zero", *static_cast<const Site*>(location), core.block(),
+                      "an integer is divided by zero",
+                      "a tile's length or count may be 0 for a small input");
+  core.launch->fail(Failure::kException);
+  scheduler->abandon_fiber();
 }
 
 uint32_t launch_kernel(const KernelInfo& kernel, uint32_t block_dim, void* stream,

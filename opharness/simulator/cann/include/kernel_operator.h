@@ -5,6 +5,7 @@
 #include "ascendc/copy.h"
 #include "ascendc/debug.h"
 #include "ascendc/keywords.h"
+#include "ascendc/operators.h"
 #include "ascendc/pipe.h"
 #include "ascendc/scalar.h"
 #include "ascendc/sync.h"

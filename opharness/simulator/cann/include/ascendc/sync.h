@@ -15,6 +15,7 @@ void set_block_flag(const int32_t* flags, int block, int event, Site site);
 void wait_block_flag(const int32_t* flags, int block, int event, Site site);
 void set_core_flag(int mode, pipe_t pipe, int id, Site site);
 void wait_core_flag(int id, Site site);
+void refresh_cache();
 
 constexpr pipe_t source_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) / 8); }
 constexpr pipe_t target_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) % 8); }
@@ -97,11 +98,13 @@ void CrossCoreWaitFlag(uint16_t flagId, sim::Site site = sim::Site::here()) {
   sim::wait_core_flag(flagId, site);
 }
 
-// Simulated scalar access goes straight to memory, so there is nothing to flush or preload.
+// Simulated scalar access goes straight to memory, so these change no value.
 enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint8_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 template <typename T, CacheLine, DcciDst = DcciDst::CACHELINE_OUT>
-void DataCacheCleanAndInvalid(const GlobalTensor<T>&) {}
+void DataCacheCleanAndInvalid(const GlobalTensor<T>&) {
+  sim::refresh_cache();
+}
 template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
 inline void ICachePreLoad(int64_t) {}

@@ -18,6 +18,12 @@ struct Place {
 Place& place();
 int64_t cycle();
 
+// A built-in variable. Not a macro, as kernels give their own variables the same names.
+struct Variable {
+  int64_t (*read)();
+  operator int64_t() const { return read(); }
+};
+
 template <typename T>
 T read_tiling(const uint8_t* address, Site site) {
   T tiling;
@@ -58,6 +64,8 @@ inline int64_t get_block_num() { return sim::place().block_num; }
 inline int64_t get_block_idx() { return sim::place().block_idx / sim::place().ratio; }
 inline int64_t get_subblockid() { return sim::place().sub_block_idx; }
 inline int64_t get_subblockdim() { return sim::place().ratio; }
+constexpr sim::Variable block_num{get_block_num};
+constexpr sim::Variable block_idx{get_block_idx};
 
 // A direct launch carries no tiling key, so the key is a compile definition.
 #ifndef TILING_KEY_VAR

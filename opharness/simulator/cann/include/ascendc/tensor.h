@@ -22,6 +22,14 @@ void* expose_global(void* address, size_t bytes, Site site);
 
 AscendC::TTagType& user_tag(const Local& tensor);
 
+// What `x + y` gives. It runs when it is assigned to a tensor.
+template <typename Run>
+struct Expression {
+  Run run;
+};
+template <typename Run>
+Expression(Run) -> Expression<Run>;
+
 template <typename T>
 constexpr uint64_t bits_of() {
   if constexpr (std::is_same_v<T, AscendC::int4b_t>) {
@@ -47,6 +55,11 @@ class LocalTensor : public sim::Local {
   explicit LocalTensor(const sim::Local& local) : Local(local) {}
   LocalTensor(TPosition pos, uint32_t addr, uint32_t count)
       : Local{addr, BytesOf(count), addr, addr + (BytesOf(count) + 31) / 32 * 32, -1, 0, pos} {}
+
+  template <typename Run>
+  void operator=(const sim::Expression<Run>& expression) const {
+    expression.run(*this);
+  }
 
   LocalTensor operator[](uint32_t offset) const {
     LocalTensor rest = *this;
