@@ -1,0 +1,56 @@
+"""The pytest entry point. Without --opharness it adds its options, and imports nothing more."""
+
+import argparse
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("opharness", "checking and timing custom NPU ops").addoption
+    add("--opharness", action="store_true", help="Check, time, record and report the suites.")
+    add(
+        "--opharness-device",
+        choices=("auto", "npu", "sim", "cuda", "cpu"),
+        default="auto",
+        help="auto takes the simulator only where there is no sign of an Ascend driver or CANN.",
+    )
+    add("--opharness-only", choices=("correctness", "benchmark"), help="Run one half.")
+    add(
+        "--opharness-sweep",
+        choices=("smoke", "default", "full"),
+        default="default",
+        help="How many cases each op gets.",
+    )
+    add("--opharness-seed", type=int, default=0, metavar="N", help="Seed of the inputs.")
+    add("--opharness-reports", metavar="DIR", help="Where runs are kept. Default: reports.")
+    add("--opharness-gate", action="store_true", help="Fail on a confirmed slowdown.")
+    add("--opharness-baseline", metavar="RUN", help="Judge against this run, not the history.")
+    add(
+        "--opharness-strict",
+        action="store_true",
+        help="Fail on an op with no suite, or one that vanished since the last run.",
+    )
+    add("--opharness-shard", type=_shard, metavar="I/N", help="Run share I of N, counting from 1.")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.option.opharness and not config.option.help:
+        from opharness.plugin.activation import activate
+
+        activate(config)
+
+
+@pytest.hookimpl(optionalhook=True, tryfirst=True)
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
+    if not config.option.opharness:
+        return None
+    from opharness.plugin.activation import count_cards
+
+    return count_cards(config)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise argparse.ArgumentTypeError(f"{text!r} is no shard. Write I/N, with I from 1 to N.")
+    return int(index), int(count)

@@ -68,7 +68,9 @@ class Diagnoser:
 
     def _save(self, suite: Suite, case: Case) -> str:
         label = f"{suite.op.name}-{case.id}"
-        unique = hashlib.sha256(f"{label}{case}".encode()).hexdigest()[:8]
+        unique = hashlib.sha256(
+            f"{label}{case}{self._runner.project.options}".encode()
+        ).hexdigest()[:8]
         name = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', label)[:80]}-{unique}"
         try:
             script = self._runner.save(suite, case, self._folder / name)

@@ -1,0 +1,163 @@
+"""Suites, and ops that have none, as pytest collectors."""
+
+import shlex
+import zlib
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from opharness.errors import UserError
+from opharness.ops.schema import OpInfo
+from opharness.plugin.items import CaseItem
+from opharness.plugin.manifest import Manifest, Planned
+from opharness.plugin.state import STATE, State
+from opharness.runner.planning import shard_of
+from opharness.suite import Case, Suite
+
+INFERRED = "inferred-"
+
+
+class Collection:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._project = project = state.project
+        # An op with no suite has no file of its own, so its cases hang on this one.
+        anchors = [project.root / "pyproject.toml", *project.suite_paths]
+        self._anchor = next(filter(Path.is_file, anchors), None)
+        if not state.has_paths:
+            if self._anchor is None:
+                raise UserError(
+                    f"{project.root} has no suite in {project.suites_folder.name}/ and no "
+                    "pyproject.toml. Run pytest in your project's folder, or start one with "
+                    "`opharness init --sample`."
+                )
+            paths = dict.fromkeys([*project.suite_paths, self._anchor])
+            state.config.args = [str(path) for path in paths]
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        if not self._state.config.pluginmanager.has_plugin("dsession"):  # workers collect
+            try:
+                self._project.start()
+            except UserError as error:
+                raise pytest.UsageError(str(error)) from None
+        return (yield)
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
+        named = parent.session.isinitpath(file_path)
+        in_folder = file_path.is_relative_to(self._project.suites_folder)
+        if self._project.is_suite(file_path) and (named or in_folder):
+            return SuiteFile.from_parent(parent, path=file_path)
+        return None
+
+    @pytest.hookimpl(specname="pytest_collect_file")
+    def pytest_collect_inferred(
+        self, file_path: Path, parent: pytest.Collector
+    ) -> pytest.File | None:
+        if file_path != self._anchor:
+            return None
+        asked = any(f"::{INFERRED}" in argument for argument in parent.config.args)
+        if self._state.has_paths and file_path.name != "pyproject.toml" and not asked:
+            return None
+        return OpsWithoutSuites.from_parent(parent, path=file_path)
+
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        only, shard = config.option.opharness_only, config.option.opharness_shard
+        if not (only or shard):
+            return
+        kept: list[pytest.Item] = []
+        dropped: list[pytest.Item] = []
+        for item in items:
+            other_half = only and isinstance(item, CaseItem) and item.case.kind != only
+            other_shard = shard and _shard_of(item, shard[1]) != shard[0]
+            (dropped if other_half or other_shard else kept).append(item)
+        items[:] = kept
+        config.hook.pytest_deselected(items=dropped)
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if session.config.option.collectonly or (session.testsfailed and not session.items):
+            return
+        items = [item for item in session.items if isinstance(item, CaseItem)]
+        thresholds = {item.suite.op.name: item.suite.timing.threshold for item in items}
+        cases = {}
+        for item in items:
+            case = item.case
+            planned = Planned(item.suite.op.name, case.id, case.kind, case.dtype, case.block_dim)
+            cases[item.nodeid] = planned
+        # A run of named files loads no other suite's extension, so it cannot list every op.
+        found = () if self._state.has_paths else self._state.plan.op_names()
+        ops = sorted({*thresholds, *found})
+        manifest = Manifest(self._project.info, ops, self._state.uncovered, thresholds, cases)
+        self._state.manifest = manifest.to_builtins()
+
+
+class _Collector(pytest.Collector):
+    def collect(self) -> list[pytest.Item | pytest.Collector]:
+        try:
+            with self.config.stash[STATE].uncaptured():
+                return list(self._children())
+        except UserError as error:
+            raise self.CollectError(str(error)) from None
+
+    def _children(self) -> Iterator[pytest.Item | pytest.Collector]:
+        raise NotImplementedError
+
+    def _items(self, suite: Suite, cases: dict[str, Case]) -> Iterator[pytest.Item]:
+        self.extra_keyword_matches.add(suite.op.name)
+        for name, case in cases.items():
+            yield CaseItem.from_parent(self, name=name, suite=suite, case=case)
+
+
+class SuiteFile(_Collector, pytest.File):
+    def _children(self) -> Iterator[pytest.Item]:
+        state = self.config.stash[STATE]
+        suite = state.project.suite(self.path)
+        return self._items(suite, state.plan.cases(suite, self.path))
+
+
+class OpsWithoutSuites(_Collector, pytest.File):
+    def _children(self) -> Iterator[pytest.Collector]:
+        for op in self.config.stash[STATE].plan.ops_without_suites():
+            name = INFERRED + op.name.replace("::", ".")
+            yield OpWithoutSuite.from_parent(self, name=name, op=op)
+
+
+class OpWithoutSuite(_Collector):
+    def __init__(self, *, op: OpInfo, **node: Any) -> None:
+        super().__init__(**node)
+        self._op = op
+
+    def _children(self) -> Iterator[pytest.Item]:
+        state = self.config.stash[STATE]
+        if suite := state.project.inferred(self._op):
+            yield from self._items(suite, state.plan.cases(suite))
+            return
+        state.uncovered.append(self._op.name)
+        if self.config.option.opharness_strict:
+            yield Uncovered.from_parent(self, name="uncovered", op=self._op.name)
+
+
+class Uncovered(pytest.Item):
+    def __init__(self, *, op: str, **node: Any) -> None:
+        super().__init__(**node)
+        self._op = op
+
+    def runtest(self) -> None:
+        pytest.fail(uncovered_text(self._op), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self._op
+
+
+def uncovered_text(op: str) -> str:
+    return f"{op} has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
+
+
+def _shard_of(item: pytest.Item, count: int) -> int:
+    if isinstance(item, CaseItem):
+        return shard_of(item.suite.op.name, item.case, count)
+    return zlib.crc32(item.nodeid.encode()) % count + 1

@@ -1,0 +1,86 @@
+"""One case as a pytest item."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from opharness import suite as suites
+from opharness.errors import UserError
+from opharness.plugin.state import STATE
+from opharness.results import Finding, Result
+from opharness.suite import Case, Suite
+
+_MAX_OTHER_FINDINGS = 4
+
+
+class CaseItem(pytest.Item):
+    def __init__(self, *, suite: Suite, case: Case, **node: Any) -> None:
+        super().__init__(**node)
+        self.suite = suite
+        self.case = case
+        self.result: Result | None = None
+
+    def runtest(self) -> None:
+        state = self.config.stash[STATE]
+        try:
+            result = state.runner.run(self.suite, self.case)
+        except UserError as error:  # the extension no longer loads, say: no case can run
+            self.session.shouldfail = "opharness cannot start a device process"
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        if result.outcome == "failed":
+            rerun = state.rerun_command(self)
+            result = state.diagnoser.explain(self.suite, self.case, result, rerun)
+        self.result = result
+        if result.outcome == "failed":
+            pytest.fail(failure_text(result, suites.describe(self.suite, self.case)), pytrace=False)
+        if result.outcome == "xfailed":
+            pytest.xfail(result.reason)
+        if result.outcome != "passed":
+            pytest.skip(f"{result.outcome.replace('_', ' ')}: {result.op} {result.reason}")
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.suite.op.name} {self.name}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """A report's own attributes cross from an xdist worker, once."""
+    report = yield
+    state = item.config.stash[STATE]
+    if state.manifest is not None:  # on a set-up report, so ahead of anything that can crash
+        report.__dict__["opharness_manifest"], state.manifest = state.manifest, None
+    if isinstance(item, CaseItem) and item.result is not None:
+        result, item.result = item.result, None
+        report.__dict__["opharness_result"] = result.to_record()
+        if cards := state.project.supervisor.set_aside:
+            report.__dict__["opharness_set_aside"] = {str(card): why for card, why in cards.items()}
+        if result.outcome == "failed" and (crash := getattr(report.longrepr, "reprcrash", None)):
+            # Where CI is set, pytest's short summary would repeat the whole explanation.
+            crash.message = f"{result.op} {result.errors[0].message}"
+        if isinstance(report.longrepr, tuple):
+            report.longrepr = (str(item.path), 1, report.longrepr[2])
+    return report
+
+
+def failure_text(result: Result, case: str) -> str:
+    first = result.errors[0]
+    others = [finding for finding in result.findings if finding is not first]
+    commands = [detail for detail in first.details if detail[0] in ("rerun", "script")]
+    details = [detail for detail in first.details if detail not in commands]
+    for other in others[:_MAX_OTHER_FINDINGS]:
+        details.append(("also" if other.severity == "error" else "warning", _whole(other, first)))
+    if len(others) > _MAX_OTHER_FINDINGS:
+        details.append(("", f"and {len(others) - _MAX_OTHER_FINDINGS} more, in the report"))
+    indent = "\n" + " " * 11
+    lines = (f"  {label:<8} {indent.join(text.splitlines())}" for label, text in details + commands)
+    return "\n".join([f"{result.op} {first.message}    {case}, {result.device}", "", *lines])
+
+
+def _whole(finding: Finding, first: Finding) -> str:
+    told = (detail for detail in finding.details if detail not in first.details)
+    places = (text for label, text in told if label in ("where", "hint"))
+    return "\n".join([finding.message, *places])

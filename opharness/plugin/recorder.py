@@ -1,0 +1,112 @@
+"""The one writer of a run's record. Under xdist it lives on the controller."""
+
+import dataclasses
+from pathlib import Path
+
+import pytest
+
+from opharness import history
+from opharness.errors import UserError
+from opharness.plugin.conclusion import Conclusion, conclude
+from opharness.plugin.manifest import Manifest
+from opharness.plugin.state import State
+from opharness.plugin.tally import Tally
+from opharness.results import Finding, Result
+
+
+class Recorder:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._option = state.config.option
+        self._baseline: Path | None = None
+        if self._option.opharness_baseline:
+            # Resolved now, since reports/latest is about to move.
+            self._baseline = state.path(self._option.opharness_baseline).resolve()
+            history.check_baseline(self._baseline)
+        self._writer: history.RunWriter | None = None
+        self._waiting: set[str] = set()
+        self.manifest: Manifest | None = None
+        self.tally = Tally()
+        self.set_aside: dict[str, str] = {}
+        self.conclusion = Conclusion()
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Popped, because pytest keeps every report to the end.
+        builtins = report.__dict__.pop("opharness_manifest", None)
+        record = report.__dict__.pop("opharness_result", None)
+        self.set_aside |= report.__dict__.pop("opharness_set_aside", {})
+        try:
+            if builtins is not None:
+                self._meet(Manifest.from_builtins(builtins))
+            if self.manifest is None or report.nodeid not in self._waiting:
+                return
+            if record is not None:
+                self._add(report.nodeid, Result.from_record(record))
+            elif not report.passed:  # its worker died, or another plugin stepped in
+                self._add(report.nodeid, _unanswered(self.manifest.unrun(report.nodeid), report))
+        except UserError as error:
+            self._writer, self._waiting = None, set()
+            self.conclusion = Conclusion(problems=(str(error),))
+            pytest.exit(str(error), pytest.ExitCode.INTERNAL_ERROR)
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if self.manifest is None and self._state.manifest is not None:  # no item ran
+            self.manifest = Manifest.from_builtins(self._state.manifest)
+        if self._writer is None or self.manifest is None:
+            return
+        interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
+        try:
+            whole = not self._waiting
+            for nodeid in [one for one in self.manifest.cases if one in self._waiting]:
+                self._add(nodeid, self.manifest.unrun(nodeid, "the run ended first"))
+            self._writer.finish("complete" if whole else "interrupted")
+            self.conclusion = conclude(
+                self._state, self.manifest, self._writer, self._baseline, hurry=interrupted
+            )
+        except UserError as error:
+            self.conclusion = Conclusion(problems=(str(error),))
+        except KeyboardInterrupt:
+            self.conclusion = Conclusion(problems=("Interrupted. Run `opharness report`.",))
+            session.exitstatus = pytest.ExitCode.INTERRUPTED
+        if session.exitstatus == pytest.ExitCode.OK and (
+            self.conclusion.problems or self.tally.not_run
+        ):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _meet(self, manifest: Manifest) -> None:
+        if self.manifest is not None:
+            return
+        self.manifest, self._waiting = manifest, set(manifest.cases)
+        if not manifest.cases:
+            return
+        option, project = self._option, self._state.project
+        selected = self._state.has_paths or option.keyword or option.markexpr or option.deselect
+        settings = {
+            **dataclasses.asdict(project.options),
+            "only": option.opharness_only,
+            "thresholds": manifest.thresholds,
+        }
+        self._writer = history.RunWriter(
+            self._state.reports,
+            project.root,
+            manifest.device,
+            settings,
+            manifest.ops,
+            option.opharness_shard,
+            bool(selected or option.opharness_only or getattr(option, "lf", False)),
+        )
+
+    def _add(self, nodeid: str, result: Result) -> None:
+        assert self._writer is not None
+        self._writer.append(result)
+        self._waiting.remove(nodeid)
+        self.tally.add(nodeid, result)
+
+
+def _unanswered(result: Result, report: pytest.TestReport) -> Result:
+    if report.skipped:
+        return dataclasses.replace(result, outcome="skipped", reason="skipped by pytest")
+    last_line = (report.longreprtext.strip().splitlines() or ["no reason was given"])[-1]
+    finding = Finding("harness", "error", f"was not checked: {last_line}", "unanswered")
+    return dataclasses.replace(result, outcome="failed", findings=(finding,))

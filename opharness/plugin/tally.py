@@ -1,0 +1,42 @@
+"""What the terminal's summary needs, in memory that does not grow with the cases that pass."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from opharness.results import Finding, Outcome, Result
+
+
+@dataclass
+class OpTally:
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    allowance_used: float | None = None  # the most, among cases that passed
+    best: Result | None = None  # the fastest at the largest size
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.ops: dict[str, OpTally] = defaultdict(OpTally)
+        self.failed: dict[str, Result] = {}  # by node id
+        self.warnings: Counter[tuple[str, str, str]] = Counter()
+        self.first_warnings: dict[tuple[str, str, str], tuple[Result, Finding]] = {}
+        self.not_run: Counter[str] = Counter()
+
+    def add(self, nodeid: str, result: Result) -> None:
+        op = self.ops[result.op]
+        op.outcomes[result.outcome] += 1
+        if result.outcome == "failed":
+            self.failed[nodeid] = result
+        elif result.outcome == "not_run":
+            self.not_run[result.reason] += 1
+        elif result.outcome == "passed":
+            if result.allowance_used is not None:
+                op.allowance_used = max(op.allowance_used or 0, result.allowance_used)
+            if result.timing:
+                op.best = max(op.best or result, result, key=_merit)
+            for key, finding in {(result.op, f.check, f.cause): f for f in result.findings}.items():
+                self.warnings[key] += 1
+                self.first_warnings.setdefault(key, (result, finding))
+
+
+def _merit(result: Result) -> tuple[int, float]:
+    return (result.elements, -result.timing.time_us) if result.timing else (-1, 0)

@@ -1,0 +1,66 @@
+"""Which cases a run has, and which machine runs each."""
+
+import dataclasses
+import functools
+import zlib
+from collections import defaultdict
+from pathlib import Path
+
+from opharness import suite as suites
+from opharness.errors import UserError
+from opharness.ops.schema import OpInfo
+from opharness.runner.project import Project
+from opharness.suite import Case, Suite
+
+
+class Plan:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._files_by_op: dict[str, list[Path]] = defaultdict(list)
+        self._unreadable = False
+        for path in project.suite_paths:
+            try:
+                self._files_by_op[project.read(path).op].append(path)
+            except UserError:  # reported where that suite is collected
+                self._unreadable = True
+
+    def cases(self, suite: Suite, path: Path | None = None) -> dict[str, Case]:
+        """By the name of their pytest item."""
+        cases = suites.cases(suite, self._project.options.sweep)
+        if path is None or path == self._main_file(self._project.read(path).op, path):
+            return {case.id: case for case in cases}
+        # Two suites of one op may use one id for different calls, which must not share a series.
+        return {case.id: dataclasses.replace(case, id=f"{path.stem}/{case.id}") for case in cases}
+
+    def ops_without_suites(self) -> list[OpInfo]:
+        if self._unreadable:  # that file may be their suite
+            return []
+        return [op for op in self._discovered if op.name not in self._covered]
+
+    def op_names(self) -> set[str]:
+        """The user's ops, and any other that a suite names."""
+        return {op.name for op in self._discovered} | self._covered
+
+    @functools.cached_property
+    def _discovered(self) -> list[OpInfo]:
+        return self._project.discover()
+
+    @functools.cached_property
+    def _covered(self) -> set[str]:
+        names = set()
+        for path, *_ in self._files_by_op.values():
+            try:
+                names.add(self._project.suite(path).op.name)
+            except UserError:
+                names.add(self._project.read(path).op)
+        return names
+
+    def _main_file(self, op: str, path: Path) -> Path:
+        """The file named after the op, else the one with the shortest name."""
+        files = self._files_by_op.get(op) or [path]
+        return min(files, key=lambda file: (not op.endswith(f"::{file.stem}"), len(file.stem)))
+
+
+def shard_of(op: str, case: Case, count: int) -> int:
+    """From 1. A case's blockDims stay together, to share a reference and be compared."""
+    return zlib.crc32(f"{op} {case.dtype} {case.sizes} {case.focus}".encode()) % count + 1
