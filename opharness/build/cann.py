@@ -73,8 +73,8 @@ def check_cann(system: Path = Path("/")) -> Path:
 
 
 def cann_version(home: Path) -> str | None:
-    records = home.glob(f"{platform.machine()}-linux/ascend_*install.info")
-    return _version_in(*sorted(records), home / "runtime/version.info")
+    record = home / f"{platform.machine()}-linux/ascend_toolkit_install.info"
+    return _version_in(record, home / "runtime/version.info")
 
 
 def driver_version(system: Path = Path("/")) -> str | None:

@@ -41,6 +41,7 @@ def configuration(target: Target) -> Configuration:
         "GLIBCXX_USE_CXX11_ABI": str(int(stack.uses_cxx11_abi(torch))),
         "CMAKE_PREFIX_PATH": str(torch.folder / "share/cmake"),
         "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_CXX_FLAGS_DEBUG": "-g1",  # enough for a backtrace; all of ATen's types are slow
         "CMAKE_CXX_STANDARD_INCLUDE_DIRECTORIES": str(headers[0]),
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # or CMake 4 refuses older projects
         **{f"{name}_EXECUTABLE": sys.executable for name in ("Python", "Python3", "PYTHON")},

@@ -20,7 +20,7 @@ from opharness.build.target import Target
 from opharness.cache import objects, tools
 from opharness.errors import UserError
 
-_SOURCE_NAME = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|asc|h|hh|hpp|inc|inl|cmake)$|^CMakeLists\.txt$")
+_SOURCE_NAME = re.compile(r"\.([ch](c|h|ce|pp|xx|uh?)?|asc|def|in[cl]?|[it]pp|cmake)$|^CMakeLists")
 _STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # ninja's "[3/9]", make's "[ 40%]"
 _ERROR = re.compile(r"\berror\b[: ]|CMake Error|undefined reference|cannot find", re.IGNORECASE)
 _LINES_SHOWN = 20
@@ -49,6 +49,7 @@ def build_folder(source: Path, target: Target) -> Built:
     with cache.locked(tree):
         if not tree.exists():
             cache.prune(section)
+            cache.prune(cache.section("objects"))
         _Build(source, tree, config, target).update()
         libraries = _shared_libraries(tree)
         packages = stage_packages(source, libraries, tree / "site")

@@ -96,6 +96,7 @@ def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:
         _lay_out(draft, files)
         _compile(draft, compiler)
         _link(draft, compiler)
+        shutil.rmtree(draft / "src")
         draft.chmod(0o755)
         draft.rename(home)
     finally:
