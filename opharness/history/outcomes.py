@@ -1,0 +1,134 @@
+"""Changes in correctness: newly failing, still failing, fixed, less accurate and missing."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opharness.history.digest import CHECK, Digest, Table
+from opharness.history.index import Entry
+from opharness.history.records import RunInfo
+from opharness.history.verdict import Change, counted
+
+_WHOLE_RUNS = 3  # looked back over, with the partial runs between them
+_MOST_RUNS = 60
+_LESS_ACCURATE_RATIO = 2.0
+_LESS_ACCURATE_MARGIN = 0.1  # of the allowance
+
+
+def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
+    """The earlier runs that tell how this run's cases last ended, newest first."""
+    chosen: list[RunInfo] = []
+    whole = 0
+    for run in reversed(runs):
+        same_device = run.device.name == now.device.name and run.device.kind == now.device.kind
+        if same_device and run.started < now.started and not run.imported_from:
+            chosen.append(run)
+            whole += run.whole and _same(run, now, "sweep") and _same(run, now, "seed")
+            if whole == _WHOLE_RUNS or len(chosen) == _MOST_RUNS:
+                break
+    return chosen
+
+
+def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Change]]:
+    """`earlier` is newest first."""
+    info, ops = now.header.info, now.header.ops
+    same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
+    seeded, anyhow = _Past(same_seed, ops), _Past(earlier, ops)
+    # A failure whose case has left the suite is not waiting for a fix.
+    elsewhere = [entry for entry in same_seed if not _same(entry.info, info, "sweep")]
+    waiting = (_Past(elsewhere, ops) if info.whole else seeded).failures()
+    waiting = waiting[
+        seeded.failed(waiting["case"]) & ~np.isin(waiting["case"], now.checks["case"])
+    ]
+    ids, failed, allowance = now.checks["case"], now.checks["failed"], now.checks["allowance"]
+    failed_seeded = seeded.failed(ids)
+    failed_before = np.where(seeded.has(ids), failed_seeded, anyhow.failed(ids))
+    seen = anyhow.has(ids)
+    # Other inputs move one case's error a lot, so those are held against the op's worst.
+    usual = np.where(seeded.has(ids), seeded.worst(ids), anyhow.worst_of_op[now.checks["op"]])
+    bar = np.maximum(usual * _LESS_ACCURATE_RATIO, usual + _LESS_ACCURATE_MARGIN)
+    worse = seen & ~failed & ~failed_before & (allowance > bar)
+    failing_ops = set(anyhow.failures()["op"].tolist())
+
+    def cases(mask: NDArray[np.bool_]) -> tuple[str, ...]:
+        return tuple(now.cases[place] for place in np.flatnonzero(mask))
+
+    for place in np.unique(now.checks["op"][failed | failed_seeded | worse]).tolist():
+        op, own = ops[place], now.checks["op"] == place
+        # A case that never ran before is no news about an op that was already failing.
+        still = own & failed & (failed_before | (~seen & (place in failing_ops)))
+        if names := cases(own & failed & ~still):
+            yield op, Change("newly failing", _listed(names), names)
+        if names := cases(still):
+            yield op, Change("still failing", _listed(names), names)
+        names = cases(own & failed_seeded)
+        if names and not (own & failed).any() and place not in waiting["op"]:
+            yield op, Change("fixed", _listed(names), names)
+        if names := cases(own & worse):
+            top = int(np.argmax(np.where(own & worse, allowance - usual, 0)))
+            used = f"{allowance[top]:.0%} of its allowance, up from {usual[top]:.0%}"
+            more = f"{len(names):,} cases; " * (len(names) > 1)
+            yield op, Change("less accurate", f"{more}{now.cases[top]} uses {used}", names)
+
+
+def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Change]]:
+    """Ops that vanished since the last whole run. Only a whole run can tell."""
+    info = now.header.info
+    last = next((entry for entry in earlier if entry.info.whole), earlier[0] if earlier else None)
+    if not info.whole or last is None:
+        return
+    checked = set(last.header.ops)
+    for op in sorted((checked | set(last.info.ops)) - set(now.header.ops)):
+        if op not in info.ops and op in last.info.ops:
+            yield (
+                op,
+                Change("missing", f"was registered on {last.info.started.date()}, and is gone"),
+            )
+        elif op in checked and _same(last.info, info, "sweep"):
+            yield op, Change("missing", f"ran on {last.info.started.date()}, and has no case now")
+
+
+class _Past:
+    """What some earlier runs, newest first, say about each case."""
+
+    def __init__(self, entries: Sequence[Entry], ops: Sequence[str]) -> None:
+        places = {op: place for place, op in enumerate(ops)}
+        tables = [np.array([(0, len(ops), np.nan, False)], CHECK)]  # so that none is empty
+        for entry in entries:
+            assert entry.checks is not None
+            table = entry.checks.copy()
+            renumbered = [places.get(op, len(ops)) for op in entry.header.ops]
+            table["op"] = np.array(renumbered, np.int32)[table["op"]]
+            tables.append(table)
+        checks = np.concatenate(tables)
+        self._ids, first, group = np.unique(checks["case"], return_index=True, return_inverse=True)
+        self._latest = checks[first]
+        passed = np.where(checks["failed"], np.nan, checks["allowance"])
+        self._worst = np.full(len(first), np.nan, np.float32)
+        np.fmax.at(self._worst, group, passed)
+        self.worst_of_op = np.full(len(ops) + 1, np.nan, np.float32)
+        np.fmax.at(self.worst_of_op, self._latest["op"], self._worst)
+
+    def _find(self, ids: NDArray[np.int64]) -> NDArray[np.intp]:
+        return np.searchsorted(self._ids[:-1], ids)
+
+    def has(self, ids: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return np.asarray(self._ids[self._find(ids)] == ids)
+
+    def failed(self, ids: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return np.asarray(self.has(ids) & self._latest["failed"][self._find(ids)])
+
+    def worst(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        return self._worst[self._find(ids)]
+
+    def failures(self) -> Table:
+        return self._latest[self._latest["failed"]]
+
+
+def _same(one: RunInfo, other: RunInfo, setting: str) -> bool:
+    return one.settings.get(setting) == other.settings.get(setting)
+
+
+def _listed(cases: tuple[str, ...]) -> str:
+    return cases[0] if len(cases) == 1 else f"{counted(len(cases), 'case')}, such as {cases[0]}"

@@ -1,0 +1,82 @@
+"""A series made ready for drawing."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from opharness.history.cards import Floats
+from opharness.history.digest import SeriesKey
+from opharness.history.policy import assess
+from opharness.history.slowdowns import version_changes
+from opharness.history.timeline import Timeline
+
+Status = Literal[
+    "newly failing",
+    "still failing",
+    "slower",
+    "missing",
+    "less accurate",
+    "noisy",
+    "fixed",
+    "faster",
+]
+
+
+@dataclass(frozen=True)
+class Level:
+    start: int  # above 0, a change point
+    stop: int
+    time_us: float
+
+
+@dataclass(frozen=True)
+class Mark:
+    index: int
+    kind: str  # "commit", "accepted", or what changed version: "cann", "torch", "torch_npu"
+    text: str
+
+
+@dataclass(frozen=True)
+class Trend:
+    """Times are evened out between cards. Imported points have NaN for an interval."""
+
+    key: SeriesKey
+    status: Status | None
+    dates: tuple[datetime, ...]
+    time_us: Floats
+    low_us: Floats
+    high_us: Floats
+    levels: tuple[Level, ...]
+    reference_us: float | None  # what an open slowdown is measured from
+    marks: tuple[Mark, ...]
+
+
+def trend(timeline: Timeline, key: SeriesKey, status: Status | None) -> Trend:
+    series = timeline.series(key)
+    assessment = assess(series)
+    runs = [timeline.runs[place] for place in series.runs]
+    steps = {segment.start for segment in assessment.fit.segments}
+    marks = [Mark(first, "accepted", each.reason) for first, each in series.accepted]
+    for index, (before, after) in enumerate(pairwise(runs), 1):
+        marks += [Mark(index, *change) for change in version_changes(before, after)]
+        # A busy project has a new commit every night: only those at a step tell anything.
+        if index in steps and after.commit and after.commit != before.commit:
+            marks.append(Mark(index, "commit", after.commit[:9]))
+    even = np.exp(-series.card_offsets)
+    return Trend(
+        key,
+        status,
+        tuple(run.started for run in runs),
+        series.points["time_us"] * even,
+        series.points["low_us"] * even,
+        series.points["high_us"] * even,
+        tuple(
+            Level(each.start, each.stop, math.exp(each.level)) for each in assessment.fit.segments
+        ),
+        math.exp(assessment.rise.before) if assessment.rise else None,
+        tuple(sorted(marks, key=lambda mark: mark.index)),
+    )

@@ -1,0 +1,76 @@
+"""Makes up nightly runs, through the same calls as the plugin."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta, timezone
+
+from opharness.history import judge, suspects
+from opharness.history.files import append_lines
+from opharness.history.records import REMEASUREMENTS, RESULTS, RunInfo, run_id, write_info
+from opharness.history.slowdowns import open_slowdowns, read_timeline
+from opharness.results import DeviceInfo, Result, Timing
+
+FIRST_NIGHT = datetime(2025, 3, 1, 2, tzinfo=timezone.utc)
+CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 1, 1, (("cann", "8.2"),))
+MODEL = replace(CARD, kind="sim", name="simulated Ascend910B4", clock="model")
+WALL = replace(CARD, kind="cpu", name="cpu", clock="wall")
+ADD = "npu::add"
+
+
+def checked(case, outcome="passed", op=ADD, device=CARD, **more):
+    kind = more.pop("kind", "correctness")
+    where = (device.name, device.simulated, device.clock)
+    return Result(op, case, kind, outcome, "float16", 8, *where, **more)
+
+
+def timed(time_us, case="big", op=ADD, device=CARD, width=0.004, card=None, **more):
+    timing = Timing(time_us, time_us * (1 - width), time_us * (1 + width), 30, **more)
+    return checked(case, op=op, device=device, kind="benchmark", timing=timing, card=card)
+
+
+class Nights:
+    def __init__(self, reports, device=CARD):
+        self.reports, self.device, self.count = reports, device, 0
+        self.rounds = 0
+
+    def record(self, results, **info):
+        started = info.pop("started", FIRST_NIGHT + timedelta(days=self.count))
+        usual = {
+            "device": self.device,
+            "status": "complete",
+            "commit": f"{self.count:09d}abc",
+            "ops": tuple(sorted({result.op for result in results})),
+            "settings": {"sweep": "default", "seed": 0} | info.pop("settings", {}),
+        }
+        run = RunInfo(run_id(started, info.pop("tag", f"{self.count}")), started, **usual | info)
+        self.count += 1
+        self.path = self.reports / "runs" / run.id
+        self.path.mkdir(parents=True)
+        append_lines(self.path / RESULTS, (result.to_record() for result in results))
+        write_info(self.path, run)
+        return self.path
+
+    def run(self, results, again=None, baseline=None, **info):
+        """A night with its verdict. `again()` gives the results of a fresh process."""
+        path = self.record(results, **info)
+        self.rounds = 0
+        while cases := suspects(self.reports, path, baseline):
+            self.rounds += 1
+            fresh = [
+                each for each in (again() if again else results) if (each.op, each.case) in cases
+            ]
+            append_lines(path / REMEASUREMENTS, (each.to_record() for each in fresh))
+        return judge(self.reports, path, baseline)
+
+    def time(self, time_us, **info):
+        return self.run([timed(time_us, device=self.device)], **info)
+
+    def past(self, times):
+        for time_us in times:
+            self.record([timed(time_us, device=self.device)])
+
+    def open(self):
+        return open_slowdowns(read_timeline(self.reports))
+
+
+def statuses(verdict, op=ADD):
+    return [change.status for each in verdict.ops if each.op == op for change in each.changes]
