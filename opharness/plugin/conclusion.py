@@ -10,8 +10,6 @@ from opharness.plugin.manifest import Manifest
 from opharness.plugin.state import State
 from opharness.suite import Case, Suite
 
-_FRESH_PROCESSES = 2
-
 
 @dataclass(frozen=True)
 class Conclusion:
@@ -22,16 +20,18 @@ class Conclusion:
 
 
 def conclude(
-    state: State, manifest: Manifest, writer: history.RunWriter, baseline: Path | None, hurry: bool
+    state: State, manifest: Manifest, writer: history.RunWriter, baseline: Path | None, whole: bool
 ) -> Conclusion:
+    """A run that was cut short is not `whole`, and its user is not kept waiting."""
     from opharness.report import write_report
 
     notes = []
-    if not hurry and (suspects := history.suspects(state.reports, writer.path, baseline)):
-        try:
+    try:
+        while whole and (suspects := history.suspects(state.reports, writer.path, baseline)):
             _remeasure(state, manifest, writer, set(suspects))
-        except UserError as error:
-            notes.append(f"Suspected slowdowns could not be measured again: {error}")
+    except UserError as error:
+        notes.append(f"Suspected slowdowns could not be measured again: {error}")
+    writer.finish("complete" if whole else "interrupted")
     verdict = history.judge(state.reports, writer.path, baseline)
     problems = []
     if state.config.option.opharness_gate and verdict.slowdowns:
@@ -39,7 +39,7 @@ def conclude(
     if state.config.option.opharness_strict and verdict.missing_ops:
         gone = ", ".join(verdict.missing_ops)
         problems.append(f"--opharness-strict: {gone} vanished since the last run.")
-    report = write_report(state.reports, writer.path, verdict)
+    report = write_report(writer.path, verdict)
     return Conclusion(tuple(verdict.lines()), report, tuple(notes), tuple(problems))
 
 
@@ -55,11 +55,10 @@ def _remeasure(
         if (planned.op, planned.case) in suspects
     ]
     if terminal := state.config.pluginmanager.getplugin("terminalreporter"):
-        terminal.write_line(f"\nMeasuring {len(cases)} suspects again, in fresh processes")
-    for _ in range(_FRESH_PROCESSES):
-        state.project.supervisor.replace()
-        for suite, case in cases:
-            writer.add_remeasurement(state.runner.run(suite, case))
+        terminal.write_line(f"\nMeasuring {len(cases)} suspects again, in a fresh process")
+    state.project.supervisor.replace()
+    for suite, case in cases:
+        writer.add_remeasurement(state.runner.run(suite, case))
 
 
 def _find(state: State, nodeid: str, op: str) -> tuple[Suite, Case]:

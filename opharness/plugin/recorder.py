@@ -20,9 +20,7 @@ class Recorder:
         self._option = state.config.option
         self._baseline: Path | None = None
         if self._option.opharness_baseline:
-            # Resolved now, since reports/latest is about to move.
-            self._baseline = state.path(self._option.opharness_baseline).resolve()
-            history.check_baseline(self._baseline)
+            self._baseline = history.check_baseline(state.path(self._option.opharness_baseline))
         self._writer: history.RunWriter | None = None
         self._waiting: set[str] = set()
         self.manifest: Manifest | None = None
@@ -50,19 +48,17 @@ class Recorder:
             self.conclusion = Conclusion(problems=(str(error),))
             pytest.exit(str(error), pytest.ExitCode.INTERNAL_ERROR)
 
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.manifest is None and self._state.manifest is not None:  # no item ran
             self.manifest = Manifest.from_builtins(self._state.manifest)
         if self._writer is None or self.manifest is None:
             return
-        interrupted = exitstatus == pytest.ExitCode.INTERRUPTED
         try:
             whole = not self._waiting
             for nodeid in [one for one in self.manifest.cases if one in self._waiting]:
                 self._add(nodeid, self.manifest.unrun(nodeid, "the run ended first"))
-            self._writer.finish("complete" if whole else "interrupted")
             self.conclusion = conclude(
-                self._state, self.manifest, self._writer, self._baseline, hurry=interrupted
+                self._state, self.manifest, self._writer, self._baseline, whole
             )
         except UserError as error:
             self.conclusion = Conclusion(problems=(str(error),))

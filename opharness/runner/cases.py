@@ -40,7 +40,7 @@ class Runner:
             return dataclasses.replace(result, reason=f"the op has already hung {hangs} times")
         try:
             attempt = self.check(suite, case)
-            card = str(supervisor.card)
+            card = None if supervisor.target.kind == "cpu" else str(supervisor.card)
             if case.kind == "benchmark" and not (attempt.errors or attempt.skipped):
                 timed = self._attempt(suite, "time", case, self.project.options.seed, alone=True)
                 attempt = dataclasses.replace(
