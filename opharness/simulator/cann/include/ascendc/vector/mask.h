@@ -1,0 +1,60 @@
+// The mask register, and the strides of the mask/repeat forms.
+#pragma once
+
+#include "sim/vector.h"
+
+namespace sim {
+void set_mask(Mask mask, bool as_count);
+}
+
+namespace AscendC {
+
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+
+constexpr uint64_t FULL_MASK = ~uint64_t{0};
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
+
+struct UnaryRepeatParams {
+  constexpr UnaryRepeatParams() = default;
+  constexpr UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep)
+      : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+
+  uint16_t dstBlkStride = 1, srcBlkStride = 1;
+  uint8_t dstRepStride = 8, srcRepStride = 8;
+  uint32_t blockNumber = 8;  // reserved
+};
+
+struct BinaryRepeatParams {
+  constexpr BinaryRepeatParams() = default;
+  constexpr BinaryRepeatParams(uint8_t dstBlk, uint8_t src0Blk, uint8_t src1Blk, uint8_t dstRep,
+                               uint8_t src0Rep, uint8_t src1Rep)
+      : dstBlkStride(dstBlk),
+        src0BlkStride(src0Blk),
+        src1BlkStride(src1Blk),
+        dstRepStride(dstRep),
+        src0RepStride(src0Rep),
+        src1RepStride(src1Rep) {}
+
+  uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+  uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+  uint32_t blockNumber = 8;  // reserved
+};
+
+inline void SetMaskCount() { sim::registers().counter_mode = true; }
+inline void SetMaskNorm() { sim::registers().counter_mode = false; }
+
+template <typename T, MaskMode = MaskMode::NORMAL>
+void SetVectorMask(uint64_t high, uint64_t low) {
+  const uint64_t words[2] = {low, high};
+  sim::set_mask(words, false);
+}
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+void SetVectorMask(int32_t length) {
+  sim::set_mask(static_cast<uint32_t>(length), mode == MaskMode::COUNTER);
+}
+
+inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
+
+}  // namespace AscendC
