@@ -1,0 +1,72 @@
+"""Errors that are each allowed, but lean one way. They add up over the layers of a model."""
+
+import numpy as np
+import torch
+
+from opharness.checks.compare.expected import Expected
+from opharness.checks.compare.formats import Floats, format_of, rounded, spread_out
+from opharness.results import Finding
+
+SAMPLE = 1 << 14
+FEWEST = 32  # distinct values; equal inputs repeat one error
+STEADY = 0.6  # in eps: a constant that was rounded to the dtype accounts for 0.5
+SHARED = 1.5  # more, for roundings that a whole row shares, such as its norm's
+SIGMAS = 6.0
+CLEAR = 1024.0  # only values this many times above float32's noise are looked at
+
+
+def find_bias(actual: torch.Tensor, expected: Expected, subject: str) -> Finding | None:
+    """For a flat output of 16 bits or fewer: in a wider one, the allowance is already as tight."""
+    if actual.itemsize > 2 or actual.numel() < FEWEST:
+        return None
+    form, part = format_of(actual.dtype), spread_out(actual.numel(), SAMPLE)
+    got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
+    nearest = rounded(golden, actual.dtype)
+    if np.count_nonzero(got != nearest) < got.size / 8:
+        return None
+
+    floor = max(form.tiny, CLEAR * format_of(torch.float32).eps * expected.typical)
+    clear = (np.abs(golden) > floor) & np.isfinite(got - nearest)
+    if expected.noise is not None:
+        clear &= expected.noise[part] < 2 * form.eps * np.abs(golden)
+    kept = np.flatnonzero(clear)[np.unique(golden[clear], return_index=True)[1]]
+    if kept.size < FEWEST:
+        return None
+    got, golden, nearest = got[kept], golden[kept], nearest[kept]
+
+    if _truncates(got, golden, nearest, form.ulp(golden)):
+        hint = "round to nearest, as Cast does with CAST_RINT"
+        return Finding(
+            "bias", "error", f"rounds toward zero{subject}", "steady bias", (("hint", hint),)
+        )
+
+    error = (got - nearest) / np.abs(golden)
+    for leaning, words in (
+        (error * np.sign(golden), ("small", "large")),
+        (error, ("low", "high")),
+    ):
+        mean = float(leaning.mean())
+        excess = abs(mean) - SIGMAS * leaning.std() / kept.size**0.5 - STEADY * form.eps
+        if excess > 0 and excess > SHARED * form.eps / _independent(expected) ** 0.5:
+            message = f"is {abs(mean):.2%} too {words[mean > 0]} on average{subject}"
+            details = (
+                ("where", f"throughout; rounding accounts for {STEADY * form.eps:.2%}"),
+                ("hint", "look for a wrong constant or divisor, or for rounding that is one-sided"),
+            )
+            return Finding("bias", "error", message, "steady bias", details)
+    return None
+
+
+def _truncates(got: Floats, golden: Floats, nearest: Floats, ulp: Floats) -> bool:
+    truncated = np.trunc(golden / ulp) * ulp
+    # A tie may honestly go either way.
+    telling = (truncated != nearest) & (np.abs(golden - truncated) > 0.55 * ulp)
+    return bool(np.count_nonzero(telling) >= FEWEST and np.mean(got == truncated) > 0.98)
+
+
+def _independent(expected: Expected) -> float:
+    """How many groups of elements there are that share no input."""
+    size = expected.values.numel()
+    if expected.evidence is None:
+        return size / expected.shape[-1] if len(expected.shape) > 1 else size
+    return size / expected.evidence.reach(expected.index).fan_out

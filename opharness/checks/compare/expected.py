@@ -1,0 +1,65 @@
+"""What one output should be."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from opharness.checks.compare.evidence import Evidence
+from opharness.checks.compare.formats import Floats, flat, spread_out
+
+
+@dataclass(eq=False)
+class Expected:
+    """Keep it across calls with the same inputs: it remembers what it has worked out."""
+
+    golden: torch.Tensor  # in float64, or exact
+    dtype: torch.dtype  # that the op should return
+    name: str = ""  # for messages; empty for an op's only output
+    index: int = 0
+    evidence: Evidence | None = None
+    other_dtypes: tuple[torch.dtype, ...] = ()  # as good, where the reference can't tell
+    working: torch.dtype = torch.float32  # what an honest kernel computes in
+    given_yardstick: torch.Tensor | None = None
+    noise: Floats | None = field(default=None, repr=False)  # `auto`'s, once it has needed it
+
+    @staticmethod
+    def of(golden: torch.Tensor, yardstick: torch.Tensor | None, dtype: torch.dtype) -> "Expected":
+        """For values that did not come from `expect`."""
+        wide = dtype in (torch.float64, torch.complex128)
+        working = torch.float64 if wide else torch.float32
+        return Expected(golden, dtype, working=working, given_yardstick=yardstick)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.golden.shape)
+
+    @property
+    def yardstick(self) -> torch.Tensor | None:
+        """The reference computed in float32, not yet rounded to the output's dtype."""
+        return self.evidence.yardstick(self.index) if self.evidence else self.given_yardstick
+
+    @property
+    def native(self) -> torch.Tensor | None:
+        return self.evidence.native(self.index) if self.evidence else None
+
+    @cached_property
+    def values(self) -> torch.Tensor:
+        return flat(self.golden)
+
+    @cached_property
+    def sampled(self) -> slice:
+        return spread_out(self.values.numel(), 256)
+
+    @cached_property
+    def sample(self) -> Floats:
+        return self.values[self.sampled].double().numpy()
+
+    @cached_property
+    def typical(self) -> float:
+        """The median size of an element, leaving out zeros and what is not finite."""
+        sizes = np.abs(self.sample)
+        sizes = sizes[(sizes > 0) & (sizes < np.inf)]
+        sizes.sort()
+        return float(sizes[(sizes.size - 1) // 2]) if sizes.size else 0.0

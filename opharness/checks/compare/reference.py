@@ -1,0 +1,125 @@
+"""Runs a one-line reference at a precision of our choosing."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from opharness.checks.compare.formats import inexact
+
+Outputs = list[torch.Tensor | None]
+# Alters the copy of one floating-point input in place. The number tells the inputs apart.
+Change = Callable[[int, torch.Tensor], object]
+
+
+def flatten(returned: Any) -> Outputs:
+    """What an op or a reference returned, as one list. A bare None is no output at all."""
+    return [] if returned is None else list(_leaves(returned))
+
+
+def _leaves(value: Any) -> Iterator[torch.Tensor | None]:
+    if value is None or isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from _leaves(item)
+    elif isinstance(value, np.ndarray | np.generic | int | float | complex):
+        yield torch.from_numpy(np.array(value))
+    else:
+        raise TypeError(f"a result is a {type(value).__name__}, not a tensor or a number")
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A reference with one case's inputs, which it only ever sees copies of."""
+
+    function: Callable[..., Any]
+    inputs: Mapping[str, Any]
+    mutated: Sequence[str] = ()
+    returns_nothing: bool = False  # as the op's schema has it
+    returns_mutated: bool = False
+
+    @cached_property
+    def floats(self) -> list[torch.Tensor]:
+        """The floating-point inputs, in the order that a Change numbers them."""
+        tensors = (tensor for value in self.inputs.values() for tensor in _tensors(value))
+        return [tensor for tensor in tensors if inexact(tensor.dtype)]
+
+    def run(self, precision: torch.dtype | None, change: Change | None = None) -> Outputs:
+        """The results, then the mutated arguments. With no precision, inputs keep their dtypes."""
+        numbers = iter(range(len(self.floats)))
+
+        def copy(value: Any) -> Any:
+            if isinstance(value, tuple | list) and _tensors(value):
+                return [copy(item) for item in value]
+            if not isinstance(value, torch.Tensor):
+                return value
+            if precision is None or not inexact(value.dtype):
+                return value.clone()
+            dtype = precision.to_complex() if value.is_complex() else precision
+            tensor = value.to(dtype, copy=True, memory_format=torch.contiguous_format)
+            if change:
+                change(next(numbers), tensor)
+            return tensor
+
+        with torch.no_grad():
+            arguments = {name: copy(value) for name, value in self.inputs.items()}
+            written = [tensor for name in self.mutated for tensor in _tensors(arguments[name])]
+            versions = [tensor._version for tensor in written]
+            with _in_float64(precision == torch.float64):
+                returned = self.function(**arguments)
+        touched = versions != [tensor._version for tensor in written]
+        return self._arrange(flatten(returned), list(written), touched)
+
+    def attempt(self, precision: torch.dtype | None, change: Change | None = None) -> Outputs:
+        """Like run, for extra evidence: a reference that cannot give it gives no outputs."""
+        with suppress(Exception):
+            return self.run(precision, change)
+        return []
+
+    def _arrange(self, results: Outputs, written: Outputs, touched: bool) -> Outputs:
+        """The reference of an in-place op may write to its arguments, or return their values."""
+        if not written or not (self.returns_nothing or self.returns_mutated):
+            return results + written
+        if not touched and len(results) == len(written):
+            written = results
+        return written if self.returns_nothing else (results or written) + written
+
+
+def _tensors(value: Any) -> list[torch.Tensor]:
+    items = value if isinstance(value, tuple | list) else (value,)
+    return [item for item in items if isinstance(item, torch.Tensor)]
+
+
+class _Widen(TorchFunctionMode):
+    """Reads float32 as float64, so that `x.float()` in a reference loses no precision."""
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        def widen(value: Any) -> Any:
+            return torch.float64 if value is torch.float32 else value
+
+        if func is torch.Tensor.view:  # reinterprets bits
+            return func(*args, **(kwargs or {}))
+        func = torch.Tensor.double if func is torch.Tensor.float else func
+        return func(*map(widen, args), **{k: widen(v) for k, v in (kwargs or {}).items()})
+
+
+@contextmanager
+def _in_float64(enabled: bool) -> Iterator[None]:
+    if not enabled:
+        yield
+        return
+    default = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with _Widen():
+            yield
+    finally:
+        torch.set_default_dtype(default)
