@@ -1,11 +1,13 @@
 """A run folder: run.json, results.jsonl and remeasurements.jsonl."""
 
 import json
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime, timezone
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Literal
 
@@ -106,6 +108,23 @@ def run_id(started: datetime, tag: str) -> str:
 
 def write_info(folder: Path, info: RunInfo) -> None:
     replace_file(folder / INFO, json.dumps(info.to_record(), indent=2, default=str).encode())
+
+
+def store_run(
+    reports: Path, info: RunInfo, files: Mapping[str, bytes], folder: Path | None = None
+) -> Path:
+    """Writes a run that was made elsewhere. It counts once run.json, written last, is there."""
+    if folder is None:
+        name = info.id
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):  # it must stay inside reports
+            name = run_id(info.started, blake2b(ascii(name).encode(), digest_size=4).hexdigest())
+        folder = reports / "runs" / name
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        replace_file(folder / name, content)
+    write_info(folder, info)
+    return folder
 
 
 def read_info(folder: Path) -> RunInfo:

@@ -88,7 +88,7 @@ def read_timeline(reports: Path) -> Timeline:
             "`opharness import` first, or name another folder."
         )
     index = read_index(reports)
-    return Timeline(index.entries, index.keys, read_acceptances(reports))
+    return Timeline(index.entries, index.keys, read_acceptances(reports), index.problems)
 
 
 def open_slowdowns(timeline: Timeline, keys: Sequence[SeriesKey] | None = None) -> list[Slowdown]:

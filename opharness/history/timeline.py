@@ -33,7 +33,9 @@ class Timeline:
         entries: Sequence[Entry],
         keys: Mapping[int, SeriesKey],
         acceptances: Sequence[Acceptance] = (),
+        problems: tuple[str, ...] = (),
     ) -> None:
+        self.problems = problems  # why runs were left out
         self.runs: tuple[RunInfo, ...] = tuple(entry.info for entry in entries)
         ids = np.array(sorted(keys), np.int64)
         rows = [np.searchsorted(ids, entry.points["series"]) for entry in entries]

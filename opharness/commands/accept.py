@@ -1,0 +1,23 @@
+"""Take a slowdown as the new normal."""
+
+import argparse
+
+from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.history.slowdowns import accept, microseconds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("op", metavar="OP")
+    parser.add_argument("--case", metavar="ID", help="only this case")
+    parser.add_argument("--device", metavar="NAME", help="only on this kind of device")
+    parser.add_argument("--reason", metavar="TEXT", required=True, help="kept in the record")
+    add_reports_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    for each in accept(reports_folder(args), args.op, args.reason, args.case, args.device):
+        print(
+            f"accepted {each.change:+.1%} in {each.key.op} {each.key.case} on {each.key.device}: "
+            f"{microseconds(each.after_us)} µs is the new normal"
+        )
+    return 0

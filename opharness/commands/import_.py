@@ -1,0 +1,43 @@
+"""Add other machines' runs, or a CSV of timings, to the history."""
+
+import argparse
+from pathlib import Path
+
+from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.history import judge
+from opharness.history.cells import DATE_ORDERS
+from opharness.history.importing import import_paths
+from opharness.history.spreadsheet import Dialect
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="a folder with runs at any depth, or a CSV with columns date, op, case, time_us",
+    )
+    parser.add_argument(
+        "--gate", action="store_true", help="exit 1 if the newest run added is failing or slower"
+    )
+    add_reports_option(parser)
+    sheet = parser.add_argument_group("for a CSV")
+    sheet.add_argument("--device", metavar="NAME", help="what it was timed on, as runs name it")
+    sheet.add_argument("--date-order", choices=DATE_ORDERS, help="how to read 01/02/03")
+    sheet.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="how to read 1,234")
+    sheet.add_argument("--encoding", metavar="NAME", help="if not Unicode; gbk, for instance")
+
+
+def run(args: argparse.Namespace) -> int:
+    reports = reports_folder(args)
+    dialect = Dialect(args.date_order, args.decimal, args.encoding)
+    imported = import_paths(reports, args.paths, dialect, args.device)
+    print(*imported.messages, sep="\n")
+    if imported.newest is None:
+        return 0
+    from opharness.report import write_report  # pandas and matplotlib are slow to import
+
+    verdict = judge(reports, imported.newest)
+    print(*verdict.lines(), f"report: {write_report(imported.newest, verdict)}", sep="\n")
+    return 1 if args.gate and not verdict.ok else 0
