@@ -1,4 +1,4 @@
-"""Failures that share a cause read as one."""
+"""Findings that share a cause read as one."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,32 +9,32 @@ from opharness.results import Finding, Result
 
 @dataclass(frozen=True)
 class FailureGroup:
-    """An op's failed cases whose first error has one check and cause."""
+    """An op's cases with a finding of one check and cause."""
 
     op: str
     check: str
     cause: str
     members: tuple[Result, ...]  # the one that tells most comes first
+    finding: Finding  # that one's
 
     @property
     def example(self) -> Result:
         return self.members[0]
 
-    @property
-    def finding(self) -> Finding:
-        return first_error(self.example)
-
 
 def group_failures(results: Iterable[Result]) -> list[FailureGroup]:
-    """Group the failed results, by op and then largest group first, whatever order they came in."""
-    members: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
-    for result in results:
-        if result.outcome == "failed":
-            error = first_error(result)
-            members[result.op, error.check, error.cause].append(result)
-    groups = [FailureGroup(*key, tuple(sorted(found, key=_rank))) for key, found in members.items()]
-    groups.sort(key=lambda group: (group.op, -len(group.members), group.check, group.cause))
-    return groups
+    """The failed results by their first error: by op, then largest group first."""
+    return _group((each, first_error(each)) for each in results if each.outcome == "failed")
+
+
+def group_warnings(results: Iterable[Result]) -> list[FailureGroup]:
+    """The same for warnings. A result is in the group of each kind of warning that it has."""
+    return _group(
+        (each, finding)
+        for each in results
+        for finding in each.findings
+        if finding.severity == "warning"
+    )
 
 
 def first_error(result: Result) -> Finding:
@@ -42,6 +42,18 @@ def first_error(result: Result) -> Finding:
     return next(iter(result.errors), None) or Finding("unknown", "error", result.reason or "failed")
 
 
-def _rank(result: Result) -> tuple[bool, bool, int, str]:
-    labels = dict(first_error(result).details)
+def _group(pairs: Iterable[tuple[Result, Finding]]) -> list[FailureGroup]:
+    members: dict[tuple[str, str, str], dict[str, tuple[Result, Finding]]] = defaultdict(dict)
+    for result, finding in pairs:
+        members[result.op, finding.check, finding.cause].setdefault(result.case, (result, finding))
+    groups = []
+    for key, found in members.items():
+        ranked = sorted(found.values(), key=lambda pair: _rank(*pair))
+        groups.append(FailureGroup(*key, tuple(result for result, _ in ranked), ranked[0][1]))
+    groups.sort(key=lambda group: (group.op, -len(group.members), group.check, group.cause))
+    return groups
+
+
+def _rank(result: Result, finding: Finding) -> tuple[bool, bool, int, str]:
+    labels = dict(finding.details)
     return "smallest" not in labels, "rerun" not in labels, result.elements, result.case

@@ -1,0 +1,1 @@
+"""Measuring how long one call takes on a device."""

@@ -1,0 +1,160 @@
+"""Times a workload with device events."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+from time import perf_counter
+from typing import Literal
+
+from opharness.device.interface import Device
+from opharness.results import Timing
+from opharness.timing.conditions import Lead, Scratch
+from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
+from opharness.timing.workload import Workload
+
+Cache = Literal["cold", "warm"]
+
+_TRIALS = 3
+_SYNCHRONISE_JITTER_US = 20.0
+# Seconds of warm-up, and of sampling after it. A card takes longer to raise its clocks.
+_WARM_UP_S = {"device": 0.05, "wall": 0.01}
+_LEAST_S = 0.025
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """One call on an idle device."""
+
+    time_us: float
+    host_us: float
+    beyond_us: float  # how long other streams ran on after the timed one
+    bytes_moved: int
+    peak_memory_bytes: int | None
+
+
+def time_workload(device: Device, work: Workload, cache: Cache | None, budget_s: float) -> Timing:
+    # On a CPU a flush evicts the interpreter as well, so it is made only when asked for.
+    cache = cache or ("warm" if device.info.kind == "cpu" else "cold")
+    return _Sampler(device, work, cache).run(budget_s)
+
+
+class _Sampler:
+    def __init__(self, device: Device, work: Workload, cache: Cache) -> None:
+        self._device = device
+        self._work = work
+        self._cache = cache
+        self._modelled = device.info.clock == "model"
+        self._scratch = Scratch(device)
+        self._start, self._end, self._after = device.event(), device.event(), device.event()
+        self._host_us: list[float] = []
+        self._escapes = False
+        self._lead: Lead | None = None
+
+    def run(self, budget_s: float) -> Timing:
+        queued = self._device.asynchronous and not self._modelled
+        trials = [self._trial() for _ in range(_TRIALS if queued else 1)]
+        last = trials[-1]
+        self._escapes = all(trial.beyond_us > 0.02 * trial.time_us for trial in trials)
+        if queued and not self._escapes:
+            self._lead = Lead(min(trial.host_us for trial in trials))
+        result = self._estimate(budget_s, last)
+        host_us = median(self._host_us)
+        lead = self._lead
+        return Timing(
+            time_us=result.median,
+            low_us=result.low,
+            high_us=result.high,
+            samples=result.samples,
+            noisy=result.noisy,
+            cache=self._cache,
+            host_us=host_us,
+            launch_bound=lead is not None and (lead.abandoned or host_us > result.median),
+            escapes_stream=self._escapes,
+            bytes_moved=last.bytes_moved,
+            peak_memory_bytes=last.peak_memory_bytes,
+        )
+
+    def _estimate(self, budget_s: float, trial: _Trial) -> Estimate:
+        rule: ExactRule | NoisyRule
+        if self._modelled:
+            rule = ExactRule(budget_s, round(trial.time_us + trial.beyond_us, 3))
+        else:
+            rule = NoisyRule(budget_s, _WARM_UP_S[self._device.info.clock], _LEAST_S)
+        began = perf_counter()
+        while True:
+            sample = self._sample()
+            if sample is not None and (result := rule.add(sample, perf_counter() - began)):
+                return result
+
+    def _trial(self) -> _Trial:
+        device, api = self._device, self._device.api
+        arguments = self._work.fresh_arguments()
+        with self._work.bind(arguments) as call:
+            device.synchronize()
+            if api:
+                api.reset_peak_memory_stats()
+                held = api.memory_allocated()
+            self._start.record()
+            began = perf_counter()
+            result = call()
+            host_us = (perf_counter() - began) * 1e6
+            self._end.record()
+            beyond_us = self._wait_beyond_stream()
+        memory = api.max_memory_allocated() - held if api else None
+        moved = self._work.bytes_moved(arguments, result)
+        return _Trial(self._elapsed_us(), host_us, beyond_us, moved, memory)
+
+    def _wait_beyond_stream(self) -> float:
+        device = self._device
+        if not device.asynchronous:
+            return 0.0
+        if self._modelled:
+            device.synchronize()
+            self._after.record()
+            device.synchronize()
+            return float(self._end.elapsed_time(self._after)) * 1e3
+        self._end.synchronize()
+        busy_us, idle_us = self._synchronise_us(), self._synchronise_us()
+        return max(busy_us - 3 * idle_us - _SYNCHRONISE_JITTER_US, 0.0)
+
+    def _synchronise_us(self) -> float:
+        began = perf_counter()
+        self._device.synchronize()
+        return (perf_counter() - began) * 1e6
+
+    def _sample(self) -> float | None:
+        """One call's time, or None if the device may have waited for the host within it."""
+        lead, start, end = self._lead, self._start.record, self._end.record
+        if lead and not lead.abandoned:
+            copies = math.ceil(lead.length_us / self._scratch.copy_us)
+        else:
+            copies = 0
+        # The copies evict the op's data, so for a warm cache an untimed call follows them.
+        rehearsal = self._work.fresh_arguments() if copies and self._cache == "warm" else None
+        for _ in range(copies):
+            self._scratch.copy()
+        if rehearsal is not None:
+            with self._work.bind(rehearsal) as call:
+                call()
+        with self._work.bind(self._work.fresh_arguments()) as call:
+            if self._cache == "cold" and not self._modelled:
+                self._scratch.flush()
+            if self._escapes:
+                self._device.synchronize()  # or the other stream would start before the timer
+            start()
+            began = perf_counter()
+            result = call()
+            returned = perf_counter()
+            if self._escapes:
+                self._device.synchronize()
+            end()
+            kept_up = lead is None or not self._start.query()
+            self._device.synchronize()
+        del result  # only now: freeing it is not part of the call
+        if lead and not lead.accepts(kept_up):
+            return None
+        self._host_us.append((returned - began) * 1e6)
+        return self._elapsed_us()
+
+    def _elapsed_us(self) -> float:
+        return round(float(self._start.elapsed_time(self._end)) * 1e3, 3)

@@ -1,0 +1,78 @@
+"""The real torch_npu's streams and events, on both of the simulator's clocks."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from opharness import simulator
+
+SCRIPT = """
+import dataclasses, json, time
+import torch, torch_npu
+import opharness
+
+x = torch.ones(1 << 20).npu()
+side = torch.npu.Stream()
+
+def slow_host(x):
+    time.sleep(0.002)
+    return x.clone()
+
+def escaping(x):
+    with torch.npu.stream(side):
+        return x.clone()
+
+def joined(x):
+    side.wait_stream(torch.npu.current_stream())
+    result = escaping(x)
+    torch.npu.current_stream().wait_stream(side)
+    return result
+
+ops = dict(plain=torch.clone, aten=torch.neg, slow_host=slow_host, escaping=escaping, joined=joined)
+timings = {name: opharness.measure(op, x, budget_s=0.1) for name, op in ops.items()}
+print(json.dumps({name: dataclasses.asdict(timing) for name, timing in timings.items()}))
+"""
+
+
+def measure_on(clock):
+    environment = os.environ | simulator.environment(simulator.SimSettings(clock=clock))
+    done = subprocess.run(
+        [sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+@pytest.fixture(scope="module")
+def modelled():
+    return measure_on("model")
+
+
+def test_modelled_times_are_exact_and_free_of_host_time(modelled):
+    plain, slow = modelled["plain"], modelled["slow_host"]
+    assert 0 < plain["low_us"] == plain["time_us"] == plain["high_us"] == slow["time_us"]
+    assert slow["host_us"] >= 2000
+    assert not any(each["noisy"] or each["launch_bound"] for each in modelled.values())
+
+
+def test_only_work_that_is_left_on_another_stream_escapes(modelled):
+    assert [name for name, each in modelled.items() if each["escapes_stream"]] == ["escaping"]
+    times = [modelled[name]["time_us"] for name in ("plain", "escaping", "joined")]
+    assert times == pytest.approx([times[0]] * 3, rel=1e-3)
+
+
+def test_memory_and_bytes_come_from_the_tensors(modelled):
+    assert modelled["plain"]["bytes_moved"] == 8 << 20
+    assert modelled["plain"]["peak_memory_bytes"] == pytest.approx(4 << 20, rel=0.01)
+
+
+def test_the_wall_clock_times_every_kind_of_op():
+    timings = measure_on("wall")
+    assert all(
+        0 <= each["low_us"] <= each["time_us"] <= each["high_us"] for each in timings.values()
+    )
+    assert all(each["samples"] >= 3 for each in timings.values())
+    assert timings["slow_host"]["host_us"] >= 2000
