@@ -28,7 +28,7 @@ class Recorder:
         self.set_aside: dict[str, str] = {}
         self.conclusion = Conclusion()
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(tryfirst=True)  # on disk before it is on the screen
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         # Popped, because pytest keeps every report to the end.
         builtins = report.__dict__.pop("opharness_manifest", None)

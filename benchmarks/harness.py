@@ -1,0 +1,160 @@
+"""What the harness itself costs, beside parametrized pytest doing the same work."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+OPS = """
+import ctypes, torch
+library = torch.library.Library("bench", "FRAGMENT")
+library.define("add(Tensor x, Tensor y) -> Tensor")
+library.impl("add", lambda x, y: x + y, "CompositeExplicitAutograd")
+library.define("crash(Tensor x) -> Tensor")
+library.impl("crash", lambda x: ctypes.string_at(8), "CompositeExplicitAutograd")
+library.define("scale(Tensor x, int block_dim=1) -> Tensor")
+library.impl("scale", lambda x, block_dim=1: x * 2, "CompositeExplicitAutograd")
+
+def slow_scale(x):
+    work = torch.ones(640, 640, dtype=x.dtype)
+    for _ in range(24):
+        work @ work
+    return x * 2
+"""
+
+# Both sides are timed from their first item to their last, so start-up stays out.
+STOPWATCH = """
+import json, resource, time, pytest
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session):
+    started = time.perf_counter()
+    result = yield
+    seconds = time.perf_counter() - started
+    json.dump({"seconds": seconds, "items": len(session.items)}, open("watch.json", "w"))
+    return result
+"""
+
+SMALL_PEER = """
+import pytest, torch, ops
+@pytest.mark.parametrize("n", range(1, 1001))
+def test_add(n):
+    x, y = torch.randn(n).half(), torch.randn(n).half()
+    actual = torch.ops.bench.add(x.to(DEVICE), y.to(DEVICE)).cpu()
+    torch.testing.assert_close(actual, (x.double() + y.double()).half())
+"""
+
+SWEEP_PEER = """
+import pytest, torch, ops
+@pytest.mark.parametrize("block_dim", range(1, 9))
+@pytest.mark.parametrize("n", [1000, 2000, 3000, 4000])
+def test_scale(n, block_dim):
+    x = torch.randn(n)
+    actual = torch.ops.bench.scale(x.to(DEVICE), block_dim).cpu()
+    torch.testing.assert_close(actual, ops.slow_scale(x.double()).float())
+"""
+
+ADD = 'op = "bench::add"\nreference = "aten::add"\n[args]\nx = "N"\ny = "N"\n'
+SMALL = f'{ADD}[sweep]\ndtype = ["float16"]\nN = {list(range(1, 1001))}\n'
+SWEEP = (
+    'op = "bench::scale"\nreference = "ops:slow_scale"\n[args]\nx = "N"\n[sweep]\n'
+    f'dtype = ["float32"]\nN = [1000, 2000, 3000, 4000]\nblock_dim = {list(range(1, 9))}\n'
+)
+CRASH = 'op = "bench::crash"\n[args]\nx = "N"\n[sweep]\ndtype = ["float32"]\nN = { max = 64 }\n'
+ACCURACY_ALONE = "[checks]\n" + "".join(
+    f"{name} = false\n"
+    for name in [
+        "memory",
+        "layouts",
+        "semantics",
+        "repeats",
+        "order",
+        "leaks",
+        "asynchrony",
+        "second_card",
+        "meta",
+        "gradients",
+    ]
+)
+
+
+class Folder:
+    def __init__(self, path: Path, device: str) -> None:
+        self.path = path
+        self.device = device
+        self.on_device = [sys.executable, "-m", "opharness", "sim", "--"] if device == "sim" else []
+        (path / "suites").mkdir()
+        (path / "ops.py").write_text(OPS)
+        (path / "conftest.py").write_text(STOPWATCH)
+        (path / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops.py"]\n')
+
+    def run(self, *command: str, autoload: bool = True) -> float:
+        environment = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": str(int(autoload))}
+        started = time.perf_counter()
+        done = subprocess.run(command, cwd=self.path, env=environment, capture_output=True)
+        if done.returncode not in (0, 1, 5):
+            sys.exit(done.stdout.decode() + done.stderr.decode())
+        return time.perf_counter() - started
+
+    def peer(self, test: str) -> float:
+        place = "npu" if self.device == "sim" else self.device
+        (self.path / "test_peer.py").write_text(f"DEVICE = {place!r}\n{test}")
+        pytest = (sys.executable, "-m", "pytest", "-q", "test_peer.py")
+        self.run(*self.on_device, *pytest, autoload=place == "npu")
+        return self._each_item()
+
+    def ours(self, suite: str, *arguments: str) -> float:
+        (self.path / "suites/suite.toml").write_text(suite)
+        options = (f"--opharness-device={self.device}", "--opharness-only=correctness")
+        pytest = (sys.executable, "-m", "pytest", "-q", "--opharness", "suites/suite.toml")
+        self.run(*pytest, *options, *arguments)
+        return self._each_item()
+
+    def recorded(self) -> list[dict[str, float]]:
+        lines = (self.path / "reports/latest/results.jsonl").read_text().splitlines()
+        return [json.loads(line) for line in lines]
+
+    def _each_item(self) -> float:
+        watch = json.loads((self.path / "watch.json").read_text())
+        return float(watch["seconds"] / watch["items"])
+
+
+def row(work: str, peer_s: float, ours_s: float) -> None:
+    print(f"{work:<36}{peer_s * 1e3:>10.2f}{ours_s * 1e3:>14.2f}{ours_s / peer_s:>8.2f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=("sim", "cpu", "cuda", "npu"), default="sim")
+    device = parser.parse_args().device
+    os.environ["OMP_NUM_THREADS"] = "1"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Folder(Path(name), device)
+        print(f"{'on ' + device:<36}{'peer, ms':>10}{'opharness, ms':>14}{'ratio':>8}")
+        plain = statistics.median(folder.peer(SMALL_PEER) for _ in range(3))
+        alone = statistics.median(folder.ours(SMALL + ACCURACY_ALONE) for _ in range(3))
+        row("one small case, accuracy alone", plain, alone)
+        checked = f'{ADD}[sweep]\ndtype = ["float16", "float32"]\nN = {{ max = 1000 }}\n'
+        row("the same, every default check", plain, folder.ours(checked))
+        siblings = "1000- or 2000- or 3000- or 4000-"
+        swept = folder.ours(SWEEP + ACCURACY_ALONE, "-k", siblings)
+        row("a case of 8 blockDims, slow reference", folder.peer(SWEEP_PEER), swept)
+
+        folder.ours(CRASH, "--opharness-sweep=smoke")
+        crash = statistics.median(result["duration_s"] for result in folder.recorded())
+        fresh = (sys.executable, "-c", "import torch, ops")
+        interpreter = folder.run(*folder.on_device, *fresh, autoload=device in ("sim", "npu"))
+        row("going on after a crash", interpreter, crash)
+
+        (folder.path / "test_idle.py").write_text("def test_idle(): pass")
+        idle = (sys.executable, "-m", "pytest", "-q", "test_idle.py")
+        pairs = [(folder.run(*idle, "-pno:opharness"), folder.run(*idle)) for _ in range(15)]
+        row("pytest without --opharness", *map(statistics.median, zip(*pairs, strict=True)))
+
+
+if __name__ == "__main__":
+    main()
