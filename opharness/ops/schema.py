@@ -16,7 +16,7 @@ class Parameter:
     aliased: bool = False  # the schema lets a result alias it
     keyword_only: bool = False
     has_default: bool = False
-    default: Any = None
+    default: Any = None  # a tuple for a list, a name for a dtype
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,17 @@ class OpInfo:
     has_meta: bool = False
     has_backward: bool = False
     aten_twin: str | None = None  # an ATen op of the same name and signature
+
+    @property
+    def short_name(self) -> str:
+        """Without the namespace or the overload."""
+        return self.name.partition("::")[2].partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """A guess at how to call an op, in a suite's own words."""
+
+    arguments: tuple[tuple[str, Any], ...]  # [args]; None where there is no guess
+    dtypes: tuple[str, ...]
+    accepted_by: tuple[str, ...] = ()  # what took such arguments: "the Meta kernel"...

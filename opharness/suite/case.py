@@ -45,6 +45,25 @@ class DtypeValue:
 
 
 @dataclass(frozen=True)
+class Choice:
+    """One of the values over which a suite sweeps an argument."""
+
+    argument: str
+    aspect: Literal["value", "present", "count", "dtype"]
+    value: Any
+    label: str  # for the id; empty for what goes without saying
+
+
+@dataclass(frozen=True)
+class Twist:
+    """The one respect in which a probe departs from the suite."""
+
+    argument: str
+    kind: Layout | Literal["row", "column", "scalar", "cast"]  # the last four are ATen's semantics
+    dtype: str = ""  # for "cast"
+
+
+@dataclass(frozen=True)
 class Case:
     id: str
     kind: Kind
@@ -59,3 +78,5 @@ class Case:
     probe: bool = False  # outside what the suite declares, so the op may refuse
     xfail: str | None = None  # the reason
     neighbours: tuple["Case", ...] = ()  # for "order": the Bs, each unlike this in one respect
+    choices: tuple[Choice, ...] = ()  # with the twist, what a smaller case must keep
+    twist: Twist | None = None

@@ -25,10 +25,12 @@ class Expression:
     names: frozenset[str]
 
     def __call__(self, scope: Scope) -> Any:
-        """Raises ArithmeticError where there is no value, as for `N // 0`."""
+        """Raises ArithmeticError where there is no value, as for `N // 0` or `S[9]`."""
         try:
             return _compile(self.text)(scope)
-        except (TypeError, IndexError, ValueError) as error:
+        except (IndexError, ValueError) as error:
+            raise ArithmeticError(error) from None
+        except TypeError as error:
             raise UserError(f"{self.text!r} cannot be worked out: {error}") from None
 
 

@@ -1,17 +1,18 @@
 """A suite that has been checked against its op's schema."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Literal
 
 from opharness.ops.schema import OpInfo
 from opharness.suite.case import Case
 from opharness.suite.expression import Expression
+from opharness.suite.space import Space
 from opharness.suite.tolerance import Tolerance, ToleranceRule, choose
 
 
 @dataclass(frozen=True)
 class TimingSettings:
-    cache: Literal["cold", "warm"] = "cold"
+    cache: Literal["cold", "warm"] | None = None  # None leaves it to the device
     budget_s: float = 1.0
     threshold: float = 0.05
     baseline: str | None = None  # an op's name, or "module:function"
@@ -22,7 +23,7 @@ class TimingSettings:
 class Suite:
     op: OpInfo
     path: str = ""  # relative to the project root, for messages
-    space: Any = None
+    space: Space = field(default_factory=Space)
     reference: str | None = None  # "module:function" or "aten::add"
     timeout: float = 60.0
     block_dim_argument: str | None = None
@@ -33,6 +34,11 @@ class Suite:
     tolerances: tuple[ToleranceRule, ...] = ()
     timing: TimingSettings = TimingSettings()
 
+    @property
+    def block_dims(self) -> tuple[int | str, ...]:
+        """As [sweep] lists them."""
+        return tuple(one for one in self.space.block_dims if one is not None)
+
     def runs(self, check: str) -> bool:
         return check not in self.checks_off
 
@@ -41,4 +47,7 @@ class Suite:
 
     def flops(self, case: Case) -> float | None:
         formula = self.timing.flops
-        return None if formula is None else float(formula(dict(case.sizes)))
+        try:
+            return None if formula is None else float(formula(dict(case.arguments + case.sizes)))
+        except ArithmeticError:
+            return None

@@ -1,0 +1,128 @@
+"""Loads the user's ops, and tells them from those of torch and torch_npu."""
+
+import re
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from opharness.errors import UserError
+from opharness.ops import aten, dispatcher
+from opharness.ops.dispatcher import overload
+from opharness.ops.importing import explain, import_module
+from opharness.ops.parameters import parameters
+from opharness.ops.schema import OpInfo
+from opharness.ops.spelling import closest
+
+__all__ = ["describe", "discover", "load", "overload", "snapshot"]
+
+_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+# A user's module may import more of torch or torch_npu, which then registers ops of its own.
+_VENDOR_SOURCE = re.compile(r"/(op_plugin|torch_npu/csrc|pytorch/(build|aten|torch))/")
+_VENDOR_PACKAGES = ("torch", "torch_npu", "torchair")
+
+
+@cache
+def snapshot() -> frozenset[str]:
+    """The ops that were there at the first call, which must come before the user's are loaded."""
+    return frozenset(dispatcher.op_names())
+
+
+def load(entries: Sequence[str]) -> None:
+    """Imports modules, by name or by path, and opens shared libraries."""
+    snapshot()
+    for entry in entries:
+        try:
+            if _LIBRARY.search(entry):
+                torch.ops.load_library(entry)
+            else:
+                import_module(entry)
+        except (Exception, SystemExit) as error:
+            cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
+            raise UserError(f"Could not load {entry}: {explain(cause)}.{_mend(cause)}") from None
+
+
+def discover(namespaces: Sequence[str] = ()) -> list[OpInfo]:
+    """The user's ops in these namespaces; with none given, in all."""
+    return [
+        _describe(name)
+        for name in _users_ops()
+        if not namespaces or name.partition("::")[0] in namespaces
+    ]
+
+
+def describe(name: str) -> OpInfo:
+    """Any registered op. The overload may be left out where it is plain which is meant."""
+    name = (name if "::" in name else f"npu::{name}").removesuffix(".default")
+    known = dispatcher.op_names()
+    if name in known and dispatcher.schema(name):
+        return _describe(name)
+    variants = aten.overloads(name)
+    if len(variants) == 1 or (variants and variants[0].endswith(".Tensor")):
+        return _describe(variants[0])
+    if variants:
+        raise UserError(f"{name} has several overloads. Name one of {', '.join(variants)}.")
+    if name in known:
+        raise UserError(f"{name} has a kernel but no schema. Define it with m.def(...).")
+    raise UserError(f"No op named {name} is registered. {_hint(name, known)}")
+
+
+def _users_ops() -> list[str]:
+    new = sorted(set(dispatcher.op_names()) - snapshot())
+    return [name for name in new if dispatcher.schema(name) and not _is_vendors(_describe(name))]
+
+
+def _is_vendors(op: OpInfo) -> bool:
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in _VENDOR_PACKAGES)
+    folders = tuple(f"{Path(file).parent}/" for file in files if file)
+    # Some versions of torch.library name themselves as the place, not their caller.
+    if re.search(r"/torch/(_?library|utils/_contextlib)", op.registered_at):
+        return False
+    return op.registered_at.startswith(folders) or bool(
+        _VENDOR_SOURCE.search(op.registered_at) and "/examples/" not in op.registered_at
+    )
+
+
+@cache
+def _describe(name: str) -> OpInfo:
+    schema = dispatcher.schema(name)
+    registration = dispatcher.registration(name)
+    arguments = parameters(schema)
+    compared = [one for one in arguments if one.name != "block_dim"]
+    short_name = name.partition("::")[2].partition(".")[0]
+    return OpInfo(
+        name=name,
+        schema=str(schema),
+        parameters=arguments,
+        returns=tuple(result.name for result in schema.returns),
+        dispatch_keys=registration.keys,
+        registered_at=registration.defined_at,
+        has_meta=registration.has_meta,
+        has_backward=registration.has_backward,
+        aten_twin=name if name.startswith("aten::") else aten.twin(short_name, compared),
+    )
+
+
+def _hint(name: str, known: list[str]) -> str:
+    users = _users_ops()
+    namespace, _, short_name = name.partition("::")
+    by_short_name = {one.partition("::")[2]: one for one in users}
+    if match := closest(short_name, by_short_name):
+        return f"Did you mean {by_short_name[match]!r}?"
+    if f"aten::{short_name}" in known or aten.overloads(f"aten::{short_name}"):
+        return f"Did you mean 'aten::{short_name}'?"
+    neighbours = [one.partition("::")[2] for one in known if one.startswith(f"{namespace}::")]
+    if namespace != "npu" and (match := closest(short_name, neighbours)):
+        return f"Did you mean '{namespace}::{match}'?"
+    loaded = f"Loaded: {', '.join(users[:10])}." if users else "No op of yours is loaded."
+    return f"{loaded} Name what registers it in `load`, in the suite or in [tool.opharness]."
+
+
+def _mend(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        return " Install that module, or give `load` a path from the project's root."
+    if "undefined symbol" in str(error):
+        return " Build it again against the torch and torch_npu that are installed."
+    return ""
