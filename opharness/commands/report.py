@@ -1,0 +1,26 @@
+"""Redraw a run's report from its record."""
+
+import argparse
+from pathlib import Path
+
+from opharness.history import find_run, judge
+from opharness.report import write_report
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "name", nargs="?", default="latest", metavar="RUN", help="a run's id or folder (latest)"
+    )
+    parser.add_argument("--reports", type=Path, default=Path("reports"), metavar="DIR")
+    parser.add_argument(
+        "--baseline", metavar="RUN", help="judge against this run, and not the history"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    folder = find_run(args.reports, args.name)
+    baseline = find_run(args.reports, args.baseline) if args.baseline else None
+    verdict = judge(args.reports, folder, baseline)
+    page = write_report(folder, verdict)
+    print(*verdict.lines(), f"report: {page}", sep="\n")
+    return 0

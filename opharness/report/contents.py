@@ -1,0 +1,76 @@
+"""What the report and the summary both say, worked out once."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from opharness.history import RunInfo, Verdict
+from opharness.history.grouping import FailureGroup, group_failures, group_warnings
+from opharness.history.records import RESULTS, read_info, read_records
+from opharness.report.frame import results_frame, timed
+from opharness.report.tables import Tone
+from opharness.results import Result
+
+STATUS_TONES: dict[str, Tone] = {
+    "newly failing": "bad",
+    "still failing": "bad",
+    "slower": "bad",
+    "missing": "warn",
+    "less accurate": "warn",
+    "noisy": "quiet",
+    "fixed": "good",
+    "faster": "good",
+}
+
+
+@dataclass(frozen=True)
+class Contents:
+    info: RunInfo
+    verdict: Verdict
+    results: pd.DataFrame
+    timings: pd.DataFrame
+    failures: list[FailureGroup]
+    warnings: list[FailureGroup]
+
+    @property
+    def caveat(self) -> str:
+        return caveat(self.info.device.simulated, self.info.device.clock)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """Cases by outcome. Passed and failed are always there, and first."""
+        found = self.results["outcome"].value_counts().items()
+        return {"passed": 0, "failed": 0} | {str(name).replace("_", " "): n for name, n in found}
+
+    @property
+    def tone(self) -> Tone:
+        """Good only if something passed, and nothing is wrong or was left undone."""
+        tones = {STATUS_TONES[change.status] for op in self.verdict.ops for change in op.changes}
+        counts = self.counts
+        if "bad" in tones or counts["failed"]:
+            return "bad"
+        unfinished = self.info.status != "complete" or "not run" in counts
+        return "warn" if "warn" in tones or unfinished or not counts["passed"] else "good"
+
+
+def caveat(simulated: bool, clock: str) -> str:
+    if clock == "model":
+        return "simulated; modelled, not calibrated against hardware"
+    return "simulated; timed by the host's wall clock" if simulated else ""
+
+
+def read_contents(run: Path, verdict: Verdict) -> Contents:
+    info = read_info(run)
+    # A Result is costly to build, so only the records with something to say become one.
+    records, telling = [], []
+    for record in filter(None, read_records(run / RESULTS)):
+        with suppress(TypeError, KeyError, AttributeError):  # the verdict counts damaged lines
+            if record["outcome"] == "failed" or record.get("findings"):
+                telling.append(Result.from_record(record))
+            records.append(record)
+    results = results_frame(records)
+    return Contents(
+        info, verdict, results, timed(results), group_failures(telling), group_warnings(telling)
+    )

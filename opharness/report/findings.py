@@ -1,0 +1,53 @@
+"""Groups of failures or warnings, as the report shows them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opharness.history.grouping import FailureGroup
+from opharness.report.tables import shortened
+from opharness.results import WrongMap
+
+_MOST_CASES = 30
+_LONGEST_DETAIL = 2000
+
+
+@dataclass(frozen=True)
+class Card:
+    title: str
+    check: str
+    case: str
+    details: tuple[tuple[str, str], ...]
+    wrong_map: WrongMap | None
+    count: int
+    cases: tuple[str, ...]  # the first few
+
+
+def cards(groups: Sequence[FailureGroup], limit: int) -> list[Card]:
+    """If they do not all fit, every op's largest group goes in before any op's second."""
+    turns: Counter[str] = Counter()
+    ranked = []
+    for place, group in enumerate(groups):
+        turns[group.op] += 1
+        ranked.append((turns[group.op], place))
+    return [_card(groups[place]) for place in sorted(place for _, place in sorted(ranked)[:limit])]
+
+
+def _card(group: FailureGroup) -> Card:
+    finding, example = group.finding, group.example
+    details = list(finding.details)
+    if finding.severity == "error":
+        # The sanitizer may name the line behind a wrong value.
+        others = [other for other in example.errors if other is not finding]
+        details += [("also", other.message) for other in others[:3]]
+    details.sort(key=lambda detail: detail[0] in ("rerun", "script"))
+    maps = (each.wrong_map for each in (finding, *example.errors) if each.wrong_map)
+    return Card(
+        shortened(f"{group.op} {finding.message}", 400),
+        group.check,
+        example.case,
+        tuple((label, shortened(text, _LONGEST_DETAIL)) for label, text in details),
+        next(maps, None) if finding.severity == "error" else None,
+        len(group.members),
+        tuple(member.case for member in group.members[:_MOST_CASES]),
+    )

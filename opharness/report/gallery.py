@@ -1,0 +1,82 @@
+"""Which plots a report gets. Their number is bounded, so that its time and size are."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from opharness.history import Trend
+from opharness.report.contents import Contents, caveat
+
+if TYPE_CHECKING:
+    from opharness.report.plots import Plot
+
+_MOST_OPS = 8
+_MOST_TRENDS = 16
+_ALLOWANCE_ROWS = 20  # in each of two plots
+
+
+@dataclass(frozen=True)
+class Plots:
+    shown: Sequence["Plot"] = ()
+    left_out: int = 0
+
+
+@dataclass(frozen=True)
+class Gallery:
+    block_dim: Plots = field(default_factory=Plots)
+    throughput: Plots = field(default_factory=Plots)
+    allowance: Plots = field(default_factory=Plots)
+    trends: Plots = field(default_factory=Plots)
+
+
+def draw(contents: Contents) -> Gallery:
+    timings = contents.timings[contents.timings["time_us"] > 0]
+    swept = timings[(timings["choices"] > 1) & (timings["blocks"] > 0)]
+    sized = timings[timings["fastest"] & (timings["bytes_moved"] > 0)]
+    judged = contents.results[contents.results["allowance_used"] >= 0]
+    trends = _trends(contents)
+    if swept.empty and sized.empty and judged.empty and not trends:
+        return Gallery()
+
+    from opharness.report import canvas, plots  # matplotlib is slow to import
+
+    def each_op(rows: pd.DataFrame, plot: Callable[[str, pd.DataFrame, str], "Plot"]) -> Plots:
+        present = set(rows["op"])
+        ops = [each.op for each in contents.verdict.ops if each.op in present]  # worst first
+        shown = [plot(op, rows[rows["op"] == op], contents.caveat) for op in ops[:_MOST_OPS]]
+        return Plots(shown, len(present) - len(shown))
+
+    worst = judged.groupby(["op", "dtype"])["allowance_used"].max()
+    pairs = list(worst.sort_values(ascending=False, kind="stable").index)
+    half = min(_ALLOWANCE_ROWS, (len(pairs) + 1) // 2)
+    parts = [part for part in (pairs[:half], pairs[half : 2 * half]) if part]
+    simulated = contents.info.device.simulated
+    with canvas.styled():
+        return Gallery(
+            each_op(swept, plots.time_by_block_dim),
+            each_op(sized, plots.throughput_by_size),
+            Plots(
+                [plots.allowance(judged, part, "simulated" * simulated) for part in parts],
+                len(pairs) - sum(map(len, parts)),
+            ),
+            Plots(
+                [plots.trend(each, caveat(simulated, each.key.clock)) for each in trends],
+                contents.verdict.series_count - len(trends),
+            ),
+        )
+
+
+def _trends(contents: Contents) -> list[Trend]:
+    """An op's cases move together, so a few speak for it. One point makes no trend."""
+    turns: Counter[tuple[str, str | None]] = Counter()
+    share = max(2, _MOST_TRENDS // 2 // max(1, contents.timings["op"].nunique()))
+    chosen = []
+    for key, status in contents.verdict.series:  # most telling first
+        turns[key.op, status] += 1
+        if turns[key.op, status] <= (share if status else 2):
+            chosen.append((key, status))
+    trends = replace(contents.verdict, series=tuple(chosen)).trends(_MOST_TRENDS)
+    return [each for each in trends if len(each.dates) > 1]

@@ -1,0 +1,69 @@
+"""report.html: one file, which needs no network."""
+
+import json
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from opharness.report import gallery, tables, units
+from opharness.report.contents import STATUS_TONES, Contents
+from opharness.report.findings import cards
+from opharness.results import WrongMap
+
+_MOST_FAILURES = 100
+_MOST_WARNINGS = 30
+_MOST_CHANGES = 1000
+
+
+def render_page(contents: Contents) -> str:
+    environment = Environment(
+        loader=PackageLoader("opharness.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        plural=units.plural,
+        thousands="{:,}".format,
+        map_image=_map_image,
+        shortened=tables.shortened,
+    )
+    verdict, results, timings = contents.verdict, contents.results, contents.timings
+    slower = {(each.key.op, each.key.case): each.change for each in verdict.slowdowns}
+    changes = [(each.op, change) for each in verdict.ops for change in each.changes]
+    return environment.get_template("report.html.jinja").render(
+        style=_asset("report.css"),
+        script=_asset("report.js"),
+        contents=contents,
+        info=contents.info,
+        verdict=verdict,
+        tones=STATUS_TONES,
+        changes=changes[:_MOST_CHANGES],
+        change_count=len(changes),
+        unchanged=[each.op for each in verdict.ops if not each.changes],
+        matrix=tables.outcome_matrix(results),
+        failures=cards(contents.failures, _MOST_FAILURES),
+        warnings=cards(contents.warnings, _MOST_WARNINGS),
+        timings=tables.timings(timings, slower),
+        best=tables.best_block_dims(timings),
+        unchecked=tables.unchecked(results),
+        cases=tables.cases(results),
+        gallery=gallery.draw(contents),
+        settings={
+            name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            for name, value in contents.info.settings.items()
+            if value not in (None, {}, [])
+        },
+    )
+
+
+def _asset(name: str) -> Markup:
+    return Markup((files("opharness.report") / "templates" / name).read_text(encoding="utf-8"))
+
+
+def _map_image(wrong: WrongMap) -> str:
+    from opharness.report.canvas import map_image  # matplotlib is slow to import
+
+    return map_image(wrong)

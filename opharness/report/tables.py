@@ -1,0 +1,196 @@
+"""The report's tables, as text and sort keys. Nothing here knows HTML."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+from opharness.report import units
+
+Tone = Literal["", "good", "bad", "warn", "quiet"]
+
+MOST_ROWS = 2500
+_LONGEST_TEXT = 240
+_OUTCOME_TONES: dict[str, Tone] = {  # most urgent first
+    "failed": "bad",
+    "not_run": "warn",
+    "xfailed": "warn",
+    "skipped": "quiet",
+    "unsupported": "quiet",
+    "passed": "good",
+}
+
+
+class Cell(NamedTuple):
+    text: str
+    key: float | None = None  # to sort by, in place of the text
+    tone: Tone = ""
+    note: str = ""  # a second, smaller line
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: Sequence[Sequence[Cell]]
+    total: int  # rows before any were left out
+    numeric: frozenset[str] = frozenset()
+
+    @property
+    def left_out(self) -> int:
+        return self.total - len(self.rows)
+
+
+def outcome_matrix(frame: pd.DataFrame) -> Table:
+    """Op × dtype, failing ops first."""
+    tallies: dict[str, dict[str, dict[str, int]]] = {}
+    counts: Mapping[Any, int] = frame.groupby(["op", "dtype", "outcome"]).size().to_dict()
+    for (op, dtype, outcome), number in counts.items():
+        tallies.setdefault(op, {}).setdefault(dtype, {})[outcome] = number
+    dtypes = list(frame["dtype"].value_counts().index)
+    ops = sorted(tallies, key=lambda op: all("failed" not in one for one in tallies[op].values()))
+    rows = [
+        [Cell(op), *(_tally_cell(tallies[op].get(dtype, {})) for dtype in dtypes)]
+        for op in ops[:MOST_ROWS]
+    ]
+    return Table(("Op", *(dtype or "no dtype" for dtype in dtypes)), rows, len(ops))
+
+
+def _tally_cell(tally: dict[str, int]) -> Cell:
+    if not tally:
+        return Cell("")
+    order = ["failed", "not_run", "passed", *_OUTCOME_TONES, *tally]
+    lead, *others = sorted(tally, key=order.index)
+    words = {
+        outcome: f"{number:,} {outcome.replace('_', ' ')}" for outcome, number in tally.items()
+    }
+    key = tally.get("failed", 0) or -tally.get("passed", 0)
+    note = ", ".join(words[outcome] for outcome in others)
+    return Cell(words[lead], key, _OUTCOME_TONES.get(lead, ""), note)
+
+
+def timings(rows: pd.DataFrame, changes: Mapping[tuple[str, str], float]) -> Table:
+    """Cases with an open slowdown come first."""
+    keys = zip(rows["op"], rows["case"], strict=True)
+    rows = rows.assign(change=[changes.get(key, math.nan) for key in keys])
+    shown = rows.sort_values("change", ascending=False, kind="stable").head(MOST_ROWS)
+    makers: dict[str, Callable[[Any], Cell]] = {
+        "Op and case": lambda row: Cell(row.op, note=row.case),
+        "Time": _time_cell,
+        "Slower by": lambda row: _number(units.change, row.change, tone="bad"),
+        "Host time": lambda row: _number(units.duration, row.host_us),
+        "Bandwidth": lambda row: _rate(units.bandwidth, row.bytes_per_s, row.peak_bytes_per_s),
+        "Compute": lambda row: _rate(units.flop_rate, row.flops_per_s, row.peak_flops_per_s),
+        "Speed-up": lambda row: _number(units.ratio, row.speed_up),
+        "Memory": lambda row: _number(units.size, row.peak_memory_bytes),
+        "Cache": lambda row: Cell(row.cache),
+        "Notes": _notes_cell,
+    }
+    return _table(shown, makers, len(rows))
+
+
+def _time_cell(row: Any) -> Cell:
+    note = ""
+    if row.samples > 0 and row.time_us > 0:
+        width = max(row.high_us - row.time_us, row.time_us - row.low_us) / row.time_us
+        note = f"±{width:.1%}, n={row.samples:,.0f}"
+    return _number(units.duration, row.time_us, note=note)
+
+
+def _rate(text: Callable[[float], str], rate: float, peak: float) -> Cell:
+    note = f"{units.share(rate / peak)} of peak" if rate >= 0 and peak > 0 else ""
+    return _number(text, rate, note=note)
+
+
+def _notes_cell(row: Any) -> Cell:
+    flags = {
+        "noisy": row.noisy,
+        "launch-bound": row.launch_bound,
+        "escapes the stream": row.escapes_stream,
+    }
+    text = ", ".join(name for name, raised in flags.items() if raised)
+    return Cell(text, tone="warn" if text else "")
+
+
+def best_block_dims(rows: pd.DataFrame) -> Table:
+    swept = rows[rows["choices"] > 1]
+    keys = ["op", "device", "clock", "dtype", "size"]
+    ties: dict[tuple[str, ...], list[str]] = {}
+    for row in swept[swept["ties_fastest"] & ~swept["fastest"]].itertuples():
+        ties.setdefault(tuple(getattr(row, key) for key in keys), []).append(_block_dim(row))
+
+    def best(row: Any) -> Cell:
+        others = ties.get(tuple(getattr(row, key) for key in keys))
+        note = f"as fast: {', '.join(others)}" if others else ""
+        return Cell(_block_dim(row), row.blocks if row.blocks > 0 else 0, note=note)
+
+    makers: dict[str, Callable[[Any], Cell]] = {
+        "Op": lambda row: Cell(row.op),
+        "Sizes": lambda row: Cell(row.sizes),
+        "dtype": lambda row: Cell(row.dtype),
+        "Best blockDim": best,
+        "Time": lambda row: _number(units.duration, row.time_us),
+        "Against the worst": lambda row: _number(
+            units.ratio, row.slowest_us / row.time_us if row.time_us else math.nan
+        ),
+    }
+    winners = swept[swept["fastest"]]
+    return _table(winners.head(MOST_ROWS), makers, len(winners))
+
+
+def _block_dim(row: Any) -> str:
+    named = row.blocks > 0 and not row.block_dim.isdecimal()
+    return f"{row.block_dim} ({row.blocks:.0f})" if named else row.block_dim or "the op's own"
+
+
+def cases(frame: pd.DataFrame) -> Table:
+    """Failures first, then warnings, and passes by how near they came to failing."""
+    urgency = frame["outcome"].map({outcome: at for at, outcome in enumerate(_OUTCOME_TONES)})
+    ranked = frame.assign(urgency=urgency, quiet=frame["findings"] == "").sort_values(
+        ["quiet", "urgency", "allowance_used"], ascending=[True, True, False], kind="stable"
+    )
+    makers: dict[str, Callable[[Any], Cell]] = {
+        "Op": lambda row: Cell(row.op),
+        "Case": lambda row: Cell(row.case),
+        "Outcome": lambda row: Cell(
+            row.outcome.replace("_", " "), tone=_OUTCOME_TONES.get(row.outcome, "")
+        ),
+        "Allowance used": lambda row: _number(units.share, row.allowance_used),
+        "Findings": lambda row: Cell(shortened(row.findings or row.reason)),
+    }
+    return _table(ranked.head(MOST_ROWS), makers, len(frame))
+
+
+def unchecked(frame: pd.DataFrame) -> Table:
+    """What neither passed nor failed, by reason."""
+    rows = frame[~frame["outcome"].isin(["passed", "failed"])]
+    grouped = rows.groupby(["op", "outcome", "reason"])["case"].agg(["size", "first"]).reset_index()
+    makers: dict[str, Callable[[Any], Cell]] = {
+        "Op": lambda row: Cell(row.op),
+        "Outcome": lambda row: Cell(
+            row.outcome.replace("_", " "), tone=_OUTCOME_TONES.get(row.outcome, "")
+        ),
+        "Cases": lambda row: Cell(f"{row.size:,}", row.size),
+        "Reason": lambda row: Cell(shortened(row.reason), note=f"such as {row.first}"),
+    }
+    return _table(grouped.head(MOST_ROWS // 5), makers, len(grouped))
+
+
+def shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
+    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def _number(text: Callable[[float], str], value: float, tone: Tone = "", note: str = "") -> Cell:
+    return Cell("") if math.isnan(value) else Cell(text(value), min(value, 1e300), tone, note)
+
+
+def _table(rows: pd.DataFrame, makers: Mapping[str, Callable[[Any], Cell]], total: int) -> Table:
+    """Leaves out each column that has nothing in it."""
+    records = list(rows.itertuples())
+    columns = {name: [make(record) for record in records] for name, make in makers.items()}
+    columns = {name: cells for name, cells in columns.items() if any(one.text for one in cells)}
+    numeric = {name for name, cells in columns.items() if any(c.key is not None for c in cells)}
+    return Table(
+        tuple(columns), list(zip(*columns.values(), strict=True)), total, frozenset(numeric)
+    )

@@ -1,0 +1,23 @@
+"""Writes a run's three readable files beside its record."""
+
+from pathlib import Path
+
+from opharness.history import Verdict
+from opharness.history.files import replace_file
+from opharness.report.contents import read_contents
+from opharness.report.frame import as_csv
+from opharness.report.page import render_page
+from opharness.report.summary import render_summary
+
+
+def write_report(run: Path, verdict: Verdict) -> Path:
+    """Write results.csv, summary.md and report.html into the run's folder. Gives the last."""
+    contents = read_contents(run, verdict)
+    _write(run / "results.csv", as_csv(contents.results, contents.info.id))
+    _write(run / "summary.md", render_summary(contents))
+    _write(run / "report.html", render_page(contents))
+    return run / "report.html"
+
+
+def _write(path: Path, text: str) -> None:
+    replace_file(path, text.encode(errors="replace"))
