@@ -1,0 +1,21 @@
+"""Checks a machine from the driver up to the sample ops, and says how to mend it."""
+
+from collections.abc import Iterator
+
+from opharness.build import Target
+from opharness.doctor import cards, machine
+from opharness.doctor.diagnosis import Diagnosis
+
+__all__ = ["Diagnosis", "examine"]
+
+
+def examine(target: Target, samples: bool = True) -> Iterator[Diagnosis]:
+    """Yields each diagnosis as it is made. No device is opened on software that is unsound."""
+    sound = True
+    for diagnosis in machine.examine(target):
+        sound &= diagnosis.status != "failed"
+        yield diagnosis
+    if sound:
+        yield from cards.examine(target, samples)
+    else:
+        yield Diagnosis("cards", "skipped", "not tried until the problems above are mended")
