@@ -1,0 +1,92 @@
+"""The op keeps its place in the caller's stream, and its memory until its kernel has run."""
+
+import random
+
+import torch
+
+from opharness.checks.backlog import Backlog
+from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.pipeline import HOLD_S, Pipeline
+from opharness.device.faults import Skip
+from opharness.results import Finding
+
+_BURST = 6
+_CANARY = 0x5A
+
+_BUSY = Circumstance(
+    "asynchrony",
+    "when its inputs are still being produced on the stream",
+    "runs out of stream order",
+    "launch through the task queue (OpCommand::RunOpApi) on the current stream; "
+    "any other stream must wait for that one, and be waited for",
+)
+_SIDE = Circumstance(
+    "asynchrony",
+    "on a stream other than the default one",
+    "ignores the current stream",
+    "ask for getCurrentNPUStream() in every call; neither cache it nor take the default stream",
+)
+_AMID = Circumstance(
+    "asynchrony",
+    "in a burst of calls with allocations and no synchronise between them",
+    "loses memory that a queued launch needs",
+    "a workspace or tiling buffer is freed or rewritten before the kernel has used it; "
+    "let the queued task own it",
+)
+
+
+def check(exam: Examination) -> None:
+    if not exam.device.asynchronous:
+        raise Skip(f"{exam.device.info.name} has no streams")
+    if exam.plain_call() is None:
+        return
+    with exam.subject.watched():
+        backlog = Backlog(exam.device, exam.device.torch_device)
+    for number in (1, 2):
+        if not _behind_producer(exam, backlog, number).holds(_BUSY):
+            return
+    with exam.device.side_stream():
+        pipeline = _behind_producer(exam, backlog, 3)
+    if pipeline.holds(_SIDE):
+        _burst(exam, backlog)
+
+
+def _behind_producer(exam: Examination, backlog: Backlog, number: int) -> Pipeline:
+    pipeline = Pipeline(exam, number, exam.case)
+    exam.subject.wait()
+    stream = exam.device.api.current_stream()
+    with exam.subject.watched(), backlog.holding(HOLD_S):
+        pipeline.launch()
+    exam.subject.wait()
+    if exam.device.api.current_stream() != stream:
+        exam.device.api.set_stream(stream)
+        message, hint = "leaves another stream current", "switch streams with a stream guard"
+        exam.report([Finding("asynchrony", "error", message, message, (("hint", hint),))])
+    return pipeline
+
+
+def _burst(exam: Examination, backlog: Backlog) -> None:
+    cases = [exam.case, *(case for case in exam.case.neighbours if not case.probe)]
+    pipelines = [Pipeline(exam, 4 + at, cases[at // 2 % len(cases)]) for at in range(_BURST)]
+    sizes = _likely_sizes(exam)
+    pattern = torch.full((max(sizes),), _CANARY, dtype=torch.uint8)
+    source = pattern.to(exam.device.torch_device)
+    canaries, rng = [], random.Random(exam.seed)
+    exam.subject.wait()
+    with exam.subject.watched(), backlog.holding(2 * HOLD_S):
+        for pipeline in pipelines:
+            pipeline.launch()
+            # These take whatever the op has just given back, and write to it in stream order.
+            canaries += [source[:size].clone() for size in rng.sample(sizes, len(sizes))]
+    exam.subject.wait()
+    if all(pipeline.holds(_AMID) for pipeline in pipelines) and not all(
+        torch.equal(canary.cpu(), pattern[: len(canary)]) for canary in canaries
+    ):
+        exam.report([_AMID.explain(Finding("", "error", "overwrites another tensor"))])
+
+
+def _likely_sizes(exam: Examination) -> list[int]:
+    """Of a tiling buffer, and of a workspace that goes by the size of an input."""
+    tensors = [value for value in exam.trial.inputs.values() if isinstance(value, torch.Tensor)]
+    largest = max((tensor.nbytes for tensor in tensors), default=0)
+    return sorted({256, max(largest, 256), max(2 * largest, 256)})

@@ -1,0 +1,164 @@
+"""What the checks of one case share: a way to call the op, and the findings so far."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import torch
+
+from opharness.checks import agreement, bounds, mutation
+from opharness.checks.aliasing import Aliasing
+from opharness.checks.call import Call, Fills
+from opharness.checks.compare import flatten
+from opharness.checks.fallback import Fallback
+from opharness.checks.heap import Heap
+from opharness.checks.plan import needs_guards
+from opharness.checks.trial import Outputs, Trial
+from opharness.checks.views import POISON, Arguments, place
+from opharness.device.faults import Refusal
+from opharness.device.subject import Subject
+from opharness.results import Finding
+from opharness.suite import Case
+
+_POISONED = Fills()
+
+
+@dataclass(frozen=True)
+class Circumstance:
+    """What was special about a call, and so what a wrong answer is put down to."""
+
+    check: str
+    when: str  # reads on from "is wrong in 8 of 1,000 elements"
+    cause: str
+    hint: str
+
+    def explain(self, finding: Finding) -> Finding:
+        details = [detail for detail in finding.details if detail[0] != "hint"]
+        return replace(
+            finding,
+            check=self.check,
+            message=f"{finding.message} {self.when}",
+            cause=self.cause,
+            details=(*details, ("hint", self.hint)),
+        )
+
+
+class Examination:
+    def __init__(self, subject: Subject, case: Case, seed: int, trial: Trial) -> None:
+        self.subject, self.case, self.seed, self.trial = subject, case, seed, trial
+        self.suite, self.device = subject.suite, subject.device
+        self.heap = _heap(subject, case)
+        self.allowance_used: float | None = None
+        self._findings: dict[tuple[str, str, str], Finding] = {}
+        self._aliasing = Aliasing(self.suite.op)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Errors first. A wrong value says most, so it goes before what was seen beside it."""
+        return tuple(
+            sorted(
+                self._findings.values(),
+                key=lambda one: (one.severity != "error", one.check != "accuracy"),
+            )
+        )
+
+    @property
+    def failed(self) -> bool:
+        return any(severity == "error" for severity, _, _ in self._findings)
+
+    def report(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self._findings.setdefault((finding.severity, finding.check, finding.cause), finding)
+
+    def other_trial(self, number: int, case: Case | None = None) -> Trial:
+        """The same shapes, or another case's, with other values."""
+        return Trial.of(self.suite, case or self.case, self.seed + (number << 32))
+
+    def place(
+        self,
+        trial: Trial,
+        case: Case | None = None,
+        fill: int = POISON,
+        card: torch.device | None = None,
+    ) -> Arguments:
+        return place(
+            case or self.case,
+            trial.inputs,
+            card or self.device.torch_device,
+            fill,
+            lambda values, device: self.heap.upload(values, device, fill),
+        )
+
+    def call(
+        self,
+        trial: Trial | None = None,
+        case: Case | None = None,
+        fills: Fills = _POISONED,
+        arguments: Arguments | None = None,
+    ) -> Call:
+        """Calls the op and waits. Misuse of memory is reported here; the values are not judged."""
+        trial, case = trial or self.trial, case or self.case
+        placed = arguments or self.place(trial, case, fills.around_inputs)
+        try:
+            with self.heap.poisoning(self.suite.op.name, fills.allocated):
+                returned = self.subject.launch(placed.values, case.block_dim)
+        except Refusal as refusal:
+            self.heap.breaches()
+            if isinstance(self.heap, Fallback) and "not resizable" in str(refusal):
+                # Our doing: a tensor between the fallback's bands cannot grow.
+                self.heap = Fallback(self.device.torch_device, bands=False)
+                return self.call(trial, case, fills)
+            raise
+        self.subject.wait()
+        poison = fills.allocated if self.heap.poisons else None
+        call = Call.read(
+            trial, placed, flatten(returned), self.subject.blocks(case.block_dim), poison
+        )
+        if self.suite.runs("memory"):
+            padded = self.device.torch_device.type == "npu"
+            self.report(bounds.check(self.heap.breaches(), call, padded))
+            self.report(mutation.check(call))
+            self.report(self._aliasing.check(call))
+        return call
+
+    def judge(self, call: Call, circumstance: Circumstance | None = None) -> bool:
+        """Holds a call to the reference, if there is one. True unless it is wrong."""
+        if call.trial.expected is None:
+            return True
+        comparison = call.trial.compare(call.outputs, call.blocks, call.poison)
+        if comparison.allowance_used is not None:
+            self.allowance_used = max(self.allowance_used or 0.0, comparison.allowance_used)
+        errors = [one for one in comparison.findings if one.severity == "error"]
+        if call.trial is self.trial:
+            self.report(one for one in comparison.findings if one.severity == "warning")
+        self.report(map(circumstance.explain, errors) if circumstance else errors)
+        return not errors
+
+    def faults(self, call: Call, model: Outputs) -> list[Finding]:
+        """What is wrong with a call that should match `model`, an accepted answer."""
+        if agreement.identical(call.outputs, model):
+            return []
+        if call.trial.expected is not None:
+            findings = call.trial.compare(call.outputs, call.blocks, call.poison).findings
+            return [one for one in findings if one.severity == "error"]
+        return [] if self.suite.nondeterministic else agreement.check(call, model)
+
+    def holds(self, call: Call, model: Outputs, circumstance: Circumstance) -> bool:
+        faults = self.faults(call, model)
+        self.report(map(circumstance.explain, faults))
+        return not faults
+
+    def plain_call(self, trial: Trial | None = None, case: Case | None = None) -> Call | None:
+        """A call with nothing special about it, judged. None once the case has failed."""
+        call = self.call(trial, case)
+        self.judge(call)
+        return None if self.failed else call
+
+
+def _heap(subject: Subject, case: Case) -> Heap:
+    device = subject.device
+    if isinstance(device.guards, Heap):
+        return device.guards
+    if needs_guards(subject.suite, case):
+        # torch_npu keeps a tensor's format with its storage, so that cannot lie in a larger one.
+        return Fallback(device.torch_device, bands=device.torch_device.type != "npu")
+    return Heap()

@@ -1,0 +1,68 @@
+"""Poison and guard bands with no allocator hook: for inputs, and for the op's `empty` tensors."""
+
+import functools
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from opharness.checks.heap import BAND, Breach, Heap, band_byte, find_breach
+from opharness.ops.hooks import InnerOps
+
+_UNINITIALISED = {
+    *("empty", "empty_like", "empty_strided", "empty_permuted"),
+    *("new_empty", "new_empty_strided"),
+}
+
+
+@dataclass(frozen=True)
+class _Padded:
+    buffer: torch.Tensor  # bytes: a band, the tensor, a band
+    band: int
+
+
+class Fallback(Heap):
+    poisons = True
+
+    def __init__(self, device: torch.device, bands: bool) -> None:
+        self._device = device
+        self._bands = bands
+        self._watched: list[_Padded] = []
+
+    def upload(self, values: torch.Tensor, device: torch.device, fill: int) -> torch.Tensor:
+        if not self._bands or values.numel() == 0:
+            return super().upload(values, device, fill)
+        storage = self._storage(values.nbytes, fill)
+        tensor = torch.empty(0, dtype=values.dtype, device=device)
+        return tensor.set_(storage, 0, values.shape).copy_(values)
+
+    def poisoning(self, op: str, fill: int) -> AbstractContextManager[object]:
+        return InnerOps(self._device, functools.partial(self._poison, fill))
+
+    def breaches(self) -> list[Breach]:
+        watched, self._watched = self._watched, []
+        return [breach for padded in watched if (breach := _inspect(padded))]
+
+    def _poison(self, fill: int, name: str, result: Any) -> None:
+        if name not in _UNINITIALISED or result.device != self._device or result.numel() == 0:
+            return
+        size = result.untyped_storage().nbytes()
+        if self._bands:
+            storage = self._storage(size, band_byte(fill))
+            storage.fill_(fill)
+            result.set_(storage, 0, result.shape, result.stride())
+        else:
+            result.as_strided((size // result.itemsize,), (1,)).view(torch.uint8).fill_(fill)
+
+    def _storage(self, size: int, band: int) -> torch.UntypedStorage:
+        buffer = torch.full((size + 2 * BAND,), band, dtype=torch.uint8, device=self._device)
+        self._watched.append(_Padded(buffer, band))
+        storage: torch.UntypedStorage = buffer.untyped_storage()[BAND : BAND + size]
+        return storage
+
+
+def _inspect(padded: _Padded) -> Breach | None:
+    buffer = padded.buffer
+    front, back = (band.cpu().numpy().tobytes() for band in (buffer[:BAND], buffer[-BAND:]))
+    return find_breach(buffer.data_ptr() + BAND, len(buffer) - 2 * BAND, padded.band, front, back)

@@ -1,0 +1,195 @@
+"""The op's gradients against the reference's.
+
+A backward pass is many rounded steps, so it gets a looser allowance than a forward one. That
+widens wherever nudging the inputs moves the true gradient, as it does at a kink or a tie.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from opharness.checks import bounds
+from opharness.checks.call import Call
+from opharness.checks.compare import differing, flatten, locate, wrong_map
+from opharness.checks.examination import Examination
+from opharness.checks.views import POISON, Placed, place
+from opharness.device.faults import Refusal, Skip
+from opharness.results import Finding
+
+_ROUNDINGS = 4  # of the coarsest dtype in the call
+_FLOOR = 1e-4
+_NUDGES = 2  # each is tried in both directions
+_CPU = torch.device("cpu")
+
+Gradients = Sequence[Tensor | None]
+
+
+@dataclass(frozen=True)
+class _Truth:
+    gradient: Tensor
+    allowance: Tensor
+
+
+def check(exam: Examination) -> None:
+    op = exam.suite.op
+    if not op.has_backward or exam.suite.reference is None:
+        raise Skip("gradients need a backward and a reference")
+    if any(one.mutated for one in op.parameters):
+        raise Skip("gradients are not checked for an op that writes to its arguments")
+    if (call := exam.plain_call()) is None:
+        return
+    rng = torch.Generator().manual_seed(exam.seed % 2**32)
+    # Autograd passes on whatever layout it has: after a sum(), that is one value expanded.
+    for strided in (False, True):
+        weights = [_weights(output, rng) for output in call.outputs]
+        found, weights = _of_op(exam, call, weights, strided)
+        truths = _truths(exam, call, weights, rng)
+        when = " when the incoming gradient is not contiguous" if strided else ""
+        for placed, gradient, truth in zip(
+            _leaves(call.arguments.tensors), found, truths, strict=True
+        ):
+            exam.report(_compare(placed, gradient, truth, when))
+        if exam.failed:
+            return
+
+
+def _leaves(tensors: Sequence[Placed]) -> list[Placed]:
+    return [one for one in tensors if one.tensor.is_floating_point() and one.tensor.itemsize > 1]
+
+
+def _weights(output: Tensor | None, rng: torch.Generator) -> Tensor | None:
+    if output is None or not output.is_floating_point():
+        return None
+    return torch.randn(output.shape, generator=rng).to(output.dtype)
+
+
+def _backward(results: Gradients, weights: Gradients, leaves: list[Tensor]) -> Gradients:
+    pairs = zip(results, weights, strict=False)
+    live = [(y, w) for y, w in pairs if y is not None and w is not None and y.requires_grad]
+    if not live:
+        return [None] * len(leaves)
+    outputs, incoming = [y for y, _ in live], [w.to(y.dtype) for y, w in live]
+    return torch.autograd.grad(outputs, leaves, incoming, allow_unused=True)
+
+
+def _of_op(
+    exam: Examination, call: Call, weights: Gradients, strided: bool
+) -> tuple[Gradients, list[Tensor | None]]:
+    """The op's gradients, and the weights less those of outputs that it does not differentiate."""
+    arguments = exam.place(exam.trial)
+    leaves = [placed.tensor.requires_grad_() for placed in _leaves(arguments.tensors)]
+    if not leaves:
+        raise Skip("the op takes no floating-point tensor")
+    card = exam.device.torch_device
+    incoming = [None if one is None else _upload(one, card, strided) for one in weights]
+    with exam.heap.poisoning(exam.suite.op.name, POISON), torch.enable_grad():
+        results = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
+        try:
+            with exam.subject.watched():
+                gradients = _backward(results, incoming, leaves)
+        except Refusal as refusal:
+            raise Refusal(f"in its backward pass, {refusal}") from None
+    exam.subject.wait()
+    after = Call.read(exam.trial, arguments, results, call.blocks)
+    exam.report(bounds.check(exam.heap.breaches(), after, card.type == "npu"))
+    for sent, kept in zip(weights, incoming, strict=True):
+        if sent is not None and kept is not None and differing(kept.cpu(), sent) is not None:
+            message = "has a backward that overwrites the incoming gradient"
+            hint = "other nodes of the graph may share that tensor; write to a new one"
+            exam.report([Finding("gradients", "error", message, message, (("hint", hint),))])
+    live = [one is not None and one.requires_grad for one in results]
+    used = [weight if flag else None for weight, flag in zip(weights, live, strict=True)]
+    return [None if one is None else one.cpu() for one in gradients], used if any(live) else [
+        *weights
+    ]
+
+
+def _upload(weights: Tensor, card: torch.device, strided: bool) -> Tensor:
+    if not strided:
+        return weights.to(card, copy=True)
+    return torch.stack([weights, -weights], dim=-1).to(card)[..., 0]
+
+
+def _truths(
+    exam: Examination,
+    call: Call,
+    weights: Gradients,
+    rng: torch.Generator,
+) -> list[_Truth]:
+    values = [one.within(one.sent) for one in _leaves(call.arguments.tensors)]
+    dtypes = [one.dtype for one in (*values, *weights) if one is not None]
+    eps = max(torch.finfo(dtype).eps for dtype in dtypes)
+
+    def at(points: list[Tensor]) -> list[Tensor]:
+        wide = place(exam.case, exam.trial.inputs, _CPU, upload=_widened)
+        leaves = [one.tensor for one in wide.tensors if one.name in names]
+        for leaf, point in zip(leaves, points, strict=True):
+            leaf.copy_(point).requires_grad_()
+        try:
+            with torch.enable_grad():
+                found = _backward(flatten(exam.trial.reference(**wide.values)), weights, leaves)
+        except Exception as error:
+            raise Skip(f"the reference cannot be differentiated: {error}") from None
+        if all(one is None for one in found):
+            raise Skip("the reference has no gradient")
+        pairs = zip(found, points, strict=True)
+        return [torch.zeros_like(point) if one is None else one for one, point in pairs]
+
+    names = {one.name for one in _leaves(call.arguments.tensors)}
+    exact = [value.double() for value in values]
+    golden = at(exact)
+    spreads = [torch.zeros_like(one) for one in golden]
+    for _ in range(_NUDGES):
+        nudges = [_nudge(value, max(eps / 2, 1e-6), rng) for value in exact]
+        for sign in (1, -1):
+            moved = at([value + sign * nudge for value, nudge in zip(exact, nudges, strict=True)])
+            for spread, one, true in zip(spreads, moved, golden, strict=True):
+                spread.copy_(spread.maximum((one - true).abs().nan_to_num(torch.inf)))
+
+    tolerance = exam.suite.tolerance(exam.case.dtype, 0, "")
+    relative = max(_ROUNDINGS * eps, _FLOOR, tolerance.rtol or 0)
+    truths = []
+    for true, spread, value in zip(golden, spreads, values, strict=True):
+        typical = true.nan_to_num(0, 0, 0).square().mean().sqrt()
+        absolute = (tolerance.atol or 0) + torch.finfo(value.dtype).tiny
+        truths.append(_Truth(true, relative * (true.abs() + typical) + 3 * spread + absolute))
+    return truths
+
+
+def _widened(values: Tensor, device: torch.device) -> Tensor:
+    return values.to(torch.float64 if values.is_floating_point() else values.dtype, copy=True)
+
+
+def _nudge(values: Tensor, size: float, rng: torch.Generator) -> Tensor:
+    noise = torch.randn(values.shape, generator=rng, dtype=torch.float64)
+    return size * noise * (values.abs() + 1e-20)  # a zero has to move too
+
+
+def _compare(placed: Placed, actual: Tensor | None, truth: _Truth, when: str) -> Iterator[Finding]:
+    name, expected = placed.name, truth.gradient
+    if actual is None:
+        if bool((expected.abs() > truth.allowance).any()):
+            hint = f"return one from the backward, or detach {name} in the reference"
+            message = f"gives no gradient for {name}, though the result depends on it"
+            yield Finding("gradients", "error", message, f"none for {name}", (("hint", hint),))
+        return
+    excess = ((actual.double() - expected).abs() / truth.allowance).nan_to_num(torch.inf)
+    # Where the true gradient is not a number of this dtype, or has no limit, anything goes.
+    wrong = (excess > 1) & expected.to(actual.dtype).isfinite() & truth.allowance.isfinite()
+    if count := int(wrong.sum()):
+        index = tuple(map(int, torch.unravel_index(excess.where(wrong, 0).argmax(), wrong.shape)))
+        worst = (
+            f"{list(index)}  actual {actual[index]:.4g}, expected {expected[index]:.4g}, "
+            f"allowed ±{truth.allowance[index]:.2g}"
+        )
+        yield Finding(
+            "gradients",
+            "error",
+            f"has a gradient for {name} that is wrong in {count:,} of {wrong.numel():,} elements"
+            + when,
+            f"wrong for {placed.parameter}{when}",
+            (("where", locate(wrong, actual.itemsize).text), ("worst", worst)),
+            wrong_map(wrong),
+        )

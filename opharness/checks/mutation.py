@@ -1,0 +1,35 @@
+"""Arguments that the op changed though its schema does not say so."""
+
+from collections.abc import Iterator
+
+from opharness.checks.call import Call
+from opharness.checks.compare import differing, locate
+from opharness.results import Finding
+
+
+def check(call: Call) -> Iterator[Finding]:
+    writable = {one.name for one in call.trial.suite.op.parameters if one.mutated}
+    for placed, base in zip(call.arguments.tensors, call.bases, strict=True):
+        name, declared = placed.parameter, placed.parameter in writable
+        mend = ("hint", f"work on a copy, or declare it in the schema as Tensor(a!) {name}")
+        if not declared and placed.moved:
+            message = f"changes the shape, strides or storage of its input {placed.name}"
+            yield Finding("memory", "error", message, f"reshapes input {name}", (mend,))
+        if declared and placed.geometry is None:
+            continue
+        if (changed := differing(base, placed.sent)) is None:
+            continue
+        changed = changed.contiguous()
+        own = placed.within(changed)
+        if not declared and (count := int(own.sum())):
+            message = (
+                f"changes {count:,} of {own.numel():,} elements of its input {placed.name}, "
+                "which the schema says is only read"
+            )
+            where = ("where", locate(own.contiguous(), base.itemsize, call.blocks).text)
+            yield Finding("memory", "error", message, f"changes input {name}", (where, mend))
+        own.fill_(False)
+        if count := int(changed.sum()):
+            message = f"overwrites {count:,} elements that lie beside the view {placed.name}"
+            hint = "follow the view's strides and length, or write to a copy and copy_ it back"
+            yield Finding("memory", "error", message, f"writes beside {name}", (("hint", hint),))

@@ -1,0 +1,108 @@
+"""A call's answer must not depend on the calls before it, as when a cache's key is short."""
+
+import contextlib
+from dataclasses import replace
+
+from opharness.checks.call import Call
+from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.trial import Trial
+from opharness.checks.views import Arguments
+from opharness.device.faults import Refusal
+from opharness.suite import Case, describe
+
+_KEY = "a cached tiling or buffer is reused for a call that it does not fit; widen the cache's key"
+_NEW_VALUES = Circumstance(
+    "order",
+    "when the same tensors come again with new values",
+    "keeps values from an earlier call",
+    "something is cached by address or by shape, and neither says what a tensor holds",
+)
+_NEW_TENSORS = Circumstance(
+    "order",
+    "when new tensors of the same shapes follow",
+    "keeps values or addresses from an earlier call",
+    "a cached plan or buffer still holds an earlier call's addresses or data",
+)
+_ONE_TENSOR = Circumstance(
+    "order",
+    "when one tensor is passed as two arguments",
+    "assumes distinct arguments",
+    "arguments may share memory; use none as scratch space",
+)
+
+
+def check(exam: Examination) -> None:
+    if (first := exam.plain_call()) is None:
+        return
+    for neighbour in exam.case.neighbours:
+        if not _a_b_a(exam, first, neighbour):
+            return
+    if _same_shapes(exam, first):
+        _shared_argument(exam, first)
+
+
+def _a_b_a(exam: Examination, first: Call, neighbour: Case) -> bool:
+    def after(case: Case, previous: Case) -> Circumstance:
+        when = (
+            f"on ({describe(exam.suite, case)}) after a call on ({describe(exam.suite, previous)})"
+        )
+        return Circumstance("order", when, "depends on the call before", _KEY)
+
+    trial = Trial.of(exam.suite, neighbour, exam.seed)
+    try:
+        between = exam.call(trial, neighbour)
+    except Refusal:
+        if not neighbour.probe:
+            raise
+    else:
+        if not exam.judge(between, after(neighbour, exam.case)):
+            return False
+        # A plan that lags one call behind is right the second time, which needs no reference.
+        again = exam.call(trial, neighbour)
+        if not exam.holds(again, between.outputs, after(neighbour, neighbour)):
+            return False
+    return exam.holds(exam.call(), first.outputs, after(exam.case, neighbour)) and not exam.failed
+
+
+def _same_shapes(exam: Examination, first: Call) -> bool:
+    other = exam.other_trial(1)
+    moved = exam.call(other)  # `first` is alive, so these are new addresses
+    if not exam.judge(moved, _NEW_TENSORS):
+        return False
+    if not exam.holds(exam.call(), first.outputs, _NEW_TENSORS):
+        return False
+    home = exam.call()
+    refilled = _refill(home.arguments, moved.arguments)
+    if refilled is None:
+        return True
+    return exam.holds(exam.call(other, arguments=refilled), moved.outputs, _NEW_VALUES)
+
+
+def _refill(target: Arguments, source: Arguments) -> Arguments | None:
+    """The target's tensors with the source's values. None if the two are not laid out alike."""
+    if not target.matches(source) or any(placed.moved for placed in target.tensors):
+        return None
+    pairs = list(zip(target.tensors, source.tensors, strict=True))
+    for old, new in pairs:
+        old.base.copy_(new.sent)
+    return Arguments(target.values, tuple(replace(old, sent=new.sent) for old, new in pairs))
+
+
+def _shared_argument(exam: Examination, first: Call) -> None:
+    """op(x, x), where the suite describes two read-only arguments alike."""
+    specs = dict(exam.case.arguments)
+    read = [
+        one.name for one in exam.suite.op.parameters if one.kind == "tensor" and not one.mutated
+    ]
+    read = [name for name in read if specs.get(name) is not None]
+    pairs = [(a, b) for at, a in enumerate(read) for b in read[:at] if specs[a] == specs[b]]
+    if not pairs or exam.suite.inputs is not None or exam.failed:
+        return
+    copy, original = pairs[0]
+    trial = Trial(
+        exam.suite, exam.case.dtype, first.trial.inputs | {copy: first.trial.inputs[original]}
+    )
+    apart, arguments = exam.call(trial), exam.place(trial)
+    shared = replace(arguments, values=arguments.values | {copy: arguments.values[original]})
+    with contextlib.suppress(Refusal):
+        exam.holds(exam.call(trial, arguments=shared), apart.outputs, _ONE_TENSOR)

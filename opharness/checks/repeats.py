@@ -1,0 +1,42 @@
+"""The same call many times. Every call counts, the first included, and none is tried again."""
+
+import time
+
+from opharness.checks import agreement
+from opharness.checks.examination import Circumstance, Examination
+from opharness.results import Finding
+
+CALLS = 150  # a fault in 5% of calls escapes them once in 2,000 runs
+_BUDGET_S = 30.0
+
+
+def check(exam: Examination) -> None:
+    deadline = time.monotonic() + _BUDGET_S
+    if (first := exam.plain_call()) is None:
+        return
+    unsteady = 0
+    for number in range(2, CALLS + 1):
+        call = exam.call()
+        if not agreement.identical(call.outputs, first.outputs):
+            unsteady += 1
+            exam.holds(call, first.outputs, on_call(exam, number))
+        if exam.failed:
+            return
+        if time.monotonic() > deadline and number < CALLS:
+            message = f"is too slow for {CALLS} repeats in {_BUDGET_S:g} s, and had {number}"
+            exam.report([Finding("repeats", "warning", message, "cut short")])
+            break
+    if unsteady and not exam.suite.nondeterministic:
+        message = (
+            f"gives other bits than at first, within tolerance, in {unsteady} of {number} calls"
+        )
+        hint = "if that is meant, as with atomics, set nondeterministic = true in the suite"
+        exam.report([Finding("repeats", "warning", message, "unsteady bits", (("hint", hint),))])
+
+
+def on_call(exam: Examination, number: int) -> Circumstance:
+    hint = "look for a missing barrier between pipes or cores, or for state kept between calls"
+    if exam.trial.expected is None:
+        hint += "; for a random op, set nondeterministic = true in the suite"
+    when = f"on call {number} with the same inputs"
+    return Circumstance("repeats", when, "differs from call to call", hint)

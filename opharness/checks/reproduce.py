@@ -1,0 +1,128 @@
+"""Calls an op on the inputs saved beside this file, and exits 1 if it misbehaves.
+
+Run it from the project's root. It needs torch alone, so it can go with a bug report. It has no
+guard bands and keeps no queue busy: for faults of those kinds, and for leaks, aliasing, Meta and
+gradients, use the rerun command.
+"""
+
+import ctypes
+import importlib
+import os
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu needs CANN
+
+import torch
+
+SLOT = (ctypes.c_uint32 * 2)()  # opharness/block_dim.h takes its blockDim from the first
+KEPT: list[Any] = []  # an op registered from Python lasts as long as its Library
+
+
+def load(entry: str) -> None:
+    path = Path(entry)
+    if not path.is_absolute():
+        importlib.import_module(entry)
+    elif path.name == "__init__.py":
+        sys.path.insert(0, str(path.parents[1]))
+        importlib.import_module(path.parent.name)
+    elif path.suffix == ".py":
+        sys.path.insert(0, str(path.parent))
+        KEPT.append(runpy.run_path(entry))
+    else:
+        torch.ops.load_library(entry)
+
+
+def build(saved: Any, device: str) -> Any:
+    """A view is made on the device, since copying one would make it contiguous."""
+    if isinstance(saved, list):
+        return [build(item, device) for item in saved]
+    if not isinstance(saved, dict):
+        return saved
+    base = saved["base"].to(device, copy=True)
+    return base if saved["view"] is None else base.as_strided(*saved["view"])
+
+
+def tensors(value: Any) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors(item)]
+    return [None if value is None else torch.as_tensor(value).cpu()]
+
+
+def poison(expected: list[Any], device: str) -> None:
+    """Leaves NaN in the blocks that the allocator will give the outputs."""
+    sizes = [one["values"].numel() * one["dtype"].itemsize for one in expected if one]
+    blocks = [torch.full((size,), 255, dtype=torch.uint8).to(device) for size in sizes]
+    del blocks
+
+
+def complaint(actual: Any, expected: Any) -> str | None:
+    if actual is None or expected is None:
+        return None if actual is expected else "is None on one side only"
+    values, dtype = expected["values"], expected["dtype"]
+    if (actual.shape, actual.dtype) != (values.shape, dtype):
+        return f"is {actual.dtype} {list(actual.shape)}, not {dtype} {list(values.shape)}"
+    wide, rounded = actual.to(values.dtype), values.to(dtype).to(values.dtype)
+    right = (wide == rounded) | (wide.isnan() & rounded.isnan())
+    if dtype.is_floating_point or dtype.is_complex:
+        right |= ((wide - values).abs() <= expected["allowed"]) & values.isfinite()
+    if right.all():
+        return None
+    first = tuple((~right).nonzero()[0].tolist())
+    return (
+        f"is wrong in {int((~right).sum()):,} of {right.numel():,} elements; "
+        f"{list(first)} is {wide[first].item()}, expected {values[first].item()}"
+    )
+
+
+def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
+    namespace, _, name = saved["op"].partition("::")
+    packet, _, overload = name.partition(".")
+    op = getattr(getattr(getattr(torch.ops, namespace), packet), overload or "default")
+    device = saved["device"] + (":1" if saved["focus"] == "second_card" else "")
+    arguments = {name: build(value, device) for name, value in call["arguments"].items()}
+    if call["block_dim"] is not None and saved["block_dim_argument"]:
+        arguments[saved["block_dim_argument"]] = call["block_dim"]
+    SLOT[0] = call["block_dim"] or 0
+    poison(call["expected"] or [], device)
+
+    result = op(**arguments)
+
+    outputs = [] if result is None else tensors(result)
+    outputs += tensors(
+        [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
+    )
+    problems = []
+    for at, (actual, expected) in enumerate(zip(outputs, call["expected"] or [], strict=False)):
+        if text := complaint(actual, expected):
+            problems.append(f"output {at} {text}")
+    for name, value in call["arguments"].items():
+        if isinstance(value, dict) and name not in saved["mutated"]:
+            now, before = arguments[name].cpu(), build(value, "cpu")
+            if now.shape != before.shape or ((now != before) & ~before.isnan()).any():
+                problems.append(f"input {name} was changed")
+    if call["expected"] is None:
+        print("With no reference to compare with, the outputs are:", *outputs, sep="\n")
+    return problems
+
+
+def main() -> int:
+    saved = torch.load(Path(__file__).with_name("inputs.pt"), weights_only=True)
+    os.environ["OPHARNESS_BLOCK_DIM_SLOT"] = f"{os.getpid()}:{ctypes.addressof(SLOT):#x}"
+    if saved["device"] == "npu":
+        importlib.import_module("torch_npu")
+    sys.path.insert(0, str(Path.cwd()))
+    for entry in saved["loads"]:
+        load(entry)
+    for number, call in enumerate(saved["calls"], start=1):
+        if problems := run(saved, call):
+            print(f"{saved['op']}, call {number}, {call['description']}:", *problems, sep="\n  ")
+            return 1
+    print(f"{saved['op']} showed no fault in {len(saved['calls'])} call(s)")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,53 @@
+"""Runs the checks that a case is for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from opharness.checks import (
+    accuracy,
+    asynchrony,
+    gradients,
+    layouts,
+    leaks,
+    meta,
+    order,
+    repeats,
+    second_card,
+    semantics,
+)
+from opharness.checks.examination import Examination
+from opharness.checks.trial import LastTrial
+from opharness.device.faults import Refusal, Skip
+from opharness.device.subject import Subject
+from opharness.results import Finding
+from opharness.suite.case import Case, Focus
+
+_CHECKS: dict[Focus, Callable[[Examination], None]] = {
+    "accuracy": accuracy.check,
+    "layouts": layouts.check,
+    "semantics": semantics.check,
+    "repeats": repeats.check,
+    "order": order.check,
+    "leaks": leaks.check,
+    "asynchrony": asynchrony.check,
+    "second_card": second_card.check,
+    "meta": meta.check,
+    "gradients": gradients.check,
+}
+_last_trial = LastTrial()
+
+
+@dataclass(frozen=True)
+class Checked:
+    findings: tuple[Finding, ...]
+    allowance_used: float | None
+
+
+def run_case(subject: Subject, case: Case, seed: int) -> Checked:
+    exam = Examination(subject, case, seed, _last_trial.get(subject.suite, case, seed))
+    try:
+        _CHECKS[case.focus](exam)
+    except (Refusal, Skip):
+        if not exam.failed:  # or a fault that was seen would end as "unsupported"
+            raise
+    return Checked(exam.findings, exam.allowance_used)

@@ -1,0 +1,44 @@
+"""The op runs where its inputs are, whichever card is current."""
+
+from opharness.checks.backlog import Backlog
+from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.pipeline import HOLD_S, Pipeline
+from opharness.device.faults import Skip
+from opharness.results import Finding
+
+_ELSEWHERE = Circumstance(
+    "second_card",
+    "when its inputs are on a card that is not the current one",
+    "uses the current card",
+    "start the op with a device guard for its input's device, and keep any cache per card",
+)
+
+
+def check(exam: Examination) -> None:
+    device, card = exam.device, exam.device.second_card
+    if card is None:
+        raise Skip("no second card is free")
+    first = exam.plain_call()
+    if first is None:
+        return
+    if not first.arguments.tensors:
+        raise Skip("the op takes no tensor that could be on another card")
+    pipeline = Pipeline(exam, 1, exam.case, card)
+    try:
+        with exam.subject.watched():
+            with Backlog(device, card).holding(HOLD_S):
+                pipeline.launch()
+            current = device.api.current_device()
+    finally:
+        device.api.set_device(device.torch_device)
+    exam.subject.wait()
+
+    places = {one.device for one in pipeline.results if one is not None and not one.is_cpu}
+    for place in places - {card}:
+        exam.report([_ELSEWHERE.explain(Finding("", "error", f"returns a tensor on {place}"))])
+    if current != device.torch_device.index:
+        message = "leaves its input's card as the current one"
+        hint = "use a device guard, which switches back, in place of set_device"
+        exam.report([Finding("second_card", "error", message, message, (("hint", hint),))])
+    if not exam.failed:
+        pipeline.holds(_ELSEWHERE)

@@ -1,0 +1,157 @@
+"""Puts arguments on the device. A view is made there, last: copying one would make it dense."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from opharness.suite import Case, TensorList, TensorSpec
+
+POISON = 0xFF  # NaN in every float dtype, and -1 in the signed integers
+_OFFSET = 3  # elements: off every 32-byte boundary, whatever the dtype
+_SLACK = 5  # elements of someone else's data, after a view and between its rows
+
+Upload = Callable[[torch.Tensor, torch.device], torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where a view's elements lie in a flat base."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int = 0
+
+    def view(self, base: torch.Tensor) -> torch.Tensor:
+        return base.as_strided(self.shape, self.strides, self.offset)
+
+    def spread(self, values: torch.Tensor, fill: int) -> torch.Tensor:
+        """A base that holds the values, with the byte `fill` in its gaps."""
+        reach = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
+        dense = self.offset == 0 and reach < values.numel()
+        length = self.offset + reach + 1 + (0 if dense else _SLACK)
+        base = torch.full((length * values.itemsize,), fill, dtype=torch.uint8).view(values.dtype)
+        distinct = tuple(slice(None) if step else slice(1) for step in self.strides)
+        self.view(base)[distinct] = values[distinct]
+        return base
+
+
+@dataclass(frozen=True)
+class Placed:
+    """One tensor argument on the device."""
+
+    parameter: str
+    name: str  # "x", or "tensors[2]"
+    tensor: torch.Tensor
+    base: torch.Tensor  # dense, over all the memory behind the tensor
+    sent: torch.Tensor  # what the base was given, on the CPU
+    geometry: Geometry | None  # None where the tensor is its whole base
+
+    @property
+    def moved(self) -> bool:
+        """Whether the op has changed the tensor's shape, strides or memory."""
+        was = self.within(self.base)
+        now = self.tensor
+        return (now.shape, now.stride(), now.data_ptr()) != (
+            was.shape,
+            was.stride(),
+            was.data_ptr(),
+        )
+
+    def within(self, base: torch.Tensor) -> torch.Tensor:
+        """The argument's elements in a copy of its base."""
+        return base if self.geometry is None else self.geometry.view(base)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    values: dict[str, Any]
+    tensors: tuple[Placed, ...]
+
+    def matches(self, other: "Arguments") -> bool:
+        """Whether only the tensors' values differ. A builder may vary more with the seed."""
+        return self._outline() == other._outline()
+
+    def _outline(self) -> list[Any]:
+        tensors = {one.parameter for one in self.tensors}
+        plain = [repr(value) for name, value in self.values.items() if name not in tensors]
+        return [plain, [(one.name, one.sent.shape, one.geometry) for one in self.tensors]]
+
+
+def copy_to(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    return values.to(device, copy=True)
+
+
+def place(
+    case: Case,
+    inputs: dict[str, Any],
+    device: torch.device,
+    fill: int = POISON,
+    upload: Upload = copy_to,
+) -> Arguments:
+    specs, tensors = dict(case.arguments), []
+
+    def put(parameter: str, name: str, value: Any, spec: Any) -> Any:
+        if isinstance(value, list | tuple):
+            items = spec.items if isinstance(spec, TensorList) else ()
+            return [
+                put(parameter, f"{name}[{at}]", item, items[at] if at < len(items) else None)
+                for at, item in enumerate(value)
+            ]
+        if not isinstance(value, torch.Tensor):
+            return value
+        geometry = _geometry(value, spec)
+        sent = value if geometry is None else geometry.spread(value, fill)
+        tensor = upload(sent, device)
+        base = tensor.detach()  # keeps its shape, whatever the op does to the tensor's
+        tensor = tensor if geometry is None else geometry.view(tensor)
+        tensors.append(Placed(parameter, name, tensor, base, sent, geometry))
+        return tensor
+
+    values = {name: put(name, name, value, specs.get(name)) for name, value in inputs.items()}
+    return Arguments(values, tuple(tensors))
+
+
+def expanded_dim(spec: TensorSpec) -> int | None:
+    """The dimension along which an expanded view repeats its values."""
+    if spec.layout != "expanded" or spec.unique:
+        return None
+    return next((dim for dim, size in enumerate(spec.shape) if size > 1), None)
+
+
+def _geometry(values: torch.Tensor, spec: Any) -> Geometry | None:
+    layout = spec.layout if isinstance(spec, TensorSpec) else "contiguous"
+    if values.numel() == 0 or (layout == "contiguous" and values.is_contiguous()):
+        return None
+    shape = tuple(values.shape)
+    if layout == "contiguous":  # the suite's builder chose these strides
+        return Geometry(shape, values.stride())
+    if layout == "offset" or not shape:
+        return Geometry(shape, _dense(shape), _OFFSET)
+    dim = expanded_dim(spec)
+    if dim is not None and shape == spec.shape and _is_constant(values, dim):
+        strides = _dense((*shape[:dim], 1, *shape[dim + 1 :]))
+        return Geometry(shape, (*strides[:dim], 0, *strides[dim + 1 :]))
+    wide = [dim for dim, size in enumerate(shape) if size > 1]
+    if len(wide) < 2:
+        return Geometry(shape, tuple(2 * step for step in _dense(shape)))
+    if layout == "transposed":
+        swap = {wide[-1]: wide[-2], wide[-2]: wide[-1]}
+        order = [swap.get(dim, dim) for dim in range(len(shape))]
+        stored = _dense(tuple(shape[dim] for dim in order))
+        return Geometry(shape, tuple(stored[dim] for dim in order))
+    # Rows stay dense, as in x[:, :n], and no two dimensions can be merged.
+    pitches = (*(size + (size > 1) for size in shape[:-1]), shape[-1] + _SLACK)
+    return Geometry(shape, _dense(pitches))
+
+
+def _dense(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
+
+
+def _is_constant(values: torch.Tensor, dim: int) -> bool:
+    """False where the suite's builder has replaced the generated values."""
+    bits = values.contiguous().unsqueeze(-1).view(torch.uint8)
+    return bool((bits == bits.narrow(dim, 0, 1)).all())
