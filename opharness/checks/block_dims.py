@@ -12,8 +12,8 @@ from opharness.checks.trial import Outputs
 
 def standard_answer(exam: Examination) -> Outputs | None:
     """What the first blockDim gives, if this case is to be compared with it."""
-    listed, trial = exam.suite.space.block_dims, exam.trial
-    if exam.case.block_dim == listed[0] or trial.expected is not None:
+    listed, trial = exam.suite.block_dims, exam.trial
+    if not listed or exam.case.block_dim == listed[0] or trial.expected is not None:
         return None
     if not exam.suite.runs("block_dim_agreement") or exam.suite.nondeterministic:
         return None
@@ -31,7 +31,7 @@ def check(exam: Examination, call: Call, standard: Outputs | None) -> None:
         return
     circumstance = Circumstance(
         "block_dim_agreement",
-        f"between block_dim={exam.suite.space.block_dims[0]} and block_dim={exam.case.block_dim}",
+        f"between block_dim={exam.suite.block_dims[0]} and block_dim={exam.case.block_dim}",
         "depends on blockDim",
         "the work is split wrongly across cores; check the remainder, and cores that get nothing",
     )

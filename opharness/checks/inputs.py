@@ -76,7 +76,7 @@ def _build(
     suite: Suite, spec: str, case: Case, seed: int, inputs: dict[str, Any]
 ) -> dict[str, Any]:
     """Lets the suite's builder add to the generated arguments, or replace them."""
-    builder, stream = references.function(spec), _digest(identity(case, seed))
+    builder, stream = references.load_function(spec), _digest(identity(case, seed))
     offered = dict(case.sizes) | {"dtype": getattr(torch, case.dtype, None)} | inputs
     offered.setdefault("generator", torch.Generator().manual_seed(stream + 1))
     parameters = inspect.signature(builder).parameters

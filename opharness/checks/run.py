@@ -19,6 +19,7 @@ from opharness.checks.examination import Examination
 from opharness.checks.trial import LastTrial
 from opharness.device.faults import Refusal, Skip
 from opharness.device.subject import Subject
+from opharness.errors import UserError
 from opharness.results import Finding
 from opharness.suite.case import Case, Focus
 
@@ -44,10 +45,22 @@ class Checked:
 
 
 def run_case(subject: Subject, case: Case, seed: int) -> Checked:
-    exam = Examination(subject, case, seed, _last_trial.get(subject.suite, case, seed))
+    try:
+        trial = _last_trial.get(subject.suite, case, seed)
+    except UserError as error:
+        raise _unless_probe(case, error) from None
+    exam = Examination(subject, case, seed, trial)
     try:
         _CHECKS[case.focus](exam)
     except (Refusal, Skip):
         if not exam.failed:  # or a fault that was seen would end as "unsupported"
             raise
+    except UserError as error:
+        if not exam.failed:
+            raise _unless_probe(case, error) from None
     return Checked(exam.findings, exam.allowance_used)
+
+
+def _unless_probe(case: Case, error: UserError) -> Exception:
+    """The suite's reference and builder need not take what the suite does not declare."""
+    return Skip(str(error).partition("\n")[0]) if case.probe else error

@@ -56,7 +56,7 @@ class Trial:
             blocks=blocks,
             poison=poison,
             bias=suite.runs("bias"),
-            custom=references.function(suite.compare) if suite.compare else None,
+            custom=references.load_function(suite.compare) if suite.compare else None,
             inputs=self.inputs,
         )
         return compare_all(outputs, expected, self.tolerances, context)
