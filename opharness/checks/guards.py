@@ -2,7 +2,7 @@
 
 import ctypes
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -11,7 +11,6 @@ import torch
 from opharness.checks.heap import BAND, Breach, Heap, band_byte, find_breach
 from opharness.checks.views import POISON
 from opharness.device.faults import DeviceFault, OutOfMemory
-from opharness.device.interface import Device
 from opharness.ops.hooks import replace_npu_allocator
 
 _ALIGNMENT = 512  # as torch_npu's own allocator gives
@@ -34,8 +33,8 @@ class _Block:
 class Guards(Heap):
     poisons = True
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, mark_tensor: Callable[[int, int], None]) -> None:
+        self._mark_tensor = mark_tensor
         self._acl = _runtime()
         self._fill, self._band = POISON, band_byte(POISON)
         self._live: dict[int, _Block] = {}
@@ -91,7 +90,7 @@ class Guards(Heap):
         block = _Block(start, capacity, card, address, size, self._band)
         self._paint_bands(block)
         self._acl.aclrtMemset(address, size, self._fill, size)
-        self._device.mark_tensor(address, size)
+        self._mark_tensor(address, size)
         self._live[address] = block
         self._watched.append(block)
         return address
@@ -136,11 +135,9 @@ class Guards(Heap):
         return self._buffer.raw
 
 
-def install(device: Device) -> Guards | None:
-    """Call it before the first allocation. None where the device has no such hook."""
-    if device.torch_device.type != "npu":
-        return None
-    guards = Guards(device)
+def install(mark_tensor: Callable[[int, int], None]) -> Guards | None:
+    """Call it before the NPU is opened. None where torch_npu has no such hook."""
+    guards = Guards(mark_tensor)
     return guards if replace_npu_allocator(guards.allocate, guards.free) else None
 
 

@@ -13,7 +13,7 @@ import torch
 
 from opharness.build import Target
 from opharness.device import faults
-from opharness.device.interface import Device, open_device
+from opharness.device.interface import Device, open_device, tensor_marker
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
 from opharness.ops import discovery
@@ -71,12 +71,13 @@ def check_card(device: Device, card: int | None = None) -> None:
         raise faults.DeviceFault("a copy to the card and back came out changed")
 
 
-def _open(watchdog: Watchdog, target: Target, card: int) -> Device:
+def _open(watchdog: Watchdog, target: Target, card: int, setup: str | None) -> Device:
+    guards = pkgutil.resolve_name(setup)(tensor_marker(target)) if setup else None
     try:
         device = open_device(target, card)
     except UserError:
         raise
     except Exception as error:
         raise faults.as_fault(error) from None
-    device.watchdog = watchdog
+    device.watchdog, device.guards = watchdog, guards
     return device

@@ -2,9 +2,8 @@
 
 import contextlib
 import ctypes
-import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -69,13 +68,6 @@ class Device:
             with contextlib.suppress(RuntimeError):  # an older CANN keeps its own limit
                 set_timeout(max(1, round(seconds * 1000)))
 
-    def mark_tensor(self, address: int, size: int) -> None:
-        """Tells the simulator's sanitizer which part of an allocation is the tensor."""
-        if self.info.simulated:
-            _simulator_runtime().opharness_sim_set_tensor_bounds(
-                ctypes.c_void_p(address), ctypes.c_size_t(size)
-            )
-
     def take_findings(self) -> tuple[Finding, ...]:
         """What the simulator's sanitizer has seen since the last call, each place once."""
         if not self.info.simulated:
@@ -91,9 +83,13 @@ class Device:
         return {blocks for _, blocks in launches}
 
 
-@functools.cache
-def _simulator_runtime() -> ctypes.CDLL:
-    return ctypes.CDLL("libascendcl.so")
+def tensor_marker(target: Target) -> Callable[[int, int], None]:
+    """Tells the simulator's sanitizer which (address, size) of an allocation is the tensor."""
+    if target.kind != "sim":
+        return lambda address, size: None
+    mark = ctypes.CDLL("libascendcl.so").opharness_sim_set_tensor_bounds
+    mark.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+    return mark
 
 
 def open_device(target: Target, card: int = 0) -> Device:

@@ -1,5 +1,7 @@
 """Keeps device processes on a card that answers, and replaces those that are lost."""
 
+import contextlib
+import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,7 +31,7 @@ class _Running:
 
 
 class Supervisor:
-    """Has one process for each `setup`: a function that it runs before anything is allocated."""
+    """Has one process for each `setup`: a function that installs an allocator, or None."""
 
     def __init__(self, target: build.Target, root: Path, preload: Sequence[str] = ()) -> None:
         build.check_torch(target)
@@ -145,11 +147,11 @@ class Supervisor:
     def _start(self, setup: str | None) -> DeviceProcess:
         process = DeviceProcess(self._server)
         try:
-            with self._locks.using(self.card):
-                limit_s = self._patience_s
-                self._info = process.call("open", self.target, self.card.index, limit_s=limit_s)
-                for function in filter(None, (setup, f"{_CHILD}:check_card")):
-                    process.call(function, limit_s=limit_s)
+            # What torch_npu prints as it starts is no part of any case.
+            with self._locks.using(self.card), contextlib.redirect_stderr(io.StringIO()):
+                place = (self.target, self.card.index, setup)
+                self._info = process.call("open", *place, limit_s=self._patience_s)
+                process.call(f"{_CHILD}:check_card", limit_s=self._patience_s)
         except BaseException:
             process.close()
             raise

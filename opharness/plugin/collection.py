@@ -29,7 +29,7 @@ class Collection:
         if not state.has_paths:
             if self._anchor is None:
                 raise UserError(
-                    f"{project.root} has no suite in {project.suites_folder.name}/ and no "
+                    f"{project.root} has no suite in {project.settings.suites.name}/ and no "
                     "pyproject.toml. Run pytest in your project's folder, or start one with "
                     "`opharness init --sample`."
                 )
@@ -47,7 +47,7 @@ class Collection:
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         named = parent.session.isinitpath(file_path)
-        in_folder = file_path.is_relative_to(self._project.suites_folder)
+        in_folder = file_path.is_relative_to(self._project.settings.suites)
         if self._project.is_suite(file_path) and (named or in_folder):
             return SuiteFile.from_parent(parent, path=file_path)
         return None

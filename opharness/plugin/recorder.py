@@ -7,6 +7,7 @@ import pytest
 
 from opharness import history
 from opharness.errors import UserError
+from opharness.plugin.collection import INFERRED
 from opharness.plugin.conclusion import Conclusion, conclude
 from opharness.plugin.manifest import Manifest
 from opharness.plugin.state import State
@@ -65,10 +66,24 @@ class Recorder:
         except KeyboardInterrupt:
             self.conclusion = Conclusion(problems=("Interrupted. Run `opharness report`.",))
             session.exitstatus = pytest.ExitCode.INTERRUPTED
-        if session.exitstatus == pytest.ExitCode.OK and (
-            self.conclusion.problems or self.tally.not_run
-        ):
+        if session.exitstatus == pytest.ExitCode.OK and self._falls_short():
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _falls_short(self) -> bool:
+        """Whether a run in which no case failed must fail all the same."""
+        # A guessed suite may be at fault itself, and a selection may hold nothing but probes.
+        unchecked = [
+            nodeid
+            for nodeid, _ in self.tally.unchecked()
+            if self._option.opharness_strict or f"::{INFERRED}" not in nodeid
+        ]
+        whole_ops = not (self._picks_cases() or self._option.opharness_shard)
+        return bool(self.conclusion.problems or self.tally.not_run or (unchecked and whole_ops))
+
+    def _picks_cases(self) -> bool:
+        option = self._option
+        filters = (option.keyword, option.markexpr, option.deselect, getattr(option, "lf", False))
+        return any(filters) or any("::" in path for path in self._state.config.args)
 
     def _meet(self, manifest: Manifest) -> None:
         if self.manifest is not None:
@@ -77,7 +92,6 @@ class Recorder:
         if not manifest.cases:
             return
         option, project = self._option, self._state.project
-        selected = self._state.has_paths or option.keyword or option.markexpr or option.deselect
         settings = {
             **dataclasses.asdict(project.options),
             "only": option.opharness_only,
@@ -90,7 +104,7 @@ class Recorder:
             settings,
             manifest.ops,
             option.opharness_shard,
-            bool(selected or option.opharness_only or getattr(option, "lf", False)),
+            bool(self._state.has_paths or option.opharness_only or self._picks_cases()),
         )
 
     def _add(self, nodeid: str, result: Result) -> None:

@@ -22,7 +22,7 @@ class State:
         self.runner = Runner(project)
         self.here = config.invocation_params.dir
         given = config.option.opharness_reports
-        self.reports = self.path(given) if given else project.root / project.settings.reports
+        self.reports = self.path(given) if given else project.settings.reports
         failures = self.reports / "failures"
         self.diagnoser = Diagnoser(self.runner, failures, self.shown(failures))
         self.has_paths = config.args_source == config.ArgsSource.ARGS

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
 _MAX_WARNINGS = 12
-_DOUBTS = ("warning", "not run", "set aside", "uncovered")
+_DOUBTS = ("warning", "not run", "set aside", "uncovered", "unchecked")
 
 
 class Summary:
@@ -66,6 +66,8 @@ class Summary:
             yield "warning", f"{result.op} {finding.message}  {_cases(result.case, count)}"
         if len(tally.warnings) > _MAX_WARNINGS:
             yield "warning", f"and {len(tally.warnings) - _MAX_WARNINGS} more, in the report"
+        for _, refusal in tally.unchecked():
+            yield "unchecked", f"{refusal.op} refused every case: it {refusal.reason}"
         for reason, count in tally.not_run.items():
             yield "not run", f"{count:,} cases: {reason}"
         for card, reason in sorted(self._recorder.set_aside.items()):

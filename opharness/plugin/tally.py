@@ -20,12 +20,24 @@ class Tally:
         self.warnings: Counter[tuple[str, str, str]] = Counter()
         self.first_warnings: dict[tuple[str, str, str], tuple[Result, Finding]] = {}
         self.not_run: Counter[str] = Counter()
+        self._refusals: dict[str, tuple[str, Result]] = {}  # each op's first, with its node id
+
+    def unchecked(self) -> list[tuple[str, Result]]:
+        """A refusal by each op that answered no case at all."""
+        answers: tuple[Outcome, ...] = ("passed", "failed", "xfailed")
+        return [
+            refusal
+            for op, refusal in self._refusals.items()
+            if not any(self.ops[op].outcomes[outcome] for outcome in answers)
+        ]
 
     def add(self, nodeid: str, result: Result) -> None:
         op = self.ops[result.op]
         op.outcomes[result.outcome] += 1
         if result.outcome == "failed":
             self.failed[nodeid] = result
+        elif result.outcome == "unsupported":
+            self._refusals.setdefault(result.op, (nodeid, result))
         elif result.outcome == "not_run":
             self.not_run[result.reason] += 1
         elif result.outcome == "passed":

@@ -19,7 +19,7 @@ from opharness.runner.attempt import Attempt
 from opharness.runner.project import JOBS, Project
 from opharness.suite import Case, Suite
 
-_GUARDED = f"{JOBS}:install_guards"
+_GUARDED = "opharness.checks.guards:install"
 # An op that has hung this often and for this long is holding up the night for everyone.
 _MAX_HANGS = 10
 _MAX_HUNG_S = 600

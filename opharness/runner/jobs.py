@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from opharness.checks import guards, reproducer
+from opharness.checks import reproducer
 from opharness.checks.run import run_case
 from opharness.device import faults
 from opharness.device.block_dim import SLOT
@@ -36,17 +36,15 @@ def discover(device: Device, namespaces: Sequence[str]) -> list[OpInfo]:
     return discovery.discover(namespaces)
 
 
-def signature(device: Device, op: OpInfo) -> Signature:
-    return probe(op)
+def signature(device: Device, op: OpInfo, reference: str | None) -> Signature:
+    return probe(op, reference)
 
 
 def resolve(device: Device, suite: Suite) -> None:
     if suite.reference is not None:
-        references.resolve(suite.reference, suite.op)
-
-
-def install_guards(device: Device) -> None:
-    device.guards = guards.install(device)
+        references.resolve(suite.reference, suite.op, suite.block_dim_argument)
+    for function in filter(None, (suite.inputs, suite.compare)):
+        references.load_function(function)
 
 
 def select(device: Device, suite: Suite) -> None:

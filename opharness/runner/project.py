@@ -58,7 +58,9 @@ class Project:
 
     def start(self) -> Supervisor:
         """Builds and loads what the settings name, while torch is being imported."""
-        self._supervisor = Supervisor(self.target, self.root, preload=[JOBS])
+        self._supervisor = Supervisor(
+            self.target, self.root, preload=[JOBS, "opharness.checks.guards"]
+        )
         self._load(self.settings.load, "pyproject.toml")
         return self._supervisor
 
@@ -66,13 +68,9 @@ class Project:
     def info(self) -> DeviceInfo:
         return self.supervisor.info
 
-    @property
-    def suites_folder(self) -> Path:
-        return self.root / self.settings.suites
-
     @functools.cached_property
     def suite_paths(self) -> list[Path]:
-        found = self.suites_folder.rglob("*.toml")
+        found = self.settings.suites.rglob("*.toml")
         return sorted(path for path in found if self.is_suite(path))
 
     def is_suite(self, path: Path) -> bool:
@@ -98,7 +96,10 @@ class Project:
         return self._suites[path]
 
     def inferred(self, op: OpInfo) -> Suite | None:
-        signature = self.call(f"{JOBS}:signature", op)
+        reference = suites.find_reference(op, self.root, self.settings)
+        if reference is None:
+            return None
+        signature = self.call(f"{JOBS}:signature", op, reference)
         suite = suites.infer_suite(op, self.root, self.settings, signature)
         return suite and self._resolved(suite)
 
