@@ -1,6 +1,7 @@
 """Memory that grows with every call. A cache stops growing, so it is no leak."""
 
 import gc
+import itertools
 import time
 from collections.abc import Callable
 from typing import Any
@@ -15,9 +16,9 @@ from opharness.checks.repeats import on_call
 from opharness.ops.hooks import InnerOps
 from opharness.results import Finding
 
-# Calls between readings. The first fills the op's caches; a sound op stops after the second.
-_WINDOWS = (4, 24, 40, 64, 128, 256)
-_ENOUGH_BYTES = 1 << 30  # of growth, before a leak can exhaust the card
+_WARM_UP = 4  # calls that fill the op's caches
+_WINDOWS = (24, 40, 64, 128, 256)  # calls between readings; most sound ops stop after the first
+_ENOUGH_BYTES = 1 << 29  # in one window, before a leak can exhaust the card
 _BUDGET_S = 30.0
 
 
@@ -65,23 +66,27 @@ def check(exam: Examination) -> None:
     if (first := exam.plain_call()) is None:
         return
     gauge = _DeviceGauge(exam) if exam.device.asynchronous else _HostGauge(exam)
-    deadline, calls = time.monotonic() + _BUDGET_S, 1
-    readings: list[tuple[int, ...]] = []
-    rates: list[float] = []
+    numbers = itertools.count(2)
+
+    def run(calls: int) -> bool:
+        return all(_call(exam, gauge, first, next(numbers)) for _ in range(calls))
+
+    if not run(_WARM_UP):
+        return
+    before = gauge.read()
+    if not run(_WINDOWS[0]) or gauge.read() == before:
+        return
+    readings, deadline = [_settled(gauge)], time.monotonic() + _BUDGET_S
     for window in _WINDOWS:
-        for _ in range(window):
-            calls += 1
-            if not _call(exam, gauge, first, calls):
-                return
-        readings.append(gauge.read())
-        if rates := _steady_growth(readings):
-            readings[-1] = _settled(gauge)
-            rates = _steady_growth(readings)
-        if len(readings) > 1 and not rates:
+        if not run(window):
             return
-        if len(readings) > 3 and (rates[0] * calls > _ENOUGH_BYTES or time.monotonic() > deadline):
+        readings.append(_settled(gauge))
+        if not (rates := _steady_growth(readings)):
+            return
+        costly = rates[0] * window > _ENOUGH_BYTES or time.monotonic() > deadline
+        if costly and len(readings) > 3:
             break
-    message = f"leaks about {rates[0]:,.0f} bytes a call, still after {calls} calls"
+    message = f"leaks about {rates[0]:,.0f} bytes a call, still after {next(numbers) - 1} calls"
     hint = "a tensor or an aclrtMalloc of every call is kept; free it, or bound the cache"
     exam.report([Finding("leaks", "error", message, "leaks", (("hint", hint),))])
 
@@ -105,7 +110,7 @@ def _steady_growth(readings: list[tuple[int, ...]]) -> list[float]:
     """
     found = []
     for series in zip(*readings, strict=True):
-        steps = zip(series, series[1:], _WINDOWS[1:], strict=False)
+        steps = zip(series, series[1:], _WINDOWS, strict=False)
         rates = [(after - before) / calls for before, after, calls in steps]
         if rates and min(rates) > 0 and rates[-1] > max(rates) / 4:
             found.append(rates[-1])

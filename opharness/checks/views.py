@@ -94,12 +94,6 @@ def place(
     specs, tensors = dict(case.arguments), []
 
     def put(parameter: str, name: str, value: Any, spec: Any) -> Any:
-        if isinstance(value, list | tuple):
-            items = spec.items if isinstance(spec, TensorList) else ()
-            return [
-                put(parameter, f"{name}[{at}]", item, items[at] if at < len(items) else None)
-                for at, item in enumerate(value)
-            ]
         if not isinstance(value, torch.Tensor):
             return value
         geometry = _geometry(value, spec)
@@ -110,7 +104,16 @@ def place(
         tensors.append(Placed(parameter, name, tensor, base, sent, geometry))
         return tensor
 
-    values = {name: put(name, name, value, specs.get(name)) for name, value in inputs.items()}
+    values = {}
+    for name, value in inputs.items():
+        spec = specs.get(name)
+        if isinstance(value, list | tuple):
+            items = dict(enumerate(spec.items)) if isinstance(spec, TensorList) else {}
+            values[name] = [
+                put(name, f"{name}[{at}]", item, items.get(at)) for at, item in enumerate(value)
+            ]
+        else:
+            values[name] = put(name, name, value, spec)
     return Arguments(values, tuple(tensors))
 
 
