@@ -118,6 +118,16 @@ def scenario_the_op_library_is_an_error():
     x = torch.ones(4, 4, device="npu")
     with pytest.raises(RuntimeError, match=r"op library|libopapi"):
         torch_npu.npu_transpose(x, (1, 0)).cpu()
+    with pytest.raises(RuntimeError):
+        x.clone().cpu()
+
+
+def scenario_a_module_trains():
+    model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.BatchNorm1d(8), torch.nn.Tanh())
+    x = torch.randn(4, 8)
+    expected = torch.autograd.grad(model(x)[0, 0], model[0].weight)[0]
+    model.npu()(x.npu())[0, 0].backward()
+    torch.testing.assert_close(model[0].weight.grad.cpu(), expected)
 
 
 def scenario_findings_launches_and_faults_reach_python():

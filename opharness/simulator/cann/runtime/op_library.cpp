@@ -1,10 +1,15 @@
 // CANN's op library, which the simulator lacks. Nothing here pretends to compute.
+#include <cstdio>
 #include <string>
 
 #include "status.h"
+#include "stream.h"
 
 namespace sim {
 namespace {
+
+constexpr int kJitCompile = 10;
+constexpr char kDisabled[] = "disable";
 
 // Stands for any description of an op's operand. No op runs, so none is ever read.
 char description;
@@ -20,11 +25,21 @@ char description;
 extern "C" {
 
 // Describing an op succeeds, so that the error comes here and can name it.
+// The device stops too: after an error, torch_npu's task queue drops later work without a word.
 int aclopCompileAndExecute(const char* op) {
-  return fail(kOpNotFound, std::string("the op ") + op +
-                               " needs CANN's op library, which is not simulated; use a card");
+  return stop_device(kOpNotFound, std::string("the op ") + op +
+                                      " needs CANN's op library, which is not simulated");
 }
 int aclopCompileAndExecuteV2(const char* op) { return aclopCompileAndExecute(op); }
+
+// torch_npu reads only whether ops are compiled just in time. If they are, it uses internal
+// formats.
+size_t aclGetCompileoptSize(int option) { return option == kJitCompile ? sizeof kDisabled : 0; }
+int aclGetCompileopt(int option, char* value, size_t size) {
+  if (option != kJitCompile) return fail(kUnsupported, "that compile option is not simulated");
+  std::snprintf(value, size, "%s", kDisabled);
+  return kOk;
+}
 
 DESCRIBES(aclCreateDataBuffer)
 DESCRIBES(aclCreateTensorDesc)

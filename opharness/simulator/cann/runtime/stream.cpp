@@ -241,6 +241,12 @@ int read_mark(const Mark& mark, Mark* copy) {
   return report_sticky_fault(mark.device);
 }
 
+int stop_device(int code, const std::string& reason) {
+  Lock lock(scheduler().mutex);
+  scheduler().sticky_faults.emplace(current_device(), Fault{code, reason});
+  return fail(code, reason);
+}
+
 int drain(Stream* stream) { return wait_for_stream(stream, kForever, false); }
 
 int drain(const Device& device) {

@@ -36,6 +36,9 @@ int synchronize(const Device& device, int timeout_ms);
 int synchronize(const Mark& mark, int timeout_ms);
 int read_mark(const Mark& mark, Mark* copy);
 
+// Fails now, and at each later synchronise of the current device.
+int stop_device(int code, const std::string& reason);
+
 // Waits that a card would not need, and which therefore leave the modelled clock alone.
 int drain(Stream* stream);
 int drain(const Device& device);
