@@ -8,7 +8,8 @@ from typing import Any
 
 import torch
 
-from opharness.checks.inputs import make_inputs, to_device
+from opharness.checks.inputs import to_device
+from opharness.checks.trial import LastTrial
 from opharness.device.faults import OutOfMemory, Refusal
 from opharness.device.subject import Subject
 from opharness.ops.references import resolve
@@ -28,12 +29,14 @@ _ESCAPES = Finding(
         ("hint", "launch on the current stream, or make it wait for the other before returning"),
     ),
 )
+_last_trial = LastTrial()
 
 
 def measure_case(subject: Subject, case: Case, seed: int) -> tuple[Timing, tuple[Finding, ...]]:
     suite, device = subject.suite, subject.device
+    inputs = _last_trial.get(suite, case, seed).inputs
     with subject.watched():
-        arguments = to_device(case, make_inputs(suite, case, seed), device)
+        arguments = to_device(case, inputs, device)
     work = Workload(
         bind=lambda fresh: subject.bound(fresh, case.block_dim),
         arguments=arguments,
@@ -58,7 +61,8 @@ def measure_case(subject: Subject, case: Case, seed: int) -> tuple[Timing, tuple
 
 
 def _time_baseline(subject: Subject, work: Workload, name: str) -> float:
-    function, settings = resolve(name, subject.suite.op), subject.suite.timing
+    suite = subject.suite
+    function, settings = resolve(name, suite.op, suite.block_dim_argument), suite.timing
 
     @contextmanager
     def bind(arguments: dict[str, Any]) -> Iterator[Call]:

@@ -65,7 +65,7 @@ class Lead:
     def __init__(self, host_us: float) -> None:
         self._longest_us = max(self._LONGEST_US, 4 * host_us)
         self._kept_up = False
-        self.length_us = 2 * host_us + self._MARGIN_US
+        self.length_us = self._shortest_us = 2 * host_us + self._MARGIN_US
 
     @property
     def abandoned(self) -> bool:
@@ -74,8 +74,11 @@ class Lead:
 
     def accepts(self, kept_up: bool) -> bool:
         """Whether a sample counts, given whether the device was still busy when it was queued."""
-        self._kept_up |= kept_up
-        if kept_up or self.abandoned:
+        if self.abandoned:
+            return True
+        if kept_up:  # one stall of the host should not slow every later sample
+            self._kept_up = True
+            self.length_us = max(0.9 * self.length_us, self._shortest_us)
             return True
         if self.length_us < self._longest_us:
             self.length_us *= 2

@@ -3,18 +3,20 @@
 import math
 from dataclasses import dataclass
 from statistics import median
-from time import perf_counter
+from time import perf_counter, sleep
 from typing import Literal
 
 from opharness.device.interface import Device
 from opharness.results import Timing
 from opharness.timing.conditions import Lead, Scratch
+from opharness.timing.memory import MemoryUse, MemoryWatch
 from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
 from opharness.timing.workload import Workload
 
 Cache = Literal["cold", "warm"]
 
 _TRIALS = 3
+_RELEASE_S = 0.02  # for earlier launches to drop their tensors
 _SYNCHRONISE_JITTER_US = 20.0
 # Seconds of warm-up, and of sampling after it. A card takes longer to raise its clocks.
 _WARM_UP_S = {"device": 0.05, "wall": 0.01}
@@ -29,7 +31,7 @@ class _Trial:
     host_us: float
     beyond_us: float  # how long other streams ran on after the timed one
     bytes_moved: int
-    peak_memory_bytes: int | None
+    memory: MemoryUse | None
 
 
 def time_workload(device: Device, work: Workload, cache: Cache | None, budget_s: float) -> Timing:
@@ -53,6 +55,9 @@ class _Sampler:
     def run(self, budget_s: float) -> Timing:
         queued = self._device.asynchronous and not self._modelled
         trials = [self._trial() for _ in range(_TRIALS if queued else 1)]
+        if (memory := trials[-1].memory) and not memory.certain:
+            sleep(_RELEASE_S)
+            trials.append(self._trial())
         last = trials[-1]
         self._escapes = all(trial.beyond_us > 0.02 * trial.time_us for trial in trials)
         if queued and not self._escapes:
@@ -71,7 +76,7 @@ class _Sampler:
             launch_bound=lead is not None and (lead.abandoned or host_us > result.median),
             escapes_stream=self._escapes,
             bytes_moved=last.bytes_moved,
-            peak_memory_bytes=last.peak_memory_bytes,
+            peak_memory_bytes=last.memory.peak_bytes if last.memory else None,
         )
 
     def _estimate(self, budget_s: float, trial: _Trial) -> Estimate:
@@ -87,20 +92,18 @@ class _Sampler:
                 return result
 
     def _trial(self) -> _Trial:
-        device, api = self._device, self._device.api
+        device = self._device
         arguments = self._work.fresh_arguments()
         with self._work.bind(arguments) as call:
             device.synchronize()
-            if api:
-                api.reset_peak_memory_stats()
-                held = api.memory_allocated()
+            watch = MemoryWatch(device.api) if device.api else None
             self._start.record()
             began = perf_counter()
             result = call()
             host_us = (perf_counter() - began) * 1e6
             self._end.record()
             beyond_us = self._wait_beyond_stream()
-        memory = api.max_memory_allocated() - held if api else None
+        memory = watch.read() if watch else None
         moved = self._work.bytes_moved(arguments, result)
         return _Trial(self._elapsed_us(), host_us, beyond_us, moved, memory)
 
