@@ -32,6 +32,7 @@ _STYLE: dict[Any, Any] = {
     "axes.labelcolor": MUTED,
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "axes.titley": 1.0,
     "font.size": 8,
     "grid.color": "#eceff4",
     "legend.fontsize": 7.5,
@@ -60,12 +61,15 @@ def styled() -> Iterator[None]:
 
 
 def new_axes(caveat: str, below_in: float, height_in: float = 2.0, left_in: float = 0.75) -> Axes:
-    """Margins are fixed, as matplotlib's own layout takes longer than the drawing."""
+    """All has a fixed place, as matplotlib's own layout takes longer than the drawing."""
     total_in = 0.25 + height_in + below_in
     figure = Figure((_WIDTH_IN, total_in))
     figure.text(0.98, 1 - 0.05 / total_in, caveat, ha="right", va="top", size=7.5, color=AMBER)
     left = left_in / _WIDTH_IN
-    return figure.add_axes((left, below_in / total_in, 0.97 - left, height_in / total_in))
+    axes = figure.add_axes((left, below_in / total_in, 0.97 - left, height_in / total_in))
+    axes.xaxis.set_label_coords(0.5, -0.22 / height_in)
+    axes.yaxis.set_label_coords(0, 0.5)
+    return axes
 
 
 def legend(axes: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:

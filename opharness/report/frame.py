@@ -1,35 +1,34 @@
 """A run's results as one DataFrame, and as results.csv."""
 
+import csv
+import io
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-_TEXT = ("op", "case", "kind", "outcome", "dtype", "sizes", "block_dim", "block_dim_effect")
-_TEXT_TOO = ("device", "clock", "cache", "card", "reason")
+_TEXTS = (
+    *("op", "case", "kind", "outcome", "dtype", "sizes", "block_dim", "block_dim_effect"),
+    *("device", "clock", "cache", "card", "reason"),
+)
 _FLAGS = ("simulated", "noisy", "launch_bound", "escapes_stream")
 _COUNTS = ("blocks", "elements", "samples", "bytes_moved", "peak_memory_bytes")
 _NUMBERS = (
     *("allowance_used", "time_us", "low_us", "high_us", "host_us", "baseline_us", "flops"),
     *("peak_bytes_per_s", "peak_flops_per_s", "duration_s"),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run such a cell
 
 
 def results_frame(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """One row a record, in order. Absent text is "", and an absent number NaN."""
-    texts = (*_TEXT, *_TEXT_TOO)
-    raw = pd.DataFrame(records, columns=[*texts, *_FLAGS, *_COUNTS, *_NUMBERS], dtype=object)
-    frame = pd.concat(
-        [
-            raw[list(texts)].where(raw[list(texts)].notna(), ""),
-            raw[list(_FLAGS)].eq(True),
-            raw[[*_COUNTS, *_NUMBERS]].astype(float),
-        ],
-        axis=1,
+    raw = pd.DataFrame(records, columns=[*_TEXTS, *_FLAGS, *_COUNTS, *_NUMBERS], dtype=object)
+    frame = pd.DataFrame(
+        {name: _texts(raw[name]) for name in _TEXTS}
+        | {name: raw[name].eq(True) for name in _FLAGS}
+        | {name: _numbers(raw[name]) for name in (*_COUNTS, *_NUMBERS)}
     )
-    frame["block_dim"] = frame["block_dim"].map(str).astype(object)
     frame["findings"] = pd.Series([_messages(record) for record in records], dtype=object)
     seconds = frame["time_us"].where(frame["time_us"] > 0) / 1e6
     frame["bytes_per_s"] = frame["bytes_moved"] / seconds
@@ -52,16 +51,38 @@ def timed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def as_csv(frame: pd.DataFrame, run_id: str) -> str:
-    table = frame.astype(dict.fromkeys(_COUNTS, "Int64"))
-    table.insert(0, "run", run_id)
-    for column in ("run", *_TEXT, *_TEXT_TOO, "findings"):
-        risky = {text for text in set(table[column]) if str(text).startswith(_FORMULA_STARTS)}
-        if risky:  # a spreadsheet would run these
-            table[column] = [f"'{text}" if text in risky else text for text in table[column]]
-    # With the mark at the start, Excel reads the file as UTF-8.
-    return "\ufeff" + table.to_csv(index=False, lineterminator="\r\n")
+    # DataFrame.to_csv takes several times as long over columns that are mostly empty.
+    table = frame.assign(run=run_id)[["run", *frame.columns]]
+    text = io.StringIO()
+    text.write("\ufeff")  # or Excel does not read the file as UTF-8
+    writer = csv.writer(text)
+    writer.writerow(table.columns)
+    writer.writerows(zip(*(_cells(table[name]) for name in table.columns), strict=True))
+    return text.getvalue()
+
+
+def _cells(column: "pd.Series[Any]") -> list[Any]:
+    if column.dtype == float:
+        cells = np.full(len(column), "", dtype=object)
+        known = np.isfinite(column.to_numpy())
+        cells[known] = column[known].astype(int if column.name in _COUNTS else float).tolist()
+        return list(cells.tolist())
+    values = column.tolist()
+    formulas = {text for text in set(values) if str(text).lstrip().startswith(_FORMULA_STARTS)}
+    return [f"'{text}" if text in formulas else text for text in values] if formulas else values
 
 
 def _messages(record: dict[str, Any]) -> str:
     findings = record.get("findings")
     return "; ".join(f"{one['check']}: {one['message']}" for one in findings) if findings else ""
+
+
+def _texts(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    return pd.Series(list(map(str, column.to_numpy(na_value="").tolist())), dtype=object)
+
+
+def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
+    try:
+        return column.astype(float)
+    except (TypeError, ValueError):  # an edited record costs only its own cell
+        return pd.to_numeric(column, errors="coerce").astype(float)

@@ -1,5 +1,8 @@
 """Writes a run's three readable files beside its record."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from opharness.history import Verdict
@@ -12,11 +15,24 @@ from opharness.report.summary import render_summary
 
 def write_report(run: Path, verdict: Verdict) -> Path:
     """Write results.csv, summary.md and report.html into the run's folder. Gives the last."""
-    contents = read_contents(run, verdict)
-    _write(run / "results.csv", as_csv(contents.results, contents.info.id))
-    _write(run / "summary.md", render_summary(contents))
-    _write(run / "report.html", render_page(contents))
+    with _collector_paused():
+        contents = read_contents(run, verdict)
+        _write(run / "results.csv", as_csv(contents.results, contents.info.id))
+        _write(run / "summary.md", render_summary(contents))
+        _write(run / "report.html", render_page(contents))
     return run / "report.html"
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would walk every record and every pytest item, again and again, to free little."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _write(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
 """Made-up runs with something for every part of the report."""
 
+import math
 import random
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from opharness.results import Finding, WrongMap
 from tests.history.nights import ADD, MODEL, Nights, checked, timed
 
 MATMUL = "npu::matmul"
+HOSTILE = "=1+$\\frac{$ 加法 | </svg><img src=x onerror=alert(1)>\n*[a](b)* {{7*7}}"
 RERUN = "pytest --opharness 'suites/add.toml::float16-1000-bd8'"
 TAIL = Finding(
     "accuracy",
@@ -64,3 +66,22 @@ def eventful(reports, device=MODEL):
 def single(reports, results, device=MODEL, **info):
     path = Nights(reports, device).record(results, **info)
     return write_report(path, judge(reports, path))
+
+
+def hostile(reports):
+    """Two nights in which every name and message is markup of some kind."""
+    device = replace(MODEL, name=HOSTILE, versions=((HOSTILE, HOSTILE),))
+    details = (("hint", HOSTILE), (HOSTILE, "x" * 3000), ("rerun", f"```\n{HOSTILE}"))
+    finding = replace(TAIL, check=HOSTILE, message=HOSTILE, details=details)
+    results = [
+        checked(HOSTILE, "failed", HOSTILE, device, findings=(finding,), allowance_used=math.inf),
+        checked("\ud800\0" + "w" * 400, "skipped", HOSTILE, device, reason=f"@{HOSTILE}"),
+        *(
+            replace(each, case=HOSTILE + each.case, dtype=f"_{HOSTILE}", sizes=HOSTILE + each.sizes)
+            for each in benchmarks(device, HOSTILE)
+        ),
+    ]
+    nights = Nights(reports, device)
+    nights.record(results)
+    verdict = nights.run(results, settings={HOSTILE: HOSTILE})
+    return write_report(nights.path, verdict)
