@@ -50,6 +50,8 @@ struct Tiling { int length; };
 extern "C" __global__ __aicore__ void tiled(GM_ADDR scratch, GM_ADDR tiling) {
   REGISTER_TILING_DEFAULT(Tiling);
   GET_TILING_DATA(data, tiling);
+  AscendC::LocalTensor<float> none;
+  if (TILING_KEY_IS(4)) Add<float>(none, none, none, 8);  // unqualified, as clang allows
   if (TILING_KEY_IS(3) && AscendC::GetUserWorkspace(scratch) == scratch) {
     AscendC::printf("%d %td\\n", data.length, (scratch - GetSysWorkSpacePtr()) >> 20);
   }

@@ -192,6 +192,21 @@ def choose_cores(
     return Cores(False, 1)
 
 
+def template_hints(words: list[str], preprocessed: str) -> str:
+    """The card's compiler finds AscendC's `Add<float>(...)` by its arguments, with no `using`.
+
+    In C++17, g++ does so only if some template of that name is in sight.
+    """
+    api = set(re.findall(r"\bvoid\s+(\w+)\(\s*const (?:Local|Global)Tensor", preprocessed))
+    called = {
+        name
+        for before, name, after in zip(words, words[1:], words[2:], strict=False)
+        if after == "<" and before in (";", "{", "}", ")", ":", "else")
+    }
+    names = sorted(api & called - struct_names(words))
+    return "".join(f"template <class> void {name}(struct sim_never*);\n" for name in names)
+
+
 def launch_signature(kernel: Kernel) -> str:
     parameters = "".join(f", {p.host_type} {p.name}" for p in kernel.parameters)
     return f"uint32_t aclrtlaunch_{kernel.name}(uint32_t sim_blocks, void* sim_stream{parameters})"
@@ -263,7 +278,10 @@ def generate(source: Path, preprocessed: str, output: Path, headers: Path) -> No
     cores = {k: choose_cores(k, kernels, words, "ASCENDC_CUBE_ONLY" in macros) for k in kernels}
 
     included = json.dumps(str(source), ensure_ascii=False)
-    prologue = f'#include "ascendc/keywords.h"\n#include {included}\n#include "sim/launch.h"\n'
+    hints = template_hints([token.text for token in tokens], preprocessed)
+    prologue = (
+        f'#include "ascendc/keywords.h"\n{hints}#include {included}\n#include "sim/launch.h"\n'
+    )
     vector = "".join(entry(k, "vector") + launcher(k, cores[k], macros) for k in kernels)
     cube = "".join(entry(k, "cube") for k in kernels if cores[k].cube)
     output.parent.mkdir(parents=True, exist_ok=True)
