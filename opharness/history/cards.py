@@ -3,10 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
+from opharness.history.steps import Floats, Ints, middle
 
-LARGEST_DIFFERENCE = 0.28  # in log time: beyond about a third, the card is not the cause
+_LARGEST_DIFFERENCE = 0.28  # in log time: beyond about a third, the card is not the cause
+_STAY = 9  # nights on either side of a move that measure it
+
+
+def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[Ints, Floats]:
+    """The nights on which a series came to another card, and how much its time changed.
+
+    An `odd` night after the move may be a real step, so the measuring stops there.
+    """
+    at = np.flatnonzero(cards[1:] != cards[:-1]) + 1
+    change = logs[at] - logs[at - 1]
+    edges = np.concatenate([[0], at, [len(logs)]])
+    for move in np.flatnonzero(edges[2:] - edges[:-2] > 5).tolist():
+        start, night, stop = edges[move : move + 3].tolist()
+        later = np.append(odd[night + 1 : min(stop, night + _STAY)], True).argmax()
+        earlier = logs[max(start, night - _STAY) : night]
+        change[move] = middle(logs[night : night + 1 + later]) - middle(earlier)
+    return at, change
 
 
 def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, count: int) -> Floats:
@@ -15,7 +31,7 @@ def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, coun
     A least-absolute-deviations fit, so that an op that really changed during a move is outvoted
     by the others. A weak pull towards zero settles ties.
     """
-    plausible = np.abs(change) < LARGEST_DIFFERENCE
+    plausible = np.abs(change) < _LARGEST_DIFFERENCE
     before, after, change, weight = (each[plausible] for each in (before, after, change, weight))
     offsets = np.zeros(count)
     if not len(change):

@@ -10,13 +10,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
-from opharness.history.cards import Floats
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
 
 SHORTEST = 3  # nights in a level that nobody measured again; fewer may be strays
 QUIETEST = 0.001  # noise is never taken to be less
-_CLIP = 2.0  # strays are pulled to within this many deviations of their level
+_CLIP = 2.0  # nights are pulled to within this many deviations of their level
+_STRAY = 4.5  # and beyond this many they have no vote
 _CANDIDATE_Z = 2.6
+_STEP_Z = 2.45
+_RARE_MODE_CHANCE = 0.002
 _USUAL_LEAN = 0.15  # the lag-1 autocorrelation assumed until a series shows its own
 
 
@@ -25,10 +30,15 @@ class Segment:
     start: int
     stop: int
     level: float
+    strays: int = 0
 
     @property
     def nights(self) -> int:
         return self.stop - self.start
+
+    @property
+    def votes(self) -> int:
+        return max(self.nights - self.strays, 1)
 
 
 @dataclass(frozen=True)
@@ -69,12 +79,6 @@ def deviation(residuals: Floats) -> float:
     return max(float(ordered[-1 - cut] - ordered[cut]) / 2.563, QUIETEST)
 
 
-def needed_z(before: int, after: int, total: int, at_end: bool) -> float:
-    """The bar for a step. Chance has few places to fake one near the end, and many further back."""
-    places = after if at_end else 4 * total
-    return 2.6 + 0.4 * math.log(max(places / 6, 1)) + 6 / total + 3 / before
-
-
 def fit_exact(logs: Floats) -> Fit:
     """For a clock without noise, where every change is a step."""
     edges = [0, *(np.flatnonzero(np.abs(np.diff(logs)) > 1e-6) + 1).tolist(), len(logs)]
@@ -98,9 +102,7 @@ def fit_steps(logs: Floats, known: Sequence[int] = (), prior: float = 0.0) -> Fi
     while True:
         fit = _fit_between(logs, edges, prior)
         margins = {
-            after.start: abs(after.level - before.level)
-            / fit.noise.error(before.nights, after.nights)
-            - needed_z(before.nights, after.nights, count, after.stop == count)
+            after.start: _margin(logs, fit.noise, before, after)
             for before, after in pairwise(fit.segments)
             if after.start not in fixed
         }
@@ -153,6 +155,7 @@ def _candidates(values: Floats, start: int, stop: int, scale: float) -> list[int
         left = np.arange(SHORTEST, count - SHORTEST + 1)
         contrast = np.abs(sums[SHORTEST - 1 : count - SHORTEST] - left * (sums[-1] / count))
         scores = contrast / np.sqrt(left * (count - left) / count)
+        scores[-2:] -= 0.5 * scale  # a level of under five nights faces a higher bar later
         best = int(scores.argmax())
         if scores[best] > _CANDIDATE_Z * scale:
             split = low + SHORTEST + best
@@ -161,17 +164,42 @@ def _candidates(values: Floats, start: int, stop: int, scale: float) -> list[int
     return sorted(found)
 
 
+def _margin(logs: Floats, noise: Noise, before: Segment, after: Segment) -> float:
+    """By how many standard errors a step clears its bar."""
+    count = len(logs)
+    z = abs(after.level - before.level) / noise.error(before.votes, after.votes)
+    # Chance has few places to fake a step near the end, and many further back.
+    places = after.nights if after.stop == count else 4 * count
+    bar = _STEP_Z + 0.55 * math.log(max(places / 5, 1)) + 6 / count + 3 / before.nights
+    short, long = sorted((before, after), key=lambda each: each.nights)
+    if short.nights < 5:
+        # So few nights could be a rare second mode: ask how often the others went as far.
+        side = math.copysign(1, short.level - long.level)
+        beyond = side * (logs - (before.level + after.level) / 2) > 0
+        share = (beyond[long.start : long.stop].sum() + 0.5) / (long.nights + 1)
+        if share ** beyond[short.start : short.stop].sum() > _RARE_MODE_CHANCE:
+            return min(z - bar, 0) - 0.01
+    return z - bar
+
+
 def _fit_between(logs: Floats, edges: list[int], prior: float) -> Fit:
     count, starts, nights = len(logs), edges[:-1], np.diff(edges)
-    centres = np.repeat([middle(logs[a:b]) for a, b in pairwise(edges)], nights)
-    freedom = count - len(starts)
-    own = deviation(logs - centres) ** 2 * count  # a sum of squares over `freedom`
-    weight = 2 * max(0.0, 1 - count / 30)
-    scale = math.sqrt((own + weight * prior**2) / max(freedom + weight, 1))
-    tamed = np.minimum(np.maximum(logs, centres - _CLIP * scale), centres + _CLIP * scale)
-    levels = np.add.reduceat(tamed, starts) / nights
-    residuals = tamed - np.repeat(levels, nights)
+    medians = [middle(logs[start:stop]) for start, stop in pairwise(edges)]
+    centres = np.repeat(medians, nights)
+    squares = deviation(logs - centres) ** 2 * count
+    weight = 2 * max(0.0, 1 - count / 30)  # of the prior, in nights
+    scale = math.sqrt((squares + weight * prior**2) / max(count - len(starts) + weight, 1))
+    # A night back at the neighbouring level is no stray: it speaks against the step.
+    lowest = np.repeat(np.minimum(medians, [medians[0], *medians[:-1]]), nights)
+    stray = (logs > centres + _STRAY * scale) | (logs < lowest - _STRAY * scale)
+    tamed = np.minimum(np.maximum(logs, lowest - _CLIP * scale), centres + _CLIP * scale)
+    strays = np.add.reduceat(stray, starts, dtype=np.intp)
+    sums = np.add.reduceat(np.where(stray, 0, tamed), starts)
+    levels = np.where(strays < nights, sums / np.maximum(nights - strays, 1), medians)
+    fitted = np.repeat(levels, nights)
+    tamed[stray] = fitted[stray]
+    residuals = tamed - fitted
     seen = float(residuals[1:] @ residuals[:-1]) / (float(residuals @ residuals) + 1e-18)
-    lean = (count * (seen + 2 * len(starts) / count) + 30 * _USUAL_LEAN) / (count + 30)
-    segments = map(Segment, starts, edges[1:], levels.tolist())
+    lean = (count * seen + 2 * len(starts) + 30 * _USUAL_LEAN) / (count + 30)
+    segments = map(Segment, starts, edges[1:], levels.tolist(), strays.tolist())
     return Fit(tuple(segments), Noise(scale, min(max(lean, 0.0), 0.8)), tamed)

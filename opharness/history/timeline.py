@@ -9,10 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from opharness.history.acceptances import Acceptance
-from opharness.history.cards import Floats, Ints, card_offsets
+from opharness.history.cards import card_offsets, moves_between
 from opharness.history.digest import POINT, SeriesKey, Table, series_id
 from opharness.history.index import Entry
 from opharness.history.records import DEFAULT_THRESHOLD, RunInfo
+from opharness.history.steps import Floats, Ints
 
 _SERIES_FOR_CARDS = 512  # enough to tell cards apart, at a cost that stops growing
 
@@ -117,9 +118,8 @@ class Timeline:
         moves = []
         for key, (points, _) in zip(keys, tracks, strict=True):
             node = nodes[points["card"]]
-            at = np.flatnonzero(node[1:] != node[:-1])
-            change = np.diff(np.log(points["time_us"]))[at]
-            moves.append((node[at], node[at + 1], change, np.full(len(at), 1 / cases[key.op])))
+            at, change = moves_between(node, np.log(points["time_us"]), points["repeats"] > 0)
+            moves.append((node[at - 1], node[at], change, np.full(len(at), 1 / cases[key.op])))
         before, after, change, weight = map(np.concatenate, zip(*moves, strict=True))
         offsets = card_offsets(before, after, change, weight, int(own.sum()) + 1)[nodes]
         centred: Floats = offsets - np.median(offsets)

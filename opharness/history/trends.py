@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from opharness.history.cards import Floats
 from opharness.history.digest import SeriesKey
 from opharness.history.policy import assess
 from opharness.history.slowdowns import version_changes
+from opharness.history.steps import Floats
 from opharness.history.timeline import Timeline
 
 Status = Literal[
