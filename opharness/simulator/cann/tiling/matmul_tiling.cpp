@@ -3,7 +3,6 @@
 #include <limits>
 #include <numeric>
 #include <stdexcept>
-#include <utility>
 
 #include "tiling/tiling_api.h"
 
@@ -53,19 +52,20 @@ void MatmulApiTilingBase::TakeShape() {
   result_.Kb = given_or(original_kb_, shape_.k);
 }
 
-// Picks the grid whose busiest core computes least, and then loads least.
+// Picks the grid whose busiest core has least to do. A row that it loads costs as much as about 64
+// elements that it computes.
 void MatmulApiTilingBase::ShareAmongCores() {
   require(cores_ > 0, "SetDim must be given at least 1");
   const auto share = [](int64_t size, int64_t cores, int32_t fixed, int32_t base, int32_t align) {
     const int64_t unit = std::lcm(given_or(base, kFractal), given_or(align, 1));
     return std::min(size, given_or(fixed, round_up(parts(size, cores), unit)));
   };
-  std::pair<int64_t, int64_t> least{std::numeric_limits<int64_t>::max(), 0};
+  int64_t least = std::numeric_limits<int64_t>::max();
   for (int64_t alongM = cores_; alongM > 0; --alongM) {
     const int64_t m = share(shape_.m, alongM, fixed_single_.m, fixed_base_.m, alignment_.m);
     const int64_t alongN = std::max<int64_t>(1, cores_ / parts(shape_.m, m));
     const int64_t n = share(shape_.n, alongN, fixed_single_.n, fixed_base_.n, alignment_.n);
-    const std::pair cost{round_up(m, kFractal) * round_up(n, kFractal), m + n};
+    const int64_t cost = round_up(m, kFractal) * round_up(n, kFractal) + 64 * (m + n);
     if (cost >= least) continue;
     least = cost;
     result_.singleCoreM = m;
