@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from opharness.errors import UserError
 from opharness.history import find_run, judge
-from opharness.report import write_report
+from opharness.report import MOST_PLOTS, write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +16,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--baseline", metavar="RUN", help="judge against this run, and not the history"
     )
+    parser.add_argument(
+        "--plots",
+        type=int,
+        default=MOST_PLOTS,
+        metavar="N",
+        help="the most plots of each kind (%(default)s)",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.plots < 1:
+        raise UserError(f"--plots is {args.plots}. Give a number from 1 up.")
     folder = find_run(args.reports, args.name)
     baseline = find_run(args.reports, args.baseline) if args.baseline else None
     verdict = judge(args.reports, folder, baseline)
-    page = write_report(folder, verdict)
+    page = write_report(folder, verdict, args.plots)
     print(*verdict.lines(), f"report: {page}", sep="\n")
     return 0

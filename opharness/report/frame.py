@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -39,11 +40,14 @@ def results_frame(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
 
 def timed(frame: pd.DataFrame) -> pd.DataFrame:
     """The benchmarks that earned a time, with each one's standing among its size's blockDims."""
-    rows = frame[(frame["outcome"] == "passed") & np.isfinite(frame["time_us"])].copy()
+    rows = frame[
+        (frame["outcome"] == "passed") & frame["time_us"].between(0, math.inf, "left")
+    ].copy()
     # An imported record has no sizes, and must not be ranked against other cases.
     rows["size"] = rows["sizes"].where((rows["sizes"] != "") | rows["blocks"].notna(), rows["case"])
+    rows.loc[rows["time_us"] == 0, "blocks"] = math.nan  # no kernel ran
     peers = rows.groupby(["op", "device", "clock", "dtype", "size"], sort=False)
-    rows["choices"] = peers["blocks"].transform("count")
+    rows["choices"] = peers["blocks"].transform("count")  # the op's own choice has no number
     rows["fastest"] = peers["time_us"].rank(method="first") == 1
     rows["ties_fastest"] = rows["low_us"] <= peers["high_us"].transform("min")
     rows["slowest_us"] = peers["time_us"].transform("max")

@@ -13,9 +13,7 @@ from opharness.report.contents import Contents, caveat
 if TYPE_CHECKING:
     from opharness.report.plots import Plot
 
-_MOST_OPS = 8
-_MOST_TRENDS = 16
-_ALLOWANCE_ROWS = 20  # in each of two plots
+_ALLOWANCE_ROWS = 2  # in each of two plots, for each plot that other kinds may have
 
 
 @dataclass(frozen=True)
@@ -32,12 +30,13 @@ class Gallery:
     trends: Plots = field(default_factory=Plots)
 
 
-def draw(contents: Contents) -> Gallery:
+def draw(contents: Contents, most: int) -> Gallery:
+    """At most `most` plots of each kind, worst first."""
     timings = contents.timings[contents.timings["time_us"] > 0]
-    swept = timings[(timings["choices"] > 1) & (timings["blocks"] > 0)]
+    swept = timings[timings["choices"] > 1]
     sized = timings[timings["fastest"] & (timings["bytes_moved"] > 0)]
     judged = contents.results[contents.results["allowance_used"] >= 0]
-    trends = _trends(contents)
+    trends = _trends(contents, most)
     if swept.empty and sized.empty and judged.empty and not trends:
         return Gallery()
 
@@ -46,12 +45,12 @@ def draw(contents: Contents) -> Gallery:
     def each_op(rows: pd.DataFrame, plot: Callable[[str, pd.DataFrame, str], "Plot"]) -> Plots:
         present = set(rows["op"])
         ops = [each.op for each in contents.verdict.ops if each.op in present]  # worst first
-        shown = [plot(op, rows[rows["op"] == op], contents.caveat) for op in ops[:_MOST_OPS]]
+        shown = [plot(op, rows[rows["op"] == op], contents.caveat) for op in ops[:most]]
         return Plots(shown, len(present) - len(shown))
 
     worst = judged.groupby(["op", "dtype"])["allowance_used"].max()
     pairs = list(worst.sort_values(ascending=False, kind="stable").index)
-    half = min(_ALLOWANCE_ROWS, (len(pairs) + 1) // 2)
+    half = min(_ALLOWANCE_ROWS * most, (len(pairs) + 1) // 2)
     parts = [part for part in (pairs[:half], pairs[half : 2 * half]) if part]
     simulated = contents.info.device.simulated
     with canvas.styled():
@@ -69,14 +68,14 @@ def draw(contents: Contents) -> Gallery:
         )
 
 
-def _trends(contents: Contents) -> list[Trend]:
+def _trends(contents: Contents, most: int) -> list[Trend]:
     """An op's cases move together, so a few speak for it. One point makes no trend."""
     turns: Counter[tuple[str, str | None]] = Counter()
-    share = max(2, _MOST_TRENDS // 2 // max(1, contents.timings["op"].nunique()))
+    share = max(2, most // 3 // max(1, contents.timings["op"].nunique()))
     chosen = []
     for key, status in contents.verdict.series:  # most telling first
         turns[key.op, status] += 1
-        if turns[key.op, status] <= (share if status else 2):
+        if turns[key.op, status] <= share:
             chosen.append((key, status))
-    trends = replace(contents.verdict, series=tuple(chosen)).trends(_MOST_TRENDS)
+    trends = replace(contents.verdict, series=tuple(chosen)).trends(most)
     return [each for each in trends if len(each.dates) > 1]

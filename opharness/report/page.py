@@ -16,7 +16,7 @@ _MOST_WARNINGS = 30
 _MOST_CHANGES = 1000
 
 
-def render_page(contents: Contents) -> str:
+def render_page(contents: Contents, most_plots: int) -> str:
     environment = Environment(
         loader=PackageLoader("opharness.report"),
         autoescape=True,
@@ -50,7 +50,7 @@ def render_page(contents: Contents) -> str:
         best=tables.best_block_dims(timings),
         unchecked=tables.unchecked(results),
         cases=tables.cases(results),
-        gallery=gallery.draw(contents),
+        gallery=gallery.draw(contents, most_plots),
         settings={
             name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for name, value in contents.info.settings.items()

@@ -33,7 +33,10 @@ def time_by_block_dim(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
     shown = [line for _, line in lines[: len(COLOURS)]]
     axes = canvas.new_axes(caveat, below_in=LINE_IN * (3 + (len(shown) + 1) // 2))
     handles = []
-    for line, colour in zip(shown, COLOURS, strict=False):
+    for group, colour in zip(shown, COLOURS, strict=False):
+        line = group[group["blocks"] > 0]
+        for own_us in group.loc[group["blocks"].isna(), "time_us"]:
+            axes.axhline(own_us, color=colour, linestyle=":", linewidth=1)
         blocks, time_us = line["blocks"].to_numpy(), line["time_us"].to_numpy()
         handles += axes.plot(blocks, time_us, "o-", color=colour)
         _band(axes, blocks, line["low_us"].to_numpy(), line["high_us"].to_numpy(), colour)
@@ -41,14 +44,16 @@ def time_by_block_dim(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
         axes.plot(blocks[best], time_us[best], "o", ms=8, mfc="none", mew=1, color=colour)
     drawn = pd.concat(shown)
     axes.set_xscale("log")
-    ticks = _spaced(sorted(set(drawn["blocks"])))
+    ticks = _spaced(sorted(set(drawn["blocks"].dropna())))
     axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
     axes.minorticks_off()
     axes.set_xlabel("blockDim")
     canvas.label_values(axes, units.duration, _span(drawn["time_us"]))
     labels = [f"{line['dtype'].iloc[0]}, {line['size'].iloc[0]}" for line in shown]
     canvas.legend(axes, handles, [shortened(label, 44) for label in labels])
-    subtitle = "Time of one call; the fastest blockDim is ringed"
+    subtitle = "The fastest blockDim is ringed"
+    if drawn["blocks"].isna().any():
+        subtitle += "; dotted is the op's own choice"
     if len(lines) > len(shown):
         subtitle += f". The {len(shown)} largest of {len(lines):,} sizes and dtypes"
     return Plot(op, subtitle, canvas.as_svg(axes))
@@ -65,7 +70,7 @@ def throughput_by_size(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
     axes = canvas.new_axes(caveat, below_in=LINE_IN * (4 + len(lines) // 2), left_in=0.85)
     handles, labels = [], [shortened(str(dtype), 44) for dtype, _ in lines]
     for (_, line), colour in zip(lines, COLOURS, strict=False):
-        handles += axes.plot(line["bytes_moved"].values, line[rate].values, "o-", color=colour)
+        handles += axes.plot(line["bytes_moved"], line[rate], "o-", color=colour)
     low, high = _span(rows[rate])
     if (ceiling := rows[peak].max()) > 0:
         handles.append(axes.axhline(ceiling, color=MUTED, linestyle="--", linewidth=1))

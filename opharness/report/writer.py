@@ -12,14 +12,16 @@ from opharness.report.frame import as_csv
 from opharness.report.page import render_page
 from opharness.report.summary import render_summary
 
+MOST_PLOTS = 12  # of each kind
 
-def write_report(run: Path, verdict: Verdict) -> Path:
+
+def write_report(run: Path, verdict: Verdict, most_plots: int = MOST_PLOTS) -> Path:
     """Write results.csv, summary.md and report.html into the run's folder. Gives the last."""
     with _collector_paused():
         contents = read_contents(run, verdict)
         _write(run / "results.csv", as_csv(contents.results, contents.info.id))
         _write(run / "summary.md", render_summary(contents))
-        _write(run / "report.html", render_page(contents))
+        _write(run / "report.html", render_page(contents, most_plots))
     return run / "report.html"
 
 

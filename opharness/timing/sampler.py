@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from statistics import median
 from time import perf_counter, sleep
-from typing import Literal
+from typing import Any, Literal
 
 from opharness.device.interface import Device
 from opharness.results import Timing
@@ -47,7 +47,9 @@ class _Sampler:
         self._cache = cache
         self._modelled = device.info.clock == "model"
         self._scratch = Scratch(device)
-        self._start, self._end, self._after = device.event(), device.event(), device.event()
+        # Those of an asynchronous device can be queried and waited for, too.
+        self._start: Any = device.event()
+        self._end: Any = device.event()
         self._host_us: list[float] = []
         self._escapes = False
         self._lead: Lead | None = None
@@ -113,9 +115,10 @@ class _Sampler:
             return 0.0
         if self._modelled:
             device.synchronize()
-            self._after.record()
+            after = device.event()
+            after.record()
             device.synchronize()
-            return float(self._end.elapsed_time(self._after)) * 1e3
+            return float(self._end.elapsed_time(after)) * 1e3
         self._end.synchronize()
         busy_us, idle_us = self._synchronise_us(), self._synchronise_us()
         return max(busy_us - 3 * idle_us - _SYNCHRONISE_JITTER_US, 0.0)

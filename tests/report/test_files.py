@@ -1,17 +1,19 @@
 import csv
 import json
+import math
 import re
 import subprocess
 import sys
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from opharness import cli
 from opharness.history.grouping import group_failures, group_warnings
-from opharness.report import gallery, tables, units
-from opharness.results import Finding
-from tests.history.nights import ADD, CARD, checked, timed
+from opharness.report import tables, units
+from opharness.results import Finding, WrongMap
+from tests.history.nights import ADD, CARD, FIRST_NIGHT, Nights, checked, timed
 from tests.report.runs import HOSTILE, RERUN, TAIL, benchmarks, single
 
 
@@ -82,7 +84,6 @@ def test_only_a_finished_run_with_passes_looks_good(tmp_path, results, status, t
 
 def test_a_large_run_shows_what_matters_and_says_what_it_left_out(tmp_path, monkeypatch):
     monkeypatch.setattr(tables, "MOST_ROWS", 20)
-    monkeypatch.setattr(gallery, "_MOST_OPS", 1)
     results = [each for n in range(5) for each in benchmarks(CARD, f"npu::op{n}")]
     findings = [
         replace(TAIL, cause=str(n), message="wrong " * 500, wrong_map=None) for n in range(120)
@@ -92,7 +93,8 @@ def test_a_large_run_shows_what_matters_and_says_what_it_left_out(tmp_path, monk
         for n, finding in enumerate(findings)
     ]
     results.append(checked("lone", "failed", "npu::op4", findings=(TAIL,)))
-    page = single(tmp_path, results, CARD)
+    page = Nights(tmp_path).record(results) / "report.html"
+    assert cli.main(["report", "--reports", str(tmp_path), "--plots", "1"]) == 0
     html = read(page)
     assert re.findall(r"<figcaption><b>(.*?)</b>", html) == ["npu::op3"] * 2
     assert "npu::op4 is wrong in 8" in html
@@ -100,6 +102,23 @@ def test_a_large_run_shows_what_matters_and_says_what_it_left_out(tmp_path, monk
         assert f"{left_out} left out" in html
     assert len(read(page, "summary.md")) < 10_000
     assert len(csv_rows(page)) == len(results)
+
+
+def test_zero_huge_and_missing_figures_are_drawn(tmp_path):
+    odd = [0.0, 1e-9, math.nan, math.inf, 1e15, 3.0]
+    results = [
+        replace(
+            each,
+            allowance_used=value,
+            timing=replace(each.timing, time_us=value, low_us=math.nan, peak_bytes_per_s=0.0),
+        )
+        for each, value in zip(benchmarks(CARD), odd, strict=True)
+    ]
+    results.append(checked("a", "failed", findings=(replace(TAIL, wrong_map=WrongMap((0,), ())),)))
+    Nights(tmp_path).record(results)
+    html = read(single(tmp_path, results, CARD, started=FIRST_NIGHT + timedelta(1), tag="next"))
+    assert html.count("<svg") >= 4
+    assert not re.search(r"\b(nan|inf)\b", html[html.index("<main>") :])
 
 
 def test_the_command_redraws_a_damaged_run_with_no_torch_or_pytest(tmp_path):

@@ -11,7 +11,7 @@ from opharness.timing.case import measure_case
 
 SUITE = """
 op = "timing_test::scale"
-reference = "aten::neg"
+reference = "aten::neg_"
 [args]
 x = "N"
 [sweep]
@@ -62,7 +62,7 @@ def test_an_in_place_op_sees_the_same_input_and_its_block_dim_in_every_sample(me
 
 
 def test_the_formula_the_peaks_and_the_baseline_are_recorded(measure):
-    timing, findings = measure('flops = "3 * N"\nbaseline = "aten::neg"')
+    timing, findings = measure('flops = "3 * N"\nbaseline = "aten::neg_"')
     assert timing.flops == 3000
     assert min(timing.peak_bytes_per_s, timing.peak_flops_per_s, timing.baseline_us) > 0
     assert findings == ()
