@@ -129,6 +129,7 @@ void map(const Formula& formula, const Operand& dst, const Operand& a, Second b,
       tainted |= result.load(batch, out);
       fill(out, dst.type, batch.count, padded(batch.count), 1);
     }
+    if (formula.trait == Formula::kScalarAsD) fill(out, dst.type, 0, padded(batch.count), b.scalar);
     if (tainted) spread_taint(formula, dst.type, out, left, right, batch.count);
     formula.apply(out, left, right, batch.count);
     result.store(batch, out, tainted);

@@ -37,26 +37,22 @@ void as_integers(Type type, Bytes bytes, Visit visit) {
 
 }  // namespace
 
-void set_mask(Mask mask, bool as_count) {
-  uint64_t* words = registers().mask;
-  if (mask.bits != nullptr) {
-    std::copy_n(mask.bits, 2, words);
-  } else {
-    words[0] = as_count ? mask.low : low_bits(mask.low);
-    words[1] = as_count || mask.low <= 64 ? 0 : low_bits(mask.low - 64);
-  }
+void set_mask(Registers& state, uint64_t length, bool as_count) {
+  state.mask[0] = as_count ? length : low_bits(length);
+  state.mask[1] = as_count || length <= 64 ? 0 : low_bits(length - 64);
 }
 
 Walk::Walk(Lanes lanes, uint32_t bits)
     : lanes_(std::min(kMostLanes, kRepeatBytes * 8 / bits)), repeats_(lanes.repeats) {
-  Registers& state = registers();
+  Registers spare;
+  Registers& state = lanes.aside ? spare : registers();
   const bool counting = state.counter_mode || (lanes.counted && lanes.set);
   if (lanes.set && lanes.mask.bits != nullptr) {
     // Kernels pass an array of one word where one is enough.
     state.mask[0] = lanes.mask.bits[0];
     state.mask[1] = lanes_ > 64 && !counting ? lanes.mask.bits[1] : 0;
   } else if (lanes.set) {
-    set_mask(lanes.mask, counting);
+    set_mask(state, lanes.mask.low, counting);
   }
 
   if (counting) {

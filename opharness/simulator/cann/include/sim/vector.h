@@ -57,11 +57,14 @@ struct Mask {
 // The elements that take part. `set` is the API's isSetMask: if false, the mask register decides.
 struct Lanes {
   static Lanes first(uint32_t count, bool set = true) { return {count, 1, set, true}; }
+  // For an instruction that neither reads nor sets the mask register.
+  static Lanes unmasked(uint32_t count) { return {count, 1, true, true, true}; }
 
   Mask mask;
   uint32_t repeats;
   bool set = true;
   bool counted = false;
+  bool aside = false;
 };
 
 // Elements unpacked for arithmetic: every float format as float, and every integer as int64_t.
@@ -85,7 +88,7 @@ struct Values {
 
 // A second source that is the same in every lane. A double holds any 32-bit integer.
 struct Second {
-  Second(const Operand& source) : tensor(&source) {}
+  Second(const Operand& source, double value = 0) : tensor(&source), scalar(value) {}
   Second(double value = 0) : scalar(value) {}
 
   const Operand* tensor = nullptr;
@@ -96,6 +99,7 @@ struct Formula {
   enum Trait {
     kPlain,
     kReadsDst,
+    kScalarAsD,    // `d` is the scalar, beside two tensors
     kZeroAbsorbs,  // an integer 0 makes the result defined, whatever the other source holds
   };
 
@@ -120,6 +124,12 @@ void map(const Formula& formula, const Operand& dst, const Operand& a, Second b,
 // Keeps a scalar argument out of template deduction.
 template <typename T>
 using Scalar = std::enable_if_t<true, T>;
+
+// A scalar as an element of its raw() type.
+template <typename T>
+double raw_bits(T value) {
+  return bit_cast<std::conditional_t<sizeof(T) == 2, uint16_t, uint32_t>>(value);
+}
 
 // Both give NaN if either is NaN.
 template <typename V>

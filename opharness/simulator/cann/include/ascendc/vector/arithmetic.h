@@ -96,6 +96,18 @@ SIM_UNARY(Rsqrt,      1, 1 / __builtin_sqrt(a),  SIM_FLOATS)
 SIM_UNARY(Reciprocal, 1, 1 / a,                  SIM_FLOATS)
 // clang-format on
 
+// As on a card, these compile for 32-bit integers, but `count` still counts 16-bit halves.
+#define SIM_AS_HALVES(name, T)                                            \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, \
+                   const LocalTensor<T>& src1, int32_t count, SIM_SITE) { \
+    using Halves = LocalTensor<uint16_t>;                                 \
+    name(Halves(dst), Halves(src0), Halves(src1), count, site);           \
+  }
+SIM_AS_HALVES(And, int32_t)
+SIM_AS_HALVES(And, uint32_t)
+SIM_AS_HALVES(Or, int32_t)
+SIM_AS_HALVES(Or, uint32_t)
+
 // The two that may accumulate halves into floats.
 #define SIM_ACCUMULATES(name)                                                               \
   static_assert(sim::is_one_of<U, half, T> && sim::is_one_of<T, half, float>,               \
@@ -137,4 +149,5 @@ void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Scalar<U> s
 #undef SIM_UNARY
 #undef SIM_WITH_SCALAR
 #undef SIM_BINARY
+#undef SIM_AS_HALVES
 #undef SIM_ACCUMULATES

@@ -4,7 +4,7 @@
 #include "sim/vector.h"
 
 namespace sim {
-void set_mask(Mask mask, bool as_count);
+void set_mask(Registers& state, uint64_t length, bool as_count);
 }
 
 namespace AscendC {
@@ -46,13 +46,13 @@ inline void SetMaskNorm() { sim::registers().counter_mode = false; }
 
 template <typename T, MaskMode = MaskMode::NORMAL>
 void SetVectorMask(uint64_t high, uint64_t low) {
-  const uint64_t words[2] = {low, high};
-  sim::set_mask(words, false);
+  sim::registers().mask[0] = low;
+  sim::registers().mask[1] = high;
 }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 void SetVectorMask(int32_t length) {
-  sim::set_mask(static_cast<uint32_t>(length), mode == MaskMode::COUNTER);
+  sim::set_mask(sim::registers(), static_cast<uint32_t>(length), mode == MaskMode::COUNTER);
 }
 
 inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
