@@ -1,5 +1,5 @@
-// The modelled clock's constants. None is calibrated against a card; docs/simulator.md says where
-// each comes from. Vector and cube instructions state their own cycles.
+// The modelled clock's constants. None is calibrated against a card; docs/modelled-clock.md says
+// where each comes from. Vector and cube instructions state their own cycles.
 #pragma once
 
 namespace sim::model {
