@@ -92,6 +92,8 @@ def _describe(name: str) -> OpInfo:
     arguments = parameters(schema)
     compared = [one for one in arguments if one.name != "block_dim"]
     short_name = name.partition("::")[2].partition(".")[0]
+    twin = name if name.startswith("aten::") else aten.twin(short_name, compared)
+    theirs = parameters(dispatcher.schema(twin)) if twin else ()
     return OpInfo(
         name=name,
         schema=str(schema),
@@ -101,7 +103,8 @@ def _describe(name: str) -> OpInfo:
         registered_at=registration.defined_at,
         has_meta=registration.has_meta,
         has_backward=registration.has_backward,
-        aten_twin=name if name.startswith("aten::") else aten.twin(short_name, compared),
+        aten_twin=twin,
+        twin_keywords=tuple(one.name for one in theirs if one.keyword_only),
     )
 
 

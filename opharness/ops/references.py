@@ -61,15 +61,7 @@ def _op_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any
     target, wanted = dispatcher.overload(name), parameters(dispatcher.schema(name))
     renamed = dict(zip((one.name for one in given), their_names, strict=True))
     absent = {one.name: None for one in wanted if one.optional and not one.has_default}
-    # Python cannot pass `self` by keyword on every version of torch.
-    leading = [one.name for one in wanted if not one.has_default and not one.keyword_only]
-    leading = [one.name for one, same in zip(wanted, leading, strict=False) if one.name == same]
-
-    def call(arguments: dict[str, Any]) -> Any:
-        named = absent | {renamed[key]: value for key, value in arguments.items()}
-        return target(*[named.pop(key) for key in leading], **named)
-
-    return call
+    return lambda given: target(**absent | {renamed[key]: one for key, one in given.items()})
 
 
 def _function_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any]], Any]:

@@ -30,6 +30,7 @@ class OpInfo:
     has_meta: bool = False
     has_backward: bool = False
     aten_twin: str | None = None  # an ATen op of the same name and signature
+    twin_keywords: tuple[str, ...] = ()  # the twin's keyword-only parameters
 
     @property
     def short_name(self) -> str:

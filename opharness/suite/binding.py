@@ -108,7 +108,7 @@ def _space(document: SuiteDocument, op: OpInfo, block_dim_argument: str | None) 
     all_fixed = bool(tensors) and len(fixed) == len(tensors)
     undeclared = (fixed[tensors[0].name],) if all_fixed else _UNDECLARED_DTYPES
     space = Space(
-        geometry=build_geometry(document, forms, mentioned),
+        geometry=build_geometry(document, tensors, mentioned),
         names=tuple(one.name for one in parameters if one.name in described),
         tensors=tuple(tensors),
         options=tuple(options),

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from opharness.suite.geometry import Domain, Geometry, Shape, Size, SizeValue, magnitude
+from opharness.suite.geometry import Domain, Geometry, Shape, Size, SizeValue
 from opharness.suite.labels import sizes_label
 
 _REPAIR_ROUNDS = 6
+_VAST = 1 << 200  # keeps a ratio of costs within a float
 _ROOM = 64  # how far the free sizes may grow where the listed ones already fill the budget
 
 
@@ -60,6 +61,7 @@ class Frame:
                 is_width = index == len(domains) and (size.name in widths or not geometry.forms)
                 self.axes.append(Axis(size, domain, is_width))
             self._spans.append((size.name, slice(start, len(self.axes)) if size.starred else start))
+        self._powers = [dict(geometry.powers).get(axis.size.name, 1) for axis in self.axes]
         self._constrained = bool(geometry.rules or geometry.computed) or any(
             term.expression.names and not term.name for form in geometry.forms for term in form
         )
@@ -99,12 +101,10 @@ class Frame:
         return max(elements / budget.elements, work / budget.work)
 
     def cost(self, values: Sequence[int]) -> tuple[int, int]:
-        scope, shapes, _ = self.geometry.solve(self.free(values))
-        work = math.prod(values)
+        shapes = self.geometry.solve(self.free(values))[1]
+        work = math.prod(map(pow, values, self._powers))
         elements = max(map(math.prod, shapes), default=work)
-        for name in self.geometry.squared:
-            work *= magnitude(scope[name])
-        return min(elements, 1 << 200), min(work, 1 << 200)
+        return min(elements, _VAST), min(work, _VAST)
 
     @cached_property
     def _least_cost(self) -> tuple[int, int]:

@@ -80,7 +80,7 @@ class Geometry:
     forms: tuple[Form, ...] = ()  # every distinct shape among the tensors
     rules: tuple[Expression, ...] = ()
     max_elements: int | None = None
-    squared: tuple[str, ...] = ()  # sizes whose square the work may grow with
+    powers: tuple[tuple[str, int], ...] = ()  # of a size in the work, where that is not 1
 
     def solve(self, free: Scope) -> tuple[dict[str, Any], list[Shape], list[str]]:
         """All the sizes, each form's shape, and what is wrong with them, if anything."""

@@ -8,6 +8,7 @@ from typing import Any
 from opharness.suite.case import DtypeValue, Twist
 from opharness.suite.expression import Expression
 from opharness.suite.geometry import SizeValue
+from opharness.suite.space import CASE_DTYPE
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.-]|\.\.")
 _LETTERS = "cghjkmnpqrstvwxz"  # no digits, vowels or "bd", which `-k` would match by accident
@@ -55,7 +56,7 @@ def _value(value: Any) -> str:
     if isinstance(value, tuple):
         return "_".join(map(_value, value)) or "empty"
     if isinstance(value, DtypeValue):
-        return value.name
+        return "same" if value.name == CASE_DTYPE else value.name
     if isinstance(value, Expression):
         return value.text
     return value if isinstance(value, str) else repr(value).lower().replace("+", "")

@@ -20,6 +20,8 @@ from opharness.suite.document import (
 from opharness.suite.tables import Table, at, read_toml, validate
 from opharness.suite.tolerance import Tolerance, ToleranceRule
 
+_ROOT_FILES = ("pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml")
+
 
 class SimulatorTable(Table):
     chip: str | None = None
@@ -50,6 +52,13 @@ class Settings:
     tolerances: tuple[ToleranceRule, ...]
     checks: tuple[tuple[str, bool], ...]
     simulator: SimulatorTable
+
+
+def find_root(start: Path) -> Path:
+    """The nearest folder, from `start` up, that pytest would take as its rootdir."""
+    folders = (start, *start.parents)
+    marked = (one for one in folders if any((one / name).exists() for name in _ROOT_FILES))
+    return start if (start / "suites").is_dir() else next(marked, start)
 
 
 def load_settings(root: Path) -> Settings:

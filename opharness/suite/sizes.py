@@ -1,24 +1,26 @@
 """Works out a suite's sizes from the shapes in [args] and the entries of [sweep]."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from opharness.errors import UserError
 from opharness.ops.spelling import closest, suggest
+from opharness.suite.arguments import expressions
 from opharness.suite.document import SizeTable, SuiteDocument, SweepTable, as_list
 from opharness.suite.expression import Expression, parse
 from opharness.suite.geometry import Domain, Form, Geometry, Shape, Size
 from opharness.suite.limits import MAX_RANK, MAX_SIZES
+from opharness.suite.space import TensorArgument
 from opharness.suite.tables import at, validate
 
 
 def build_geometry(
-    document: SuiteDocument, forms: Sequence[Form], mentioned: Sequence[Expression]
+    document: SuiteDocument, tensors: Sequence[TensorArgument], mentioned: Sequence[Expression]
 ) -> Geometry:
     """`mentioned` holds the expressions in scalars and bounds, which may bring in sizes too."""
     entries: dict[str, Any] = document.sweep.model_extra or {}
+    forms = [form for tensor in tensors for form in tensor.forms]
     starred = _starred(forms)
     computed: dict[str, Expression] = {}
     for name, given in entries.items():
@@ -51,7 +53,7 @@ def build_geometry(
         _in_order(computed),
         tuple(dict.fromkeys(forms)),
         max_elements=document.sweep.max_elements,
-        squared=_sequence_lengths(forms),
+        powers=_powers(tensors),
     )
 
 
@@ -143,7 +145,16 @@ def _in_order(computed: Mapping[str, Expression]) -> tuple[tuple[str, Expression
         raise UserError(f"[sweep] has a circle: {' uses '.join(error.args[1][::-1])}.") from None
 
 
-def _sequence_lengths(forms: Sequence[Form]) -> tuple[str, ...]:
-    """Middle sizes that three tensors share, as attention's query, key and value do."""
-    middles = Counter(term.name for form in forms for term in form[1:-1])
-    return tuple(name for name, tensors in middles.items() if name and tensors >= 3)
+def _powers(tensors: Sequence[TensorArgument]) -> tuple[tuple[str, int], ...]:
+    """Work is taken to be the product of the sizes, but for two kinds of op.
+
+    A lookup does not grow with the size that is indexed. Attention grows with the square of the
+    sequence, which may be any size but the last among those that its query and key share.
+    """
+    bounds = expressions(tuple(tensor.bounds for tensor in tensors))
+    powers = {name: 0 for bound in bounds for name in bound.names}
+    forms = {tensor.name.lower(): tensor.forms[0] for tensor in tensors if tensor.forms}
+    for query, key, value in (("q", "k", "v"), ("query", "key", "value")):
+        if forms.keys() >= {query, key, value}:
+            powers |= {one.name: 2 for one in forms[query][:-1] if one.name and one in forms[key]}
+    return tuple(sorted(powers.items()))

@@ -1,0 +1,105 @@
+"""Write a suite and a reference for an op, or the bundled samples as a new project."""
+
+import argparse
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from opharness import build
+from opharness.commands.list import add_device_option, open_project
+from opharness.errors import UserError
+from opharness.ops.schema import OpInfo
+from opharness.runner.project import JOBS, Project
+from opharness.scaffold.files import create
+from opharness.scaffold.sample import sample_project
+from opharness.scaffold.templates import python_name, reference_text, suite_text
+from opharness.suite import find_reference
+from opharness.suite.document import json_schema
+from opharness.suite.inference import function_spec
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("op", nargs="?", metavar="OP", help="in npu:: unless written ns::name")
+    what.add_argument("--sample", action="store_true", help="copy the samples into this folder")
+    what.add_argument("--schema", action="store_true", help="print a suite's JSON Schema")
+    parser.add_argument(
+        "--load",
+        action="append",
+        default=[],
+        metavar="WHAT",
+        help="a module, .py, .so or CMake folder that registers OP, if the project doesn't load it",
+    )
+    add_device_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.schema:
+        print(json.dumps(json_schema(), indent=2))
+    elif args.sample:
+        _report(create(sample_project(Path.cwd())))
+        print("Next: pytest --opharness")
+    else:
+        with open_project(args) as project:
+            _init_op(project, args.op, args.load)
+    return 0
+
+
+def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
+    root, settings = project.root, project.settings
+    loads = [os.path.relpath(one, root) if Path(one).exists() else one for one in given_loads]
+    _load(project, loads)
+    try:
+        op = _find(project, name)
+    except UserError:
+        loads += _load_for(project, name)
+        op = _find(project, name)
+    stem = op.name.partition("::")[2].replace(".", "_")
+    suite_path = settings.suites / f"{stem}.toml"
+    reference_path = settings.references / f"{op.short_name}.py"
+    reference = find_reference(op, root, settings)
+    is_written = reference_path.exists()
+    try:
+        signature = project.call(f"{JOBS}:signature", op, reference)
+    except UserError:  # a reference that is unfinished is no reason to stop
+        signature = project.call(f"{JOBS}:signature", op, None)
+    if reference is None or not is_written:
+        reference = function_spec(reference_path, root, python_name(op.short_name))
+    suite = suite_text(op, signature, reference, loads)
+    _report(create({suite_path: suite, reference_path: reference_text(op)}))
+    todo = (
+        "check the suite"
+        if is_written or op.aten_twin
+        else "fill in the reference, check the suite"
+    )
+    print(f"Next: {todo}, and run pytest --opharness {os.path.relpath(suite_path)}")
+
+
+def _load(project: Project, entries: Sequence[str]) -> None:
+    project.supervisor.load(build.resolve_loads(entries, project.root, project.target))
+
+
+def _find(project: Project, name: str) -> OpInfo:
+    """A bare name may be in any namespace, if only one of the user's ops has it."""
+    matches = [op for op in project.call(f"{JOBS}:discover", ()) if op.short_name == name]
+    found: OpInfo = matches[0] if len(matches) == 1 else project.describe(name)
+    return found
+
+
+def _load_for(project: Project, name: str) -> tuple[str, ...]:
+    """The `load` of another suite that registers this op too."""
+    for path in project.suite_paths:
+        with suppress(UserError):
+            entries = project.read(path).load
+            _load(project, entries)
+            _find(project, name)
+            return entries
+    return ()
+
+
+def _report(written: dict[Path, bool]) -> None:
+    for path, is_new in written.items():
+        shown = os.path.relpath(path)
+        print(f"wrote  {shown}" if is_new else f"kept   {shown}, which already exists")

@@ -1,0 +1,101 @@
+"""Show the ops found, with their suites and references."""
+
+import argparse
+import json
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import get_args
+
+from opharness.device.choice import DeviceName
+from opharness.errors import UserError
+from opharness.ops.schema import OpInfo
+from opharness.runner.project import Options, Project
+from opharness.suite import Suite
+from opharness.suite.settings import find_root
+
+
+@dataclass(frozen=True)
+class _Row:
+    op: str
+    schema: str
+    registered_at: str
+    dispatch_keys: tuple[str, ...]
+    status: str  # "suite", "inferred" or "uncovered"
+    suites: tuple[str, ...]
+    reference: str | None
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print a list of objects")
+    add_device_option(parser)
+
+
+def add_device_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device", choices=get_args(DeviceName), default="auto", help="what to load the ops for"
+    )
+
+
+def open_project(args: argparse.Namespace) -> Project:
+    return Project(find_root(Path.cwd()), Options(device=args.device))
+
+
+def run(args: argparse.Namespace) -> int:
+    problems: list[UserError] = []
+    with open_project(args) as project:
+        ops = {op.name: op for op in project.discover()}
+        suites: dict[str, list[Suite]] = {}
+        for path in project.suite_paths:
+            try:
+                suite = project.suite(path)
+            except UserError as error:
+                problems.append(error)
+            else:
+                ops.setdefault(suite.op.name, suite.op)
+                suites.setdefault(suite.op.name, []).append(suite)
+        rows = [_row(project, ops[name], suites.get(name, []), problems) for name in sorted(ops)]
+    print(json.dumps([asdict(row) for row in rows], indent=2) if args.json else _text(rows))
+    for problem in problems:
+        print(f"opharness: {problem}", file=sys.stderr)
+    return 2 if problems else 0
+
+
+def _row(project: Project, op: OpInfo, suites: list[Suite], problems: list[UserError]) -> _Row:
+    paths, inferred = tuple(suite.path for suite in suites), None
+    try:
+        inferred = None if suites else project.inferred(op)
+    except UserError as error:
+        problems.append(error)
+    references = (suite.reference for suite in (*suites, inferred) if suite and suite.reference)
+    return _Row(
+        op.name,
+        op.schema,
+        op.registered_at.removeprefix(f"{project.root}/"),
+        op.dispatch_keys,
+        "suite" if suites else "inferred" if inferred else "uncovered",
+        paths,
+        next(references, None),
+    )
+
+
+def _text(rows: list[_Row]) -> str:
+    if not rows:
+        return (
+            "No ops found. Name what registers them in pyproject.toml:\n\n"
+            '  [tool.opharness]\n  load = ["my_extension"]\n\n'
+            "Or start from the samples: opharness init --sample"
+        )
+    blocks = []
+    for row in rows:
+        mend = f"run `opharness init {row.op.removeprefix('npu::')}`"
+        without = {"inferred": f"inferred; to edit it, {mend}", "uncovered": f"uncovered; {mend}"}
+        fields = {
+            "registered": row.registered_at or "unknown",
+            "keys": ", ".join(row.dispatch_keys) or "none",
+            "suite": without.get(row.status) or ", ".join(row.suites),
+            "reference": row.reference or "none",
+        }
+        blocks.append("\n".join([row.schema, *(f"  {k:<11}{v}" for k, v in fields.items())]))
+    uncovered = sum(row.status == "uncovered" for row in rows)
+    return "\n\n".join([*blocks, f"{len(rows)} op{'s' * (len(rows) != 1)}, {uncovered} uncovered"])
