@@ -72,7 +72,7 @@ def extra_flags() -> list[str]:
 
 def _read_files(torch_npu: TorchNpu) -> dict[str, bytes]:
     """Reads the sources once, so that an edit during the build cannot part them from their key."""
-    folders = {torch_npu.acl_headers: "include/acl"}
+    folders = {torch_npu.cann_headers: "include"}
     folders |= {_SOURCES / name: place for name, place in _PLACES.items()}
     folders |= {_SOURCES / name: f"src/{name}" for name in COMPILED.values()}
     return {

@@ -26,8 +26,9 @@ class TorchNpu:
         return cls(Path(spec.origin).parent)
 
     @property
-    def acl_headers(self) -> Path:
-        return self.folder / "include/third_party/acl/inc/acl"
+    def cann_headers(self) -> Path:
+        """Its copy of part of CANN's include/, which its own headers expect to find in CANN."""
+        return self.folder / "include/third_party/acl/inc"
 
     def identity(self) -> bytes:
         return (self.folder / "version.py").read_bytes()
