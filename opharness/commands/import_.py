@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from opharness.commands.reports_option import add_reports_option, reports_folder
-from opharness.history import judge
+from opharness.history import find_run, judge
 from opharness.history.cells import DATE_ORDERS
 from opharness.history.importing import import_paths
+from opharness.history.records import read_info
 from opharness.history.spreadsheet import Dialect
 
 
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder with runs at any depth, or a CSV with columns date, op, case, time_us",
     )
     parser.add_argument(
-        "--gate", action="store_true", help="exit 1 if the newest run added is failing or slower"
+        "--gate", action="store_true", help="exit 1 unless the newest run added is whole and sound"
     )
     add_reports_option(parser)
     sheet = parser.add_argument_group("for a CSV")
@@ -34,10 +35,12 @@ def run(args: argparse.Namespace) -> int:
     dialect = Dialect(args.date_order, args.decimal, args.encoding)
     imported = import_paths(reports, args.paths, dialect, args.device)
     print(*imported.messages, sep="\n")
-    if imported.newest is None:
+    if imported.newest is None and not args.gate:
         return 0
     from opharness.report import write_report  # pandas and matplotlib are slow to import
 
-    verdict = judge(reports, imported.newest)
-    print(*verdict.lines(), f"report: {write_report(imported.newest, verdict)}", sep="\n")
-    return 1 if args.gate and not verdict.ok else 0
+    night = imported.newest or find_run(reports)  # a gate that is run again must not open
+    verdict = judge(reports, night)
+    print(*verdict.lines(), f"report: {write_report(night, verdict)}", sep="\n")
+    sound = verdict.ok and read_info(night).status == "complete"
+    return 1 if args.gate and not sound else 0

@@ -32,7 +32,8 @@ def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, coun
     by the others. A weak pull towards zero settles ties.
     """
     plausible = np.abs(change) < _LARGEST_DIFFERENCE
-    before, after, change, weight = (each[plausible] for each in (before, after, change, weight))
+    before, after = before[plausible], after[plausible]
+    change, weight = change[plausible], weight[plausible]
     offsets = np.zeros(count)
     if not len(change):
         return offsets

@@ -144,9 +144,10 @@ def _timed(record: dict[str, Any]) -> bool:
 
 
 def _number(value: object) -> float:
-    return value if isinstance(value, int | float) else math.nan
+    return value if isinstance(value, (float, int)) else math.nan
 
 
+@lru_cache(maxsize=1 << 16)
 def _hash(text: str) -> int:
     code = blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest()
     return int.from_bytes(code, "little", signed=True)

@@ -21,6 +21,7 @@ from opharness.history.digest import (
     series_id,
 )
 from opharness.history.files import FORMAT, check_format
+from opharness.history.progress import with_progress
 from opharness.history.records import (
     INFO,
     REMEASUREMENTS,
@@ -92,28 +93,26 @@ def _refresh_and_read(path: Path, reports: Path, with_checks: Choice) -> Index:
 
 
 def _refresh(database: sqlite3.Connection, reports: Path) -> tuple[str, ...]:
-    known = dict(database.execute("SELECT folder, stamp FROM runs"))
-    named: set[SeriesKey] = set()
+    known = set(database.execute("SELECT folder, stamp FROM runs"))
+    # Stamped before it is read, so that a run which grows meanwhile is read again.
+    present = {(folder.name, _stamp(folder)) for folder in run_folders(reports)}
+    database.executemany("DELETE FROM runs WHERE folder = ? AND stamp IS ?", known - present)
+    keys: set[SeriesKey] = set()
     problems = []
-    for folder in run_folders(reports):
-        stamp = _stamp(folder)  # before reading, so that a run still growing is read again
-        if known.get(folder.name) != stamp:
-            try:
-                run = digest(folder)
-            except DamagedRun as error:
-                problems.append(str(error))
-                continue
-            header = vars(run.header) | {"info": run.header.info.to_record()}
-            blobs = (json.dumps(header).encode(), run.points.tobytes(), run.checks.tobytes())
-            row = (folder.name, stamp, *(zlib.compress(blob, 1) for blob in blobs))
-            database.execute("REPLACE INTO runs VALUES (?, ?, ?, ?, ?)", row)
-            for key in set(run.series) - named:
-                verb = "REPLACE" if "::" in key.op else "INSERT OR IGNORE"  # the full name wins
-                row_of_key = (series_id(key), json.dumps(key))
-                database.execute(f"{verb} INTO series VALUES (?, ?)", row_of_key)
-                named.add(key)
-        known.pop(folder.name, None)
-    database.executemany("DELETE FROM runs WHERE folder = ?", [(name,) for name in known])
+    for name, stamp in with_progress(sorted(present - known), "Indexing runs"):
+        try:
+            run = digest(reports / "runs" / name)
+        except DamagedRun as error:
+            problems.append(str(error))
+            continue
+        header = vars(run.header) | {"info": run.header.info.to_record()}
+        blobs = (json.dumps(header).encode(), run.points.tobytes(), run.checks.tobytes())
+        row = (name, stamp, *(zlib.compress(blob, 1) for blob in blobs))
+        database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row)
+        keys.update(run.series)
+    for key in keys:
+        verb = "REPLACE" if "::" in key.op else "INSERT OR IGNORE"  # the full name wins
+        database.execute(f"{verb} INTO series VALUES (?, ?)", (series_id(key), json.dumps(key)))
     return tuple(problems)
 
 
@@ -124,7 +123,6 @@ def _read(
     keys = {id_: SeriesKey(*json.loads(key)) for id_, key in names}
     if any(series_id(key) != id_ for id_, key in keys.items()):
         raise ValueError("a series' name is damaged")
-    ids = np.array(sorted(keys), np.int64)
     rows = database.execute("SELECT folder, header FROM runs ORDER BY folder")
     headers = {folder: _header(blob) for folder, blob in rows}
     joined = {part.id for header in headers.values() for part in header.info.parts}
@@ -140,10 +138,7 @@ def _read(
     entries = []
     for folder in folders:
         header, points = headers[folder], table(folder, "points", POINT)
-        if len(points) and not (
-            len(ids)
-            and (ids[np.searchsorted(ids[:-1], points["series"])] == points["series"]).all()
-        ):
+        if not keys.keys() >= set(points["series"].tolist()):
             raise ValueError("a series' name is lost")
         checks = table(folder, "checks", CHECK) if header.info.id in checked else None
         entries.append(Entry(reports / "runs" / folder, header, points, checks))

@@ -103,8 +103,9 @@ def _movement(timeline: Timeline, key: SeriesKey) -> _Movement:
     found = assess(series)
     if found.rise:
         slowdown = describe(timeline, series, found.rise)
-        # What came from a CSV cannot be measured again, so its history has the last word.
-        if slowdown.confirmed or timeline.runs[-1].imported_from:
+        # Where nobody could measure again, the history has the last word.
+        unasked = found.rise.certain and not series.points["attempts"][-1]
+        if slowdown.confirmed or unasked or timeline.runs[-1].imported_from:
             return _Movement(key, "slower", slowdown.change, slowdown)
         return _Movement(key, "noisy", slowdown.change)
     if found.gain is not None:

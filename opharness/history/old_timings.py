@@ -11,6 +11,7 @@ from typing import Any, cast
 from opharness.history.digest import SeriesKey, qualified
 from opharness.history.files import json_lines
 from opharness.history.index import Index, read_index
+from opharness.history.progress import with_progress
 from opharness.history.records import RESULTS, RunInfo, run_id, store_run
 from opharness.history.spreadsheet import Row
 from opharness.results import Clock, DeviceInfo
@@ -28,7 +29,7 @@ def store_rows(
         days[row.date.date()].append(row._replace(device=device or row.device or UNNAMED_DEVICE))
     clocks = {entry.info.device.name: entry.info.device.clock for entry in index.entries}
     added = {}
-    for day in sorted(days):
+    for day in with_progress(sorted(days), "Importing nights"):
         for turn, night in _nights(_unseen(days[day], index, day)):
             first = night[0]
             info = _device(first.device, first.clock or clocks.get(first.device))
@@ -104,7 +105,4 @@ def _record(row: Row, device: DeviceInfo) -> dict[str, Any]:
         "clock": device.clock,
         "card": row.card or None,
         "time_us": row.time_us,
-        "low_us": row.time_us,
-        "high_us": row.time_us,
-        "samples": 0,  # which marks the interval as unknown
     }

@@ -10,6 +10,7 @@ from opharness.history.index import Entry
 from opharness.history.records import RunInfo
 from opharness.history.verdict import Change, counted
 
+_SCOPE = ("sweep", "only")  # the settings that decide which cases a whole run has
 _WHOLE_RUNS = 3  # looked back over, with the partial runs between them
 _MOST_RUNS = 60
 _LESS_ACCURATE_RATIO = 2.0
@@ -24,7 +25,7 @@ def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
         same_device = run.device.name == now.device.name and run.device.kind == now.device.kind
         if same_device and run.started < now.started and not run.imported_from:
             chosen.append(run)
-            whole += run.whole and _same(run, now, "sweep") and _same(run, now, "seed")
+            whole += run.whole and _same(run, now, *_SCOPE, "seed")
             if whole == _WHOLE_RUNS or len(chosen) == _MOST_RUNS:
                 break
     return chosen
@@ -36,7 +37,7 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
     same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
     seeded, anyhow = _Past(same_seed, ops), _Past(earlier, ops)
     # A failure whose case has left the suite is not waiting for a fix.
-    elsewhere = [entry for entry in same_seed if not _same(entry.info, info, "sweep")]
+    elsewhere = [entry for entry in same_seed if not _same(entry.info, info, *_SCOPE)]
     waiting = (_Past(elsewhere, ops) if info.whole else seeded).failures()
     waiting = waiting[
         seeded.failed(waiting["case"]) & ~np.isin(waiting["case"], now.checks["case"])
@@ -85,7 +86,7 @@ def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Ch
                 op,
                 Change("missing", f"was registered on {last.info.started.date()}, and is gone"),
             )
-        elif op in checked and _same(last.info, info, "sweep"):
+        elif op in checked and _same(last.info, info, *_SCOPE):
             yield op, Change("missing", f"ran on {last.info.started.date()}, and has no case now")
 
 
@@ -123,11 +124,11 @@ class _Past:
         return self._worst[self._find(ids)]
 
     def failures(self) -> Table:
-        return self._latest[self._latest["failed"]]
+        return np.asarray(self._latest[self._latest["failed"]])
 
 
-def _same(one: RunInfo, other: RunInfo, setting: str) -> bool:
-    return one.settings.get(setting) == other.settings.get(setting)
+def _same(one: RunInfo, other: RunInfo, *settings: str) -> bool:
+    return all(one.settings.get(each) == other.settings.get(each) for each in settings)
 
 
 def _listed(cases: tuple[str, ...]) -> str:

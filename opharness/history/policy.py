@@ -100,7 +100,8 @@ class _Assessor:
             odd = bool(jump or self.last in self.confirmed or (rise and not rise.confirmed))
             doubt = jump if jump > 0 and not rise else None
         if rise and self.clock is _WALL and not (rise.confirmed or rise.certain):
-            rise, doubt = None, rise.after - rise.before  # a busy week looks just like a step
+            doubt = rise.after - rise.before  # a busy week looks just like a step
+            rise = None
         again = bool(odd and self.points["attempts"][-1] < self.clock.remeasurements)
         return Assessment(self.fit, rise, self._gain(segments), doubt, again)
 

@@ -82,10 +82,11 @@ class RunInfo:
     def from_record(record: dict[str, Any]) -> "RunInfo":
         started = datetime.fromisoformat(record["started"].replace("Z", "+00:00"))
         device = _known(DeviceInfo, record["device"])
-        nested = {
+        device["versions"] = tuple(record["versions"].items())
+        nested: dict[str, Any] = {
             "id": str(record["id"]),
             "started": started.replace(tzinfo=started.tzinfo or timezone.utc),
-            "device": DeviceInfo(**device | {"versions": tuple(record["versions"].items())}),
+            "device": DeviceInfo(**device),
             "settings": dict(record.get("settings", {})),
             "ops": tuple(record.get("ops", ())),
             "shard": tuple(record["shard"]) if record.get("shard") else None,
@@ -144,7 +145,7 @@ def read_records(path: Path) -> Iterator[dict[str, Any] | None]:
     """The lines of a results file, with None for each that is not a result."""
     types = list(_REQUIRED.values())
     for record in read_lines(path):
-        sound = record is not None and [type(record.get(name)) for name in _REQUIRED] == types
+        sound = record is not None and [*map(type, map(record.get, _REQUIRED))] == types
         yield record if sound else None
 
 
@@ -153,7 +154,9 @@ def read_run(folder: Path) -> Run:
     results = []
     for record in filter(None, read_records(folder / RESULTS)):
         with suppress(TypeError, KeyError, AttributeError):  # one damaged line costs only itself
-            results.append(Result.from_record(record))
+            time_us = record.get("time_us")
+            no_interval = {"low_us": time_us, "high_us": time_us, "samples": 0}
+            results.append(Result.from_record(no_interval | record))
     return Run(folder, info, tuple(results))
 
 

@@ -38,7 +38,7 @@ class Slowdown:
 
 def describe(timeline: Timeline, series: Series, rise: Rise) -> Slowdown:
     def run(point: int) -> RunInfo:
-        return timeline.runs[series.runs[point]]
+        return timeline.runs[int(series.runs[point])]
 
     good, first = run(rise.since - 1), run(rise.since)
     bad = run(-1) if rise.creep else first

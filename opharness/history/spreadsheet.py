@@ -28,7 +28,7 @@ _HEADINGS = {name: name for name in _COLUMNS if name != "time_us"} | {
     **dict.fromkeys(("caseid", "用例"), "case"),
 }
 _TIME_HEADING = re.compile(rf"(?:time|耗时)({'|'.join(UNITS_US)})")
-_NO_TIME = {"", "-", "--", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
+_NO_TIME = {"", "-", "--", "–", "—", "na", "n/a", "nan", "null", "none"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def read_sheet(path: Path, dialect: Dialect) -> Sheet:
     for line, cells in _body(path, text, header):
         date, op, case, time, _, clock, *_ = cells
         is_remark = not (op or case) and not (date[:1].isdigit() and time)
-        if is_remark or time.lower() in _NO_TIME:
+        if is_remark or time.lower() in _NO_TIME or time.startswith("#"):  # #N/A, #DIV/0!
             skipped.append(line)
             continue
         if not (date and op and case):

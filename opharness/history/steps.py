@@ -139,7 +139,7 @@ def _despike(values: Floats, scale: float) -> Floats:
     windows = np.sort([values[shift : len(values) - 4 + shift] for shift in range(5)], axis=0)
     medians = windows[2]
     around = np.concatenate([medians[:1], medians[:1], medians, medians[-1:], medians[-1:]])
-    return np.minimum(np.maximum(values, around - _CLIP * scale), around + _CLIP * scale)
+    return np.clip(values, around - _CLIP * scale, around + _CLIP * scale, dtype=np.float64)
 
 
 def _candidates(values: Floats, start: int, stop: int, scale: float) -> list[int]:
@@ -192,7 +192,7 @@ def _fit_between(logs: Floats, edges: list[int], prior: float) -> Fit:
     # A night back at the neighbouring level is no stray: it speaks against the step.
     lowest = np.repeat(np.minimum(medians, [medians[0], *medians[:-1]]), nights)
     stray = (logs > centres + _STRAY * scale) | (logs < lowest - _STRAY * scale)
-    tamed = np.minimum(np.maximum(logs, lowest - _CLIP * scale), centres + _CLIP * scale)
+    tamed = np.clip(logs, lowest - _CLIP * scale, centres + _CLIP * scale)
     strays = np.add.reduceat(stray, starts, dtype=np.intp)
     sums = np.add.reduceat(np.where(stray, 0, tamed), starts)
     levels = np.where(strays < nights, sums / np.maximum(nights - strays, 1), medians)

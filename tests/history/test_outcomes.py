@@ -27,6 +27,7 @@ def test_an_op_can_fail_anew_while_still_failing(nights):
         {"shard": (1, 2)},
         {"status": "interrupted"},
         {"settings": {"sweep": "smoke"}},
+        {"settings": {"only": "benchmark"}},
     ],
     ids=str,
 )
