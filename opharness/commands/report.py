@@ -1,8 +1,8 @@
 """Redraw a run's report from its record."""
 
 import argparse
-from pathlib import Path
 
+from opharness.commands.reports_option import add_reports_option, reports_folder
 from opharness.errors import UserError
 from opharness.history import find_run, judge
 from opharness.report import MOST_PLOTS, write_report
@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "name", nargs="?", default="latest", metavar="RUN", help="a run's id or folder (latest)"
     )
-    parser.add_argument("--reports", type=Path, default=Path("reports"), metavar="DIR")
+    add_reports_option(parser)
     parser.add_argument(
         "--baseline", metavar="RUN", help="judge against this run, and not the history"
     )
@@ -28,9 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.plots < 1:
         raise UserError(f"--plots is {args.plots}. Give a number from 1 up.")
-    folder = find_run(args.reports, args.name)
-    baseline = find_run(args.reports, args.baseline) if args.baseline else None
-    verdict = judge(args.reports, folder, baseline)
+    reports = reports_folder(args)
+    folder = find_run(reports, args.name)
+    baseline = find_run(reports, args.baseline) if args.baseline else None
+    verdict = judge(reports, folder, baseline)
     page = write_report(folder, verdict, args.plots)
     print(*verdict.lines(), f"report: {page}", sep="\n")
     return 0

@@ -116,7 +116,7 @@ def as_svg(axes: Axes) -> Markup:
 def map_image(wrong: WrongMap) -> str:
     """A data URI with one pixel a cell. Even one wrong element makes its cell plainly red."""
     shares = np.array(wrong.cells, dtype=float)[..., None]
-    faint, full, right = np.array([[246, 160, 150], [178, 24, 28], [226, 232, 240]])
+    faint, full, right = np.array([[240, 90, 76], [150, 16, 22], [226, 232, 240]])
     pixels = np.where(shares > 0, faint + (full - faint) * shares.clip(0, 1), right)
     png = io.BytesIO()
     imsave(png, pixels.astype(np.uint8), format="png", metadata={"Software": None})  # type: ignore[dict-item]

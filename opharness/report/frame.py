@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
 _TEXTS = (
     *("op", "case", "kind", "outcome", "dtype", "sizes", "block_dim", "block_dim_effect"),
     *("device", "clock", "cache", "card", "reason"),
@@ -46,9 +47,10 @@ def timed(frame: pd.DataFrame) -> pd.DataFrame:
     # An imported record has no sizes, and must not be ranked against other cases.
     rows["size"] = rows["sizes"].where((rows["sizes"] != "") | rows["blocks"].notna(), rows["case"])
     rows.loc[rows["time_us"] == 0, "blocks"] = math.nan  # no kernel ran
-    peers = rows.groupby(["op", "device", "clock", "dtype", "size"], sort=False)
+    peers = rows.groupby(SIZE_KEY, sort=False)
     rows["choices"] = peers["blocks"].transform("count")  # the op's own choice has no number
-    rows["fastest"] = peers["time_us"].rank(method="first") == 1
+    by_speed = rows.sort_values(["time_us", "blocks"])  # of equals, the fewest blocks
+    rows["fastest"] = ~by_speed.duplicated(SIZE_KEY)
     rows["ties_fastest"] = rows["low_us"] <= peers["high_us"].transform("min")
     rows["slowest_us"] = peers["time_us"].transform("max")
     return rows

@@ -130,9 +130,9 @@ def trend(series: Trend, caveat: str) -> Plot:
     axes.set_ylim(max(low - margin, low / 2), high + 2 * margin)
     canvas.label_values(axes, units.duration, (low, high))
     _mark(axes, series)
-    ticks = np.unique(np.linspace(0, x[-1], 5).round().astype(int))
+    ticks = x[:: -((len(x) + 4) // 5)]
     days = {series.dates[tick].date() for tick in ticks}
-    form = "%b %d" if len(days) == len(ticks) else "%b %d %H:%M"
+    form = "%b %d" if len(days) == len(ticks) else "%H:%M:%S" if len(days) == 1 else "%b %d %H:%M"
     axes.set_xticks(ticks, [series.dates[tick].strftime(form) for tick in ticks])
     axes.set_xlim(-0.08 * x[-1], 1.08 * x[-1])
     canvas.legend(axes, handles, labels)

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from opharness.report import units
+from opharness.report.frame import SIZE_KEY
 
 Tone = Literal["", "good", "bad", "warn", "quiet"]
 
@@ -48,7 +49,7 @@ def outcome_matrix(frame: pd.DataFrame) -> Table:
     counts: Mapping[Any, int] = frame.groupby(["op", "dtype", "outcome"]).size().to_dict()
     for (op, dtype, outcome), number in counts.items():
         tallies.setdefault(op, {}).setdefault(dtype, {})[outcome] = number
-    dtypes = list(frame["dtype"].value_counts().index)
+    dtypes = sorted(set(frame["dtype"]))
     ops = sorted(tallies, key=lambda op: all("failed" not in one for one in tallies[op].values()))
     rows = [
         [Cell(op), *(_tally_cell(tallies[op].get(dtype, {})) for dtype in dtypes)]
@@ -115,13 +116,12 @@ def _notes_cell(row: Any) -> Cell:
 
 def best_block_dims(rows: pd.DataFrame) -> Table:
     swept = rows[rows["choices"] > 1]
-    keys = ["op", "device", "clock", "dtype", "size"]
     ties: dict[tuple[str, ...], list[str]] = {}
     for row in swept[swept["ties_fastest"] & ~swept["fastest"]].itertuples():
-        ties.setdefault(tuple(getattr(row, key) for key in keys), []).append(_block_dim(row))
+        ties.setdefault(tuple(getattr(row, key) for key in SIZE_KEY), []).append(_block_dim(row))
 
     def best(row: Any) -> Cell:
-        others = ties.get(tuple(getattr(row, key) for key in keys))
+        others = ties.get(tuple(getattr(row, key) for key in SIZE_KEY))
         note = f"as fast: {', '.join(others)}" if others else ""
         return Cell(_block_dim(row), row.blocks if row.blocks > 0 else 0, note=note)
 

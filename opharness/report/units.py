@@ -26,7 +26,7 @@ def count(number: float | None) -> str:
 def share(fraction: float | None) -> str:
     if fraction is None or math.isnan(fraction):
         return ""
-    return f"{fraction:,.0%}" if fraction < 1000 else "over 100,000%"
+    return f"{fraction:,.0%}" if fraction < 100 else "far over"
 
 
 def change(fraction: float | None) -> str:
