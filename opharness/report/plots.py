@@ -121,7 +121,8 @@ def trend(series: Trend, caveat: str) -> Plot:
         if before:
             colour = RED if level.time_us > before.time_us else GREEN
             axes.axvline(level.start - 0.5, color=colour, linewidth=1)
-    labels = ["median and its 95% interval", "level between change points"]
+    banded = (series.high_us > series.low_us).any()
+    labels = ["median and its 95% interval" if banded else "median", "level between change points"]
     handles.append(Line2D([], [], color=INK, linewidth=1.1))
     if series.reference_us:
         axes.axhline(series.reference_us, color=MUTED, linestyle="--", linewidth=0.8)
