@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -77,7 +77,10 @@ def registration(name: str) -> Registration:
 
 
 def _private(path: str) -> Any:
-    return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), torch)
+    try:
+        return attrgetter(path)(torch)
+    except AttributeError:
+        return None
 
 
 def _source_line(function: Any) -> str:

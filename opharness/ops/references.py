@@ -2,7 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from opharness.errors import UserError
@@ -39,13 +40,13 @@ def load_function(spec: str) -> Function:
             "project's root, so references/my_op.py is references.my_op."
         ) from None
     try:
-        found = reduce(getattr, name.split("."), module)
+        found = attrgetter(name)(module)
     except AttributeError:
         found = None
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
         raise UserError(f"{module_name} has no function {name!r}. {suggest(name, known)}")
-    return found
+    return found  # type: ignore[no-any-return]
 
 
 def _op_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any]], Any]:

@@ -61,6 +61,9 @@ class Frame:
                 is_width = index == len(domains) and (size.name in widths or not geometry.forms)
                 self.axes.append(Axis(size, domain, is_width))
             self._spans.append((size.name, slice(start, len(self.axes)) if size.starred else start))
+        self.is_flat = [axis.is_width for axis in self.axes] == [True]
+        # "Any number of dimensions" does not promise none.
+        self.is_probe = any(stars.get(size.name) == 0 and not size.ranks for size in geometry.sizes)
         self._powers = [dict(geometry.powers).get(axis.size.name, 1) for axis in self.axes]
         self._constrained = bool(geometry.rules or geometry.computed) or any(
             term.expression.names and not term.name for form in geometry.forms for term in form
@@ -85,13 +88,12 @@ class Frame:
         stuck = {index for index in keep if self.axes[index].domain.listed}
         excess = self.excess(values, budget)
         while excess > 1 and len(stuck) < len(values):
-            loose = (index for index in range(len(values)) if index not in stuck)
-            index = max(loose, key=lambda i: (i not in keep, values[i]))
+            loose = [(i not in keep, one, -i) for i, one in enumerate(values) if i not in stuck]
+            index = -max(loose)[2]
             trial = self._halved(values, index, keep)
             if trial is None or (less := self.excess(trial, budget)) > excess:
                 stuck.add(index)
             else:
-                stuck |= {index} if less == excess and self._constrained else set()
                 values, excess = trial, less
         return values
 

@@ -92,7 +92,7 @@ class Geometry:
         for form in self.forms:
             shape: list[int] = []
             for term in form:
-                value = scope.get(term.expression.text)
+                value: Any = scope.get(term.expression.text)
                 if value is None:
                     value = _whole(term.expression, scope, faults)
                 shape += value if term.starred else (value,)

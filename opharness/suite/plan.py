@@ -1,32 +1,21 @@
 """Chooses the sizes at which an op is tried."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations, islice
-from typing import Literal
 
 from opharness.errors import UserError
-from opharness.suite import edges
-from opharness.suite.covering import each_pair, each_value
+from opharness.suite.covering import each_value
 from opharness.suite.edges import Tier
 from opharness.suite.frame import Budget, Frame, Point, point_at
 from opharness.suite.geometry import Geometry, Shape, Size, SizeValue, magnitude
+from opharness.suite.wishes import LARGE, SMALL, Spread, beside, granted, wishes
 
-_SMALL = Budget(elements=1 << 18, work=1 << 22)
-_LARGE = Budget(elements=1 << 22, work=1 << 24)
-_LISTED = Budget(elements=1 << 25, work=1 << 31)  # for pairs of values that the suite lists
 _ORDINARY = 1 << 14
 _LONG_REDUCTION = 4096
 _PAST_INT32 = (1 << 31) + (1 << 16)
-# Sizes beside the one under test: several rows, of a width that is no whole number of blocks.
-_FEW_ROWS = (3, 2, 5, 7)
-_NARROW = (9, 17, 16, 33)
 _PROPORTIONS = (1, 0.75, 0.625, 0.875)
-
-# Which blockDims a point gets: one, the smallest and one more, or all.
-Spread = Literal["one", "ends", "all"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +29,8 @@ class Stop:
 class Plan:
     def __init__(self, geometry: Geometry) -> None:
         self._geometry = geometry
+        self._stops: dict[tuple[int, bool], list[Stop]] = {}
+        self._points: dict[tuple[int, bool, int], Point] = {}
         frames = [Frame(geometry, stars) for stars in _star_settings(geometry)]
         self._frames = [frame for frame in frames if self._balanced(frame, _ORDINARY) is not None]
         if not self._frames:
@@ -50,12 +41,14 @@ class Plan:
             )
         self._main = self._frames[0]
         self.ordinary = self.balanced(_ORDINARY)
-        self._stops: dict[tuple[int, bool], list[Stop]] = {}
 
-    def balanced(self, elements: int, odd: bool = False, work: int = _LARGE.work) -> Point:
+    def balanced(self, elements: int, odd: bool = False, work: int = LARGE.work) -> Point:
         """Sizes of one order, whose largest tensor has about so many elements."""
-        values = self._balanced(self._main, elements, odd, work)
-        return self.ordinary if values is None else self._main.point(values)
+        key = elements, odd, work
+        if key not in self._points:
+            values = self._balanced(self._main, *key)
+            self._points[key] = self.ordinary if values is None else self._main.point(values)
+        return self._points[key]
 
     def completed(self, given: Mapping[str, SizeValue]) -> Point:
         """These sizes, with ordinary ones for the rest."""
@@ -79,17 +72,21 @@ class Plan:
     def long_reductions(self) -> list[Point]:
         """Each size long in turn, as any may be the one that is summed over."""
         frame = self._main
-        found = (_in_turn(frame, index, _LONG_REDUCTION, 0) for index in range(len(frame.axes)))
+        found = (
+            frame.settle(beside(frame, index, _LONG_REDUCTION, turn=2), SMALL, [index])
+            for index in range(len(frame.axes))
+        )
         return [frame.point(values) for values in found if values is not None]
 
     def degenerate(self) -> list[Point]:
         """Small sizes at the first few ranks, and the least sizes of all."""
         found = [(frame, self._balanced(frame, 1 << 8)) for frame in self._frames[1:3]]
-        found.append((self._main, self._main.settle([1] * len(self._main.axes), _SMALL)))
+        found.append((self._main, self._main.settle([1] * len(self._main.axes), SMALL)))
         return [frame.point(values) for frame, values in found if values is not None]
 
     def empties(self) -> list[Stop]:
-        frame, stops = self._main, []
+        frame = self._main
+        stops: list[Stop] = []
         small = self._balanced(frame, 1 << 8) or []
         for index, axis in enumerate(frame.axes[: len(small)]):
             point = frame.point([*small[:index], 0, *small[index + 1 :]])
@@ -131,29 +128,28 @@ class Plan:
 
     def _tour(self, frame: Frame, item_bytes: int, widest: Tier) -> Iterator[Stop]:
         """One frame gets every edge, a flat one if there is one. The others get what is left."""
-        flat = (one for one in self._frames if [axis.is_width for axis in one.axes] == [True])
-        leads = frame is next(flat, self._main)
-        stars = [size for size in self._geometry.sizes if size.starred]
-        is_minor = frame is not self._main and not any(size.shapes or size.ranks for size in stars)
-        no_dimensions = [size for size in stars if all(axis.size != size for axis in frame.axes)]
-        probe = any(not size.ranks and not size.shapes for size in no_dimensions)
+        flat = (one for one in self._frames if one.is_flat and not one.is_probe)
+        leads, probe = frame is next(flat, self._main), frame.is_probe
+        declared = any(size.shapes or size.ranks for size in self._geometry.sizes)
+        is_minor = frame is not self._main and not declared
         elements = 1 << 16 if leads or frame is self._main else 1 << 12
         for odd in (True,) if is_minor else (True, False):
             if (values := self._balanced(frame, elements, odd)) is not None:
                 spread: Spread = "all" if odd and (leads or not is_minor) else "one"
                 yield Stop(frame.point(values), Tier.SMOKE if odd else Tier.DEFAULT, spread, probe)
-        for wish, budget, keep, tier, spread in () if probe else _wishes(frame, item_bytes):
-            if not leads and not any(frame.axes[index].domain.listed[1:] for index in keep):
+        for wish in () if probe else wishes(frame, item_bytes):
+            tier, spread = wish.tier, wish.spread
+            if not leads and not any(frame.axes[index].domain.listed[1:] for index in wish.keep):
                 if is_minor and tier > Tier.ESSENTIAL:
                     continue
                 tier = Tier.FULL if is_minor or tier > Tier.ESSENTIAL else Tier.DEFAULT
                 spread = "one"
-            if tier <= widest and (values := _settled(frame, wish, budget, keep)) is not None:
+            if tier <= widest and (values := granted(frame, wish)) is not None:
                 yield Stop(frame.point(values), tier, spread)
 
     @staticmethod
     def _balanced(
-        frame: Frame, elements: int, odd: bool = False, work: int = _LARGE.work
+        frame: Frame, elements: int, odd: bool = False, work: int = LARGE.work
     ) -> list[int] | None:
         loose = [axis for axis in frame.axes if not axis.domain.listed]
         per_tensor = [
@@ -177,71 +173,6 @@ class Plan:
 @lru_cache(maxsize=256)
 def plan_for(geometry: Geometry) -> Plan:
     return Plan(geometry)
-
-
-_Wish = tuple[Sequence[int], Budget, Collection[int], Tier, Spread]
-
-
-def _wishes(frame: Frame, item_bytes: int) -> Iterator[_Wish]:
-    axes = frame.axes
-    yield [1] * len(axes), _SMALL, (), Tier.SMOKE, "all"
-    for index, axis in enumerate(axes):
-        domain = axis.domain
-        table = edges.width_edges(item_bytes) if axis.is_width else edges.row_edges()
-        if domain.listed:
-            table = dict.fromkeys(domain.listed, Tier.SMOKE)
-        elif domain.most <= _LARGE.elements:
-            table = table | {domain.most: Tier.SMOKE, domain.most - 1: Tier.DEFAULT}
-        for turn, (edge, tier) in enumerate(table.items()):
-            # An edge just under a boundary must stay under it.
-            size = domain.at_most(edge) if edge % 8 == 7 else domain.at_least(edge)
-            spread: Spread = "all" if edge == 1000 or domain.listed[1:] else "one"
-            is_big = size > edges.MANY
-            wish = _beside(frame, index, size, 0 if is_big else turn)
-            yield wish, _LARGE, [index], tier, "ends" if is_big and spread == "one" else spread
-    listed = [index for index, axis in enumerate(axes) if axis.domain.listed[1:]]
-    kinds = [axis.domain.listed or edges.classes(axis.is_width, item_bytes) for axis in axes]
-    for turn, row in enumerate(each_pair(kinds) if len(axes) > 1 else ()):
-        yield row, _SMALL, listed, Tier.SMOKE if turn < 2 else Tier.DEFAULT, "one"
-    if len(axes) == 1:
-        yield [edges.OVER_TWO_MILLION], _LARGE, [0], Tier.ESSENTIAL, "ends"
-        yield [1 << 22], _LARGE, [0], Tier.FULL, "ends"
-    loose = [index for index, axis in enumerate(axes) if not axis.domain.listed]
-    if len(loose) == 1 < len(axes):
-        yield (
-            _beside(frame, loose[0], edges.OVER_TWO_MILLION, 0),
-            _LARGE,
-            loose,
-            Tier.ESSENTIAL,
-            "one",
-        )
-    for turn, (first, second) in enumerate(islice(combinations(reversed(loose), 2), 10)):
-        wish = _beside(frame, first, 2053, 0)
-        wish[second] = 1031
-        yield wish, _LARGE, [first, second], Tier.ESSENTIAL if turn < 3 else Tier.FULL, "one"
-
-
-def _settled(
-    frame: Frame, wish: Sequence[int], budget: Budget, keep: Collection[int]
-) -> list[int] | None:
-    """Every listed value is tried, whatever it costs; a pair of them only if it is affordable."""
-    values = frame.settle(wish, budget, keep)
-    if values is not None and len(keep) > 1 and frame.excess(values, _LISTED) > 1:
-        return frame.settle(wish, _LISTED)
-    return values
-
-
-def _in_turn(frame: Frame, index: int, size: int, turn: int) -> list[int] | None:
-    return frame.settle(_beside(frame, index, size, turn), _SMALL, [index])
-
-
-def _beside(frame: Frame, index: int, size: int, turn: int) -> list[int]:
-    wish = [
-        (_NARROW if axis.is_width else _FEW_ROWS)[(turn + place // 2) % 4]
-        for place, axis in enumerate(frame.axes)
-    ]
-    wish[index] = size
-    return wish
 
 
 def _is_fixed(frame: Frame) -> bool:

@@ -29,7 +29,7 @@ def build_geometry(
                 computed[name] = parse(given)
     in_shapes = [name for form in forms for term in form for name in _names(term.expression)]
     # A lone name is a new size. One inside arithmetic is more likely a slip, unless it is known.
-    used = [*in_shapes, *(name for one in mentioned if (name := _lone_name(one)))]
+    used = [*in_shapes, *filter(None, map(_lone_name, mentioned))]
     known = dict.fromkeys([*used, *entries])
     for expression in (*mentioned, *computed.values()):
         check_names(expression, known)

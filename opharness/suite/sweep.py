@@ -14,10 +14,11 @@ from opharness.suite.frame import Point
 from opharness.suite.limits import check_case_count
 from opharness.suite.model import Suite
 from opharness.suite.neighbours import block_dim_rank, with_neighbours
-from opharness.suite.plan import Spread, plan_for
+from opharness.suite.plan import plan_for
 from opharness.suite.space import BlockDim, Choices, Exact
 from opharness.suite.tables import at
 from opharness.suite.twists import layout_twists, semantic_twists
+from opharness.suite.wishes import Spread
 
 Level = Literal["smoke", "default", "full"]
 
