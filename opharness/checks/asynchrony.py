@@ -42,20 +42,22 @@ def check(exam: Examination) -> None:
         return
     with exam.subject.watched():
         backlog = Backlog(exam.device, exam.device.torch_device)
-    for number in (1, 2):
-        if not _behind_producer(exam, backlog, number).holds(_BUSY):
+    for number, task_queue in enumerate((False, True), start=1):
+        if not _behind_producer(exam, backlog, number, task_queue).holds(_BUSY):
             return
     with exam.device.side_stream():
-        pipeline = _behind_producer(exam, backlog, 3)
+        pipeline = _behind_producer(exam, backlog, 3, task_queue=False)
     if pipeline.holds(_SIDE):
         _burst(exam, backlog)
 
 
-def _behind_producer(exam: Examination, backlog: Backlog, number: int) -> Pipeline:
+def _behind_producer(
+    exam: Examination, backlog: Backlog, number: int, task_queue: bool
+) -> Pipeline:
     pipeline = Pipeline(exam, number, exam.case)
     exam.subject.wait()
     stream = exam.device.api.current_stream()
-    with exam.subject.watched(), backlog.holding(HOLD_S):
+    with exam.subject.watched(), backlog.holding(HOLD_S, task_queue):
         pipeline.launch()
     exam.subject.wait()
     if exam.device.api.current_stream() != stream:
@@ -73,7 +75,7 @@ def _burst(exam: Examination, backlog: Backlog) -> None:
     source = pattern.to(exam.device.torch_device)
     canaries, rng = [], random.Random(exam.seed)
     exam.subject.wait()
-    with exam.subject.watched(), backlog.holding(2 * HOLD_S):
+    with exam.subject.watched(), backlog.holding(2 * HOLD_S, task_queue=True):
         for pipeline in pipelines:
             pipeline.launch()
             # These take whatever the op has just given back, and write to it in stream order.

@@ -25,11 +25,14 @@ class Backlog:
         self._copy_s = min(self._time_copy() for _ in range(3))
 
     @contextmanager
-    def holding(self, seconds: float) -> Iterator[None]:
-        """Holds the card's current stream for about so long, from the start of the block."""
+    def holding(self, seconds: float, task_queue: bool = False) -> Iterator[None]:
+        """Holds the card's current stream for about so long, from the start of the block.
+
+        The task queue serves all streams, so holding it too hides a launch on the wrong one.
+        """
         for _ in range(min(int(seconds / self._copy_s) + 1, _MOST_COPIES)):
             self._target.copy_(self._source)
-        if self._card.type != "npu":
+        if not task_queue or self._card.type != "npu":
             yield
             return
         started = threading.Event()
