@@ -140,7 +140,8 @@ void reduce_all(Reduction how, const Local& dst, const Operand& src, const Local
   const bool sums = how.type == ReduceType::SUM;
   const ReduceOrder kept = sums ? ReduceOrder::ORDER_ONLY_VALUE : ReduceOrder::ORDER_VALUE_INDEX;
   const size_t size = result_bytes(src.type, kept);
-  for (size_t i = 0; parts.size() > 1 && !(sums && lanes.counted) && i < parts.size(); ++i) {
+  const bool has_work = work.position != AscendC::TPosition::MAX && !(sums && lanes.counted);
+  for (size_t i = 0; has_work && parts.size() > 1 && i < parts.size(); ++i) {
     put(op.write(work, i * size, size), src.type, kept, parts[i]);
   }
 

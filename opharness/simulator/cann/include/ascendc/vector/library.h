@@ -92,7 +92,41 @@ inline double gelu(double x) {
     sim::sequence(#name, dst, first, step, sim::Lanes::first(count), site);                      \
   }
 
+// `padded` says that each row of the source starts on a 32-byte boundary.
+#define SIM_REDUCE_AXIS(name, type, combine, ...)                                                 \
+  template <typename T, typename Axis, bool = false>                                              \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* shape,          \
+            bool padded, SIM_SITE) {                                                              \
+    SIM_TAKES(name, T, __VA_ARGS__);                                                              \
+    const uint32_t width = shape[1], block = padded ? ONE_BLK_SIZE / sizeof(T) : 1;               \
+    for (uint32_t row = 0; row < shape[0]; ++row) {                                               \
+      const LocalTensor<T> from = src[row * ((width + block - 1) / block * block)];               \
+      if (Axis::kAlongRows) {                                                                     \
+        sim::reduce_all({#name, type}, dst[row], from, {}, sim::Lanes::first(width), site);       \
+      } else if (row == 0) {                                                                      \
+        Muls(dst, from, 1, width, site);                                                          \
+      } else {                                                                                    \
+        combine(dst, dst, from, width, site);                                                     \
+      }                                                                                           \
+    }                                                                                             \
+  }                                                                                               \
+  template <typename T, typename Axis, bool = false>                                              \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_TMP, const uint32_t* shape, \
+            bool padded, SIM_SITE) {                                                              \
+    name<T, Axis>(dst, src, shape, padded, site);                                                 \
+  }
+
 namespace AscendC {
+
+// R is the axis of a matrix that is reduced, and A the one that is kept.
+namespace Pattern::Reduce {
+struct AR {
+  static constexpr bool kAlongRows = true;
+};
+struct RA {
+  static constexpr bool kAlongRows = false;
+};
+}  // namespace Pattern::Reduce
 
 // clang-format off
 SIM_FUNCTION(Sigmoid,    9,  sim::logistic(a))
@@ -124,6 +158,10 @@ SIM_FUNCTION_OF_TWO(Power, LocalTensor, sim::Operand, 24, __builtin_pow(a, b),  
 SIM_FUNCTION_OF_TWO(Power, sim::Scalar, double,       24, __builtin_pow(a, b),  SIM_FLOATS)
 SIM_FUNCTION_OF_TWO(Fmod,  LocalTensor, sim::Operand, 8,  __builtin_fmod(a, b), SIM_FLOATS)
 SIM_FUNCTION_OF_TWO(Xor,   LocalTensor, sim::Operand, 4,  a ^ b,                int16_t, uint16_t)
+
+SIM_REDUCE_AXIS(ReduceSum, ReduceType::SUM, Add, float)
+SIM_REDUCE_AXIS(ReduceMax, ReduceType::MAX, Max, SIM_FLOATS)
+SIM_REDUCE_AXIS(ReduceMin, ReduceType::MIN, Min, SIM_FLOATS)
 
 SIM_CLAMP(ClampMax, Mins)
 SIM_CLAMP(ClampMin, Maxs)
@@ -181,6 +219,7 @@ void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, SIM_TMP, const Su
 #undef SIM_TMP
 #undef SIM_FUNCTION
 #undef SIM_FUNCTION_OF_TWO
+#undef SIM_REDUCE_AXIS
 #undef SIM_CLAMP
 #undef SIM_BROADCAST
 #undef SIM_ARANGE
