@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import Floats, format_of, rounded, spread_out
+from opharness.checks.compare.formats import Floats, flat, format_of, rounded, spread_out
 from opharness.results import Finding
 
 SAMPLE = 1 << 14
@@ -30,38 +30,47 @@ def find_bias(actual: torch.Tensor, expected: Expected, subject: str) -> Finding
     if expected.noise is not None:
         clear &= expected.noise[part] < 2 * form.eps * np.abs(golden)
     kept = np.flatnonzero(clear)[np.unique(golden[clear], return_index=True)[1]]
-    if kept.size < FEWEST:
+    if np.unique(nearest[kept]).size < FEWEST:
         return None
     got, golden, nearest = got[kept], golden[kept], nearest[kept]
 
     if _truncates(got, golden, nearest, form.ulp(golden)):
         hint = "round to nearest, as Cast does with CAST_RINT"
-        return Finding(
-            "bias", "error", f"rounds toward zero{subject}", "steady bias", (("hint", hint),)
-        )
+        message = f"rounds toward zero{subject}"
+        return Finding("bias", "error", message, "steady bias", (("hint", hint),))
 
-    error = (got - nearest) / np.abs(golden)
-    for leaning, words in (
-        (error * np.sign(golden), ("small", "large")),
-        (error, ("low", "high")),
-    ):
-        mean = float(leaning.mean())
-        excess = abs(mean) - SIGMAS * leaning.std() / kept.size**0.5 - STEADY * form.eps
-        if excess > 0 and excess > SHARED * form.eps / _independent(expected) ** 0.5:
-            message = f"is {abs(mean):.2%} too {words[mean > 0]} on average{subject}"
-            details = (
-                ("where", f"throughout; rounding accounts for {STEADY * form.eps:.2%}"),
-                ("hint", "look for a wrong constant or divisor, or for rounding that is one-sided"),
-            )
-            return Finding("bias", "error", message, "steady bias", details)
+    for scale, words in ((golden, ("small", "large")), (np.abs(golden), ("low", "high"))):
+        error = (got - golden) / scale
+        # On peculiar values, rounding to nearest leans too, and may do so either way.
+        excess = min(_lean(error), _lean((got - nearest) / scale)) - STEADY * form.eps
+        if excess <= 0 or excess <= SHARED * form.eps / _independent(expected) ** 0.5:
+            continue
+        if expected.native is not None:  # torch too may round a constant, such as an exponent
+            native = flat(expected.native)[part].double().numpy()[kept]
+            if _lean((got - native) / scale) <= STEADY * form.eps / 2:
+                continue
+        mean = float(error.mean())
+        message = f"is {abs(mean):.2%} too {words[mean > 0]} on average{subject}"
+        details = (
+            ("where", f"throughout; rounding accounts for {STEADY * form.eps:.2%}"),
+            ("hint", "look for a wrong constant or divisor, or for rounding that is one-sided"),
+        )
+        return Finding("bias", "error", message, "steady bias", details)
     return None
+
+
+def _lean(errors: Floats) -> float:
+    """How far from zero the mean surely is."""
+    return float(abs(errors.mean()) - SIGMAS * errors.std() / errors.size**0.5)
 
 
 def _truncates(got: Floats, golden: Floats, nearest: Floats, ulp: Floats) -> bool:
     truncated = np.trunc(golden / ulp) * ulp
     # A tie may honestly go either way.
     telling = (truncated != nearest) & (np.abs(golden - truncated) > 0.55 * ulp)
-    return bool(np.count_nonzero(telling) >= FEWEST and np.mean(got == truncated) > 0.98)
+    # Rounding goes down about half the time. If it hardly ever would, the values are peculiar.
+    varied = np.unique(nearest[telling]).size >= FEWEST and telling.mean() < 0.7
+    return bool(varied and np.mean(got == truncated) > 0.98)
 
 
 def _independent(expected: Expected) -> float:

@@ -11,13 +11,13 @@ from opharness.checks.compare.bias import find_bias
 from opharness.checks.compare.custom import run_custom
 from opharness.checks.compare.expected import Expected
 from opharness.checks.compare.explanation import Circumstances, explain, subject_of
-from opharness.checks.compare.formats import flat, name_of
+from opharness.checks.compare.formats import Floats, flat, name_of
+from opharness.checks.compare.scan import chunks
 from opharness.checks.compare.standards import Rule, Tolerance, rule_for
 from opharness.results import Finding
 
 MOST_USED = 1e9  # stands for infinity, which JSON lacks
 ROUNDED_ONCE = 0.26  # of `auto`'s allowance: the most that rounding to nearest can use
-ZERO = torch.zeros(1, dtype=torch.uint8)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _compare_values(
     findings = []
     if context.bias and rule.name == "auto" and used > ROUNDED_ONCE:
         findings.append(find_bias(values, expected, subject))
-    if _zeros_pass(rule, values, expected):
+    if _zeros_pass(rule, expected):
         findings.append(_vacuous(expected, values.dtype))
     return Comparison(tuple(filter(None, findings)), used)
 
@@ -120,14 +120,17 @@ def _failure(context: Context, message: str, cause: str, *details: tuple[str, st
     return Comparison((Finding(context.check, "error", message, cause, details),))
 
 
-def _zeros_pass(rule: Rule, like: torch.Tensor, expected: Expected) -> bool:
-    sample = expected.sample
-    if (np.abs(sample) > 2 * rule.allowance(sample, expected.sampled)).any():
+def _zeros_pass(rule: Rule, expected: Expected) -> bool:
+    def near_zero(golden: Floats, part: slice) -> bool:
+        return bool((np.abs(golden) / rule.allowance(golden, part) <= 1).all())
+
+    values = expected.values
+    if not near_zero(expected.sample, expected.sampled) or not all(
+        near_zero(values[part].double().numpy(), part) for part in chunks(values.numel())
+    ):
         return False
-    zeros = ZERO.to(like.dtype).expand(like.shape)
-    return not rule.elements(zeros).wrong and all(
-        statistic.value <= statistic.limit for statistic in rule.overall(zeros, expected)
-    )
+    statistics = rule.overall(torch.zeros(1).expand(values.shape), expected)
+    return all(statistic.value <= statistic.limit for statistic in statistics)
 
 
 def _vacuous(expected: Expected, dtype: torch.dtype) -> Finding:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from opharness.checks.compare.formats import Floats, doubles, flat
+from opharness.checks.compare.modes import Coarsen
 from opharness.checks.compare.reference import Outputs, Reference
 
 NUDGE = 2.0**-42  # far above float64's rounding, and small enough to tell a slope from a jump
@@ -64,6 +65,12 @@ class Evidence:
         worst: Floats = np.nan_to_num(errors, posinf=0).max(axis=0)
         return worst
 
+    def coarseness(self, index: int) -> Floats:
+        """What it costs to build tanh and its like from exp, as near zero it does."""
+        change = self._doubles(self._coarse, index) - self._doubles(self._golden, index)
+        cost: Floats = np.nan_to_num(np.abs(change), posinf=0)
+        return cost
+
     def reach(self, index: int) -> Reach:
         """Found by following one NaN from each input."""
         finite = np.isfinite(self._doubles(self._golden, index))
@@ -82,6 +89,11 @@ class Evidence:
     @cached_property
     def _native(self) -> Outputs:
         return self._reference.attempt(None)
+
+    @cached_property
+    def _coarse(self) -> Outputs:
+        with Coarsen():
+            return self._reference.attempt(torch.float64)
 
     @cached_property
     def _nudged(self) -> list[Outputs]:

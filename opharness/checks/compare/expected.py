@@ -21,15 +21,7 @@ class Expected:
     evidence: Evidence | None = None
     other_dtypes: tuple[torch.dtype, ...] = ()  # as good, where the reference can't tell
     working: torch.dtype = torch.float32  # what an honest kernel computes in
-    given_yardstick: torch.Tensor | None = None
     noise: Floats | None = field(default=None, repr=False)  # `auto`'s, once it has needed it
-
-    @staticmethod
-    def of(golden: torch.Tensor, yardstick: torch.Tensor | None, dtype: torch.dtype) -> "Expected":
-        """For values that did not come from `expect`."""
-        wide = dtype in (torch.float64, torch.complex128)
-        working = torch.float64 if wide else torch.float32
-        return Expected(golden, dtype, working=working, given_yardstick=yardstick)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -38,7 +30,7 @@ class Expected:
     @property
     def yardstick(self) -> torch.Tensor | None:
         """The reference computed in float32, not yet rounded to the output's dtype."""
-        return self.evidence.yardstick(self.index) if self.evidence else self.given_yardstick
+        return self.evidence.yardstick(self.index) if self.evidence else None
 
     @property
     def native(self) -> torch.Tensor | None:

@@ -8,11 +8,12 @@ import torch
 
 from opharness.checks.compare.expected import Expected
 from opharness.checks.compare.formats import Flags, Floats, flat, format_of, name_of
-from opharness.checks.compare.places import TAIL, index_text, map_of, place_of
+from opharness.checks.compare.places import BLOCK_BYTES, TAIL, index_text, map_of, place_of
 from opharness.checks.compare.scan import Scan, bytes_of
 from opharness.results import Finding
 
 SLIGHT = 2.0**-4  # of a value's size: less than this is lost precision, not a wrong value
+TIES = "if these are indices, and ties may fall either way, give the suite its own `compare`"
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,6 @@ class Circumstances:
     check: str = "accuracy"
     blocks: int | None = None
     poison: int | None = None  # the byte that filled the output before the call
-    unwritten: torch.Tensor | None = None  # a mask, which overrides `poison`
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,11 @@ def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circums
     picked = _pick(values, places)
     got, want = picked.double().numpy(), _pick(expected.values, places).double().numpy()
 
-    if known.unwritten is not None and not actual.is_complex():
-        unwritten = known.unwritten.reshape(-1)[places].numpy()
-    else:
-        unwritten = (bytes_of(picked) == (-1 if known.poison is None else known.poison)).all(axis=1)
+    unwritten = (bytes_of(picked) == (-1 if known.poison is None else known.poison)).all(axis=1)
     symptom = _symptom(got, want, unwritten, values.dtype, expected)
     place = place_of(wrong, shape, values.itemsize, known.blocks)
     hint = symptom.hint if symptom.outranks_place else place.hint or symptom.hint
-    if place.cause == "short" and unwritten.all():
+    if actual.nbytes < BLOCK_BYTES and unwritten.all():
         hint = TAIL
 
     details = [
@@ -84,7 +81,9 @@ def _symptom(
         if dtype != torch.bool and np.abs(got - want).max() <= 1 and expected.evidence:
             hint = "check the round mode; if rounding may go either way, give the output atol = 1"
             return _Symptom("each off by one", hint=hint)
-        return _Symptom("all zero" if got.size > 1 and not got.any() else "")
+        if got.size > 1 and not got.any():
+            return _Symptom("all zero")
+        return _Symptom(hint=TIES if dtype != torch.bool and expected.evidence else "")
 
     name, form = name_of(dtype), format_of(dtype)
     overflow = f"a step may overflow {name}: compute in float32, and subtract the max before exp"

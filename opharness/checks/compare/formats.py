@@ -22,7 +22,7 @@ class Format:
     def ulp(self, values: Floats) -> Floats:
         """The gap between neighbours at each value; infinite where the value is not finite."""
         bits, exponent = (np.int64, 0x7FF << 52) if values.itemsize == 8 else (np.int32, 0xFF << 23)
-        gap: Floats = (values.view(bits) & exponent).view(values.dtype)
+        gap: Floats = np.bitwise_and(values.view(bits), exponent).view(values.dtype)
         np.maximum(gap, self.tiny, out=gap)
         gap *= self.eps
         return gap

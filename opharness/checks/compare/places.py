@@ -21,7 +21,6 @@ SPLIT = "check each core's offset and length, above all when the work does not d
 @dataclass(frozen=True)
 class Place:
     text: str
-    cause: str  # free of numbers
     hint: str = ""
 
 
@@ -49,9 +48,7 @@ def place_of(wrong: Wrong, shape: tuple[int, ...], itemsize: int, blocks: int | 
         or layout.slices()
         or layout.stretch()
         or layout.slice_ends()
-        or Place(
-            f"scattered, from {layout.at(wrong.first)} to {layout.at(wrong.last)}", "scattered"
-        )
+        or Place(f"scattered, from {layout.at(wrong.first)} to {layout.at(wrong.last)}")
     )
 
 
@@ -108,18 +105,18 @@ class _Layout:
             return None
         size = (self.size - start) * self.itemsize
         if start == 0:  # fits any fault, so it earns no hint
-            return Place(f"{self.span(0, self.size)}, less than one 32-byte block", "short")
+            return Place(f"{self.span(0, self.size)}, less than one 32-byte block")
         text = f"the {size} bytes after the last whole 32-byte block"
-        return Place(f"{self.span(start, self.size)}, {text}", "tail", TAIL)
+        return Place(f"{self.span(start, self.size)}, {text}", TAIL)
 
     def everywhere(self) -> Place | None:
-        return Place("everywhere", "everywhere") if self.wrong.count == self.size else None
+        return Place("everywhere") if self.wrong.count == self.size else None
 
     def single(self) -> Place | None:
         if self.wrong.count > 1:
             return None
         which = {0: "the first", self.size - 1: "the last"}.get(self.begin, "one")
-        return Place(f"{self.at(self.begin)}, {which} element", "one element")
+        return Place(f"{self.at(self.begin)}, {which} element")
 
     def columns(self) -> Place | None:
         columns = self.wrong.places % self.width
@@ -132,28 +129,28 @@ class _Layout:
         if 0 < whole <= begin:
             size = (self.width - whole) * self.itemsize
             text = f"the {size} bytes after each row's last whole 32-byte block"
-            return Place(f"[..., {whole}:{self.width}], {text}", "tail", TAIL)
+            return Place(f"[..., {whole}:{self.width}], {text}", TAIL)
         if end == self.width:
             hint = "the last tile of each row is narrower than the rest; check its width"
-            return Place(f"[..., {begin}:{end}], the end of each row", "row ends", hint)
-        return Place(f"[..., {begin}:{end}], the same columns of each row", "columns")
+            return Place(f"[..., {begin}:{end}], the end of each row", hint)
+        return Place(f"[..., {begin}:{end}], the same columns of each row")
 
     def rows(self) -> Place | None:
         begin, end = self.begin // self.width, self.wrong.last // self.width + 1
         if 1 in (self.height, self.width) or not self.fills((end - begin) * self.width):
             return None
         if begin == 1 and end == self.height and self.width % self.block:
-            return Place("every row but the first", "later rows", PITCH)
+            return Place("every row but the first", PITCH)
         whole = self.end - self.begin > (end - begin) * self.width - min(self.width / 4, 4)
         if (end - begin > 0.9 * self.height and begin == 0) or not whole:
             return None
         rows = f"row {begin}" if end - begin == 1 else f"rows {begin} to {end - 1}"
         if core := self.slices():
-            return Place(f"{rows} of {self.height}: {core.text}", core.cause, core.hint)
+            return Place(f"{rows} of {self.height}: {core.text}", core.hint)
         if end == self.height:
             hint = "the last rows are what is left after whole tiles or shares; check the remainder"
-            return Place(f"{rows}, the last of {self.height}", "last rows", hint)
-        return Place(f"{rows} of {self.height}", "rows")
+            return Place(f"{rows}, the last of {self.height}", hint)
+        return Place(f"{rows} of {self.height}")
 
     def shares(self) -> list[int]:
         """How many elements a core may have been given, by the usual ways to split the work."""
@@ -174,10 +171,10 @@ class _Layout:
             begin, end = core * share, min((core + 1) * share, self.size)
             if core >= self.blocks:
                 text = f"what is left after {self.blocks} equal shares of {share:,}"
-                return Place(f"{self.span(begin, self.size)}, {text}", "remainder", SPLIT)
+                return Place(f"{self.span(begin, self.size)}, {text}", SPLIT)
             if 0 <= end - self.end <= slack:
                 text = f"the slice of core {core} of {self.blocks}"
-                return Place(f"{self.span(begin, end)}, {text}", "one core", SPLIT)
+                return Place(f"{self.span(begin, end)}, {text}", SPLIT)
         return None
 
     def stretch(self) -> Place | None:
@@ -185,14 +182,14 @@ class _Layout:
             return None
         span = self.span(self.begin, self.end)
         if self.end - self.begin > 0.9 * self.size and self.begin < self.block:
-            return Place("throughout", "everywhere")
+            return Place("throughout")
         if self.size - self.end > 4:
-            return Place(f"{span}, one stretch", "stretch")
+            return Place(f"{span}, one stretch")
         tile = self.begin & -self.begin
         if tile < max(self.block, self.size - self.begin):
-            return Place(f"{span}, the end", "end", "check the length of the last tile or core")
+            return Place(f"{span}, the end", "check the length of the last tile or core")
         text = f"{span}, all that follows the last multiple of {tile:,} elements"
-        return Place(text, "end", "a last, partial tile is dropped or mishandled")
+        return Place(text, "a last, partial tile is dropped or mishandled")
 
     def slice_ends(self) -> Place | None:
         for share in self.shares():
@@ -200,5 +197,5 @@ class _Layout:
             if self.wrong.count >= self.blocks - 1 and offsets.min() > max(
                 share - self.block, share // 2 - 1
             ):
-                return Place(f"the end of each core's {share:,} elements", "tail", TAIL)
+                return Place(f"the end of each core's {share:,} elements", TAIL)
         return None

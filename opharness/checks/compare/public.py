@@ -8,10 +8,11 @@ from typing import Any
 import torch
 
 from opharness.checks.compare.comparison import Context, compare_all
-from opharness.checks.compare.expectation import expect_from
+from opharness.checks.compare.expectation import WIDE, expect_from
 from opharness.checks.compare.expected import Expected
 from opharness.checks.compare.formats import inexact
 from opharness.checks.compare.reference import Reference, flatten
+from opharness.checks.compare.standards import F32, F64, NAMES
 from opharness.results import Finding
 
 
@@ -42,6 +43,8 @@ def assert_close(
     __tracebackhide__ = True
     if (rtol is None) != (atol is None) or not ((rtol or 0) >= 0 and (atol or 0) >= 0):
         raise ValueError(f"give both rtol and atol, each 0 or more, or neither; got {rtol}, {atol}")
+    if standard not in NAMES:
+        raise ValueError(f"there is no standard {standard!r}: choose one of {', '.join(NAMES)}")
     actuals = _on_cpu(flatten(actual))
     wanted = _computed(expected, inputs) if callable(expected) else _given(expected, actuals)
     if not actuals and not wanted:
@@ -75,9 +78,8 @@ def _given(expected: Any, actuals: list[torch.Tensor | None]) -> list[Expected |
         if actual is not None and inexact(dtype) and actual.itemsize < golden.itemsize:
             alike = inexact(actual.dtype) and actual.is_complex() == golden.is_complex()
             dtype = actual.dtype if alike else dtype
-        made = Expected.of(golden, None, dtype)
-        made.name = f"output {index}" if len(goldens) > 1 else ""
-        return made
+        name = f"output {index}" if len(goldens) > 1 else ""
+        return Expected(golden, dtype, name, working=F64 if dtype in WIDE else F32)
 
     return [None if golden is None else one(i, golden) for i, golden in enumerate(goldens)]
 

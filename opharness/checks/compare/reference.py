@@ -1,16 +1,16 @@
 """Runs a one-line reference at a precision of our choosing."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from opharness.checks.compare.formats import inexact
+from opharness.checks.compare.modes import in_float64
 
 Outputs = list[torch.Tensor | None]
 # Alters the copy of one floating-point input in place. The number tells the inputs apart.
@@ -71,7 +71,7 @@ class Reference:
             arguments = {name: copy(value) for name, value in self.inputs.items()}
             written = [tensor for name in self.mutated for tensor in _tensors(arguments[name])]
             versions = [tensor._version for tensor in written]
-            with _in_float64(precision == torch.float64):
+            with in_float64() if precision == torch.float64 else nullcontext():
                 returned = self.function(**arguments)
         touched = versions != [tensor._version for tensor in written]
         return self._arrange(flatten(returned), list(written), touched)
@@ -94,32 +94,3 @@ class Reference:
 def _tensors(value: Any) -> list[torch.Tensor]:
     items = value if isinstance(value, tuple | list) else (value,)
     return [item for item in items if isinstance(item, torch.Tensor)]
-
-
-class _Widen(TorchFunctionMode):
-    """Reads float32 as float64, so that `x.float()` in a reference loses no precision."""
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        def widen(value: Any) -> Any:
-            return torch.float64 if value is torch.float32 else value
-
-        if func is torch.Tensor.view:  # reinterprets bits
-            return func(*args, **(kwargs or {}))
-        func = torch.Tensor.double if func is torch.Tensor.float else func
-        return func(*map(widen, args), **{k: widen(v) for k, v in (kwargs or {}).items()})
-
-
-@contextmanager
-def _in_float64(enabled: bool) -> Iterator[None]:
-    if not enabled:
-        yield
-        return
-    default = torch.get_default_dtype()
-    torch.set_default_dtype(torch.float64)
-    try:
-        with _Widen():
-            yield
-    finally:
-        torch.set_default_dtype(default)

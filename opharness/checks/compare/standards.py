@@ -66,8 +66,6 @@ def rule_for(
     """`dtype` is of the flat output. With `verdict_only`, a pass may understate what it used."""
     name = tolerance.standard if tolerance else "auto"
     rtol, atol = (tolerance.rtol, tolerance.atol) if tolerance else (None, None)
-    if name not in NAMES:
-        raise UserError(f"there is no standard {name!r}: choose one of {', '.join(NAMES)}")
     if not dtype.is_floating_point:
         # A tolerance meant for floats must not blur indices, so only a whole atol counts.
         return _integers(expected, atol if atol and atol >= 1 and dtype != torch.bool else 0)
@@ -150,7 +148,7 @@ def _fixed(
 
 def _mere_mare(expected: Expected, threshold: float) -> Rule:
     def statistics(errors: Floats, golden: Floats) -> list[Statistic]:
-        return [Statistic("mean relative error", _relative(errors, golden).mean(), threshold)]
+        return [Statistic("mean relative error", _summary(errors, golden)[1], threshold)]
 
     allowance = _linear(10 * threshold, 10 * threshold * NEAR_ZERO)
     return Rule("mere_mare", allowance, _each(expected, allowance), statistics)
@@ -158,7 +156,7 @@ def _mere_mare(expected: Expected, threshold: float) -> Rule:
 
 def _mixed(expected: Expected, dtype: torch.dtype, rtol: float, atol: float, cap: float) -> Rule:
     def statistics(errors: Floats, golden: Floats) -> list[Statistic]:
-        outside = np.mean(errors > atol + rtol * np.abs(golden))
+        outside = float(np.mean(errors > atol + rtol * np.abs(golden)))
         return [Statistic("share of elements outside atol and rtol", outside, MIXED_OUTLIERS)]
 
     allowance = _linear(0, max(cap, 32 * format_of(dtype).eps))
@@ -187,14 +185,9 @@ def _errors(values: Floats, golden: Floats) -> tuple[Floats, Floats]:
     return errors[finite], golden[finite]
 
 
-def _relative(errors: Floats, golden: Floats) -> Floats:
-    relative: Floats = errors / (np.abs(golden) + NEAR_ZERO)
-    return relative
-
-
 def _summary(errors: Floats, golden: Floats) -> tuple[float, float, float]:
     """The largest and the mean relative error, and the root mean square error."""
     if errors.size == 0:
         return 0, 0, 0
-    relative = _relative(errors, golden)
+    relative = errors / (np.abs(golden) + NEAR_ZERO)
     return float(relative.max()), float(relative.mean()), float(np.sqrt(np.square(errors).mean()))
