@@ -29,7 +29,7 @@ x = "{x}"
 y = "{y}"
 
 [sweep]
-dtype = ["float16", "bfloat16", "float32"]
+dtype = ["float16", "bfloat16", "float32", "int32"]
 block_dim = [1, 2, 8, "cube", "vector"]
 max_elements = {most}
 """

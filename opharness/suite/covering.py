@@ -1,6 +1,7 @@
 """Few combinations in place of all of them."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import combinations, count
 from typing import TypeVar
 
@@ -22,18 +23,23 @@ def each_pair(columns: Sequence[Sequence[_Value]]) -> list[tuple[_Value, ...]]:
         return each_value(columns)
     lengths = [len(columns[index]) for index in varied]
     check_case_count(max(lengths) * sorted(lengths)[-2])
+    rows = (dict(zip(varied, picks, strict=True)) for picks in _picks(tuple(lengths)))
+    return [tuple(column[row.get(i, 0)] for i, column in enumerate(columns)) for row in rows]
+
+
+@lru_cache(maxsize=64)
+def _picks(lengths: tuple[int, ...]) -> list[list[int]]:
     rows = []
     seen: set[tuple[tuple[int, int], ...]] = set()
     for picks in _orthogonal_array(lengths):
         pairs = set(combinations(enumerate(picks), 2))
         if not pairs <= seen:
             seen |= pairs
-            pick = dict(zip(varied, picks, strict=True))
-            rows.append(tuple(column[pick.get(i, 0)] for i, column in enumerate(columns)))
+            rows.append(picks)
     return rows
 
 
-def _orthogonal_array(lengths: list[int]) -> Iterator[list[int]]:
+def _orthogonal_array(lengths: tuple[int, ...]) -> Iterator[list[int]]:
     """Lines of distinct slopes modulo a prime meet once, so any two columns show every pair."""
     longest, second = sorted(lengths, reverse=True)[:2]
     if longest > 4 * second:  # one long list: its values against rows of the others

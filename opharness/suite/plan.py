@@ -131,13 +131,15 @@ class Plan:
         flat = (one for one in self._frames if one.is_flat and not one.is_probe)
         leads, probe = frame is next(flat, self._main), frame.is_probe
         declared = any(size.shapes or size.ranks for size in self._geometry.sizes)
-        is_minor = frame is not self._main and not declared
+        is_minor = not (leads or declared or frame is self._main)
         elements = 1 << 16 if leads or frame is self._main else 1 << 12
         for odd in (True,) if is_minor else (True, False):
             if (values := self._balanced(frame, elements, odd)) is not None:
-                spread: Spread = "all" if odd and (leads or not is_minor) else "one"
+                spread: Spread = "all" if odd and not is_minor else "one"
                 yield Stop(frame.point(values), Tier.SMOKE if odd else Tier.DEFAULT, spread, probe)
-        for wish in () if probe else wishes(frame, item_bytes):
+        has_lists = any(axis.domain.listed[1:] for axis in frame.axes)
+        is_toured = not probe and (not is_minor or has_lists or widest is Tier.FULL)
+        for wish in wishes(frame, item_bytes) if is_toured else ():
             tier, spread = wish.tier, wish.spread
             if not leads and not any(frame.axes[index].domain.listed[1:] for index in wish.keep):
                 if is_minor and tier > Tier.ESSENTIAL:

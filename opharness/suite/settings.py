@@ -32,9 +32,9 @@ class SimulatorTable(Table):
 class _SettingsTable(Table):
     load: Names = Field([])
     namespaces: Names = Field([])
-    suites: str = "suites"
-    references: str = "references"
-    reports: str = "reports"
+    suites: str = Field("suites", min_length=1)
+    references: str = Field("references", min_length=1)
+    reports: str = Field("reports", min_length=1)
     timeout: Seconds = 60.0
     tolerance: OutputToleranceTable | None = None
     checks: dict[Check, bool] = Field({})
@@ -72,6 +72,9 @@ def load_settings(root: Path) -> Settings:
                 raise UserError(f"[tool.{name}] is not read. Did you mean [tool.opharness]?")
         with at("[tool.opharness]"):
             table = validate(_SettingsTable, tools.get("opharness", {}))
+            # A slip here would pass for a project with no suites.
+            if table.suites != "suites" and not (root / table.suites).is_dir():
+                raise UserError(f"suites: {table.suites!r} is no folder. Correct it, or create it.")
             return Settings(
                 load=tuple(table.load),
                 namespaces=tuple(name.rstrip(":") for name in table.namespaces),

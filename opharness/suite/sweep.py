@@ -98,7 +98,7 @@ class _Sweep:
                 spread = "all"
             blocks = self._block_dims(stop.point, spread)
             yield self._one(dtype, stop.point, purpose, blocks)
-            if spread != "one":
+            if spread != "one" and len(self._variants) > 1:
                 yield from self._each_variant(dtype, stop.point, purpose)
 
     def _values(self, dtype: str) -> Iterator[list[Case]]:
@@ -137,7 +137,7 @@ class _Sweep:
     def _focused(self, focus: Focus, dtype: str) -> Iterator[list[Case]]:
         plan, purpose, wider = self._plan, Purpose(focus), self._widest > Tier.SMOKE
         fewest, most = self._by_size[:1], self._by_size[-1:]
-        points = [plan.balanced(1 << 12)]
+        points = [plan.ordinary]  # so that each differs from a plain case in its focus alone
         if self._widest is Tier.FULL:
             points.append(plan.balanced(1 << 12, odd=True))
         match focus:
@@ -157,13 +157,10 @@ class _Sweep:
                 yield self._one(dtype, plan.balanced(1 << 16, work=1 << 22), purpose, fewest)
                 if wider:
                     yield self._one(dtype, plan.balanced(1 << 13, odd=True), purpose, most)
-            case "order":
-                for point in [plan.balanced(1 << 11), *points[1:]]:
+            case "order" | "asynchrony":
+                for point in points:
                     group = self._one(dtype, point, purpose)
                     yield [with_neighbours(self._suite, case) for case in group]
-            case "asynchrony":
-                group = self._one(dtype, plan.ordinary, purpose)
-                yield [with_neighbours(self._suite, case) for case in group]
             case "meta" | "gradients":
                 yield from self._each_variant(dtype, plan.balanced(1 << 9, odd=True), purpose)
                 if wider and dtype == self._dtypes_for(focus)[0]:

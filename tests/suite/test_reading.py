@@ -167,6 +167,7 @@ def test_settings(tmp_path):
     ("text", "message"),
     [
         ("[tool.opharness]\nnamespace = []", "Did you mean 'namespaces'"),
+        ("[tool.opharness]\nsuites = 'Suites'", "'Suites' is no folder"),
         ("[tool.op-harness]", r"Did you mean \[tool.opharness\]"),
         ("[tool.opharness]\nload = [1]", "load: should be a valid string"),
         ("[tool.opharness.simulator]\nclock = 'real'", "Choose from model, wall"),

@@ -192,9 +192,9 @@ def test_semantics_are_probed_only_against_aten(cases_of):
     found = {(spec.shape, spec.dtype) for spec in probes("aten::add")}
     assert found >= {
         ((), "float16"),
-        ((96,), "float16"),
-        ((32, 1), "float16"),
-        ((32, 96), "float32"),
+        ((192,), "float16"),
+        ((64, 1), "float16"),
+        ((64, 192), "float32"),
     }
 
 
