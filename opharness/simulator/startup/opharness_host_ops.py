@@ -195,7 +195,14 @@ class _HostCall:
     def _wait(self) -> int:
         """Lets the current stream finish, and gives its handle."""
         assert self._device is not None
-        stream: int = _npu._C._npu_getCurrentRawStream(self._device.index)  # drains the task queue
+        index = self._device.index
+        # Asking for a stream drains the task queue of the current card, whichever card it is on.
+        with (
+            contextlib.nullcontext()
+            if index == _npu._C._npu_getDevice()
+            else _npu.npu.device(index)
+        ):
+            stream: int = _npu._C._npu_getCurrentRawStream(index)
         if _runtime.opharness_sim_begin_host_op(stream) != 0:
             _npu.npu.synchronize(self._device)  # raises the device's fault in torch_npu's words
         return stream
