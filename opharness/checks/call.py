@@ -5,16 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from opharness.checks.trial import Outputs, Trial
-from opharness.checks.views import POISON, Arguments
+from opharness.checks.views import Arguments
 from opharness.ops.schema import OpInfo
-
-
-@dataclass(frozen=True)
-class Fills:
-    """The bytes that memory holds before a call."""
-
-    around_inputs: int = POISON
-    allocated: int = POISON
 
 
 @dataclass(frozen=True)
@@ -26,7 +18,6 @@ class Call:
     outputs: Outputs
     names: list[str]  # of the outputs
     blocks: int | None
-    poison: int | None
 
     @staticmethod
     def read(
@@ -34,7 +25,6 @@ class Call:
         arguments: Arguments,
         results: list[torch.Tensor | None],
         blocks: int | None,
-        poison: int | None = None,
         bases: list[torch.Tensor] | None = None,
     ) -> "Call":
         """Fetches from an idle device. `bases` stand for the arguments' own, if given."""
@@ -50,7 +40,7 @@ class Call:
                     _fetch(placed.tensor) if placed.moved else placed.within(fetched[at])
                 )
                 names.append(f"argument {placed.name}")
-        return Call(trial, arguments, results, fetched, outputs, names, blocks, poison)
+        return Call(trial, arguments, results, fetched, outputs, names, blocks)
 
 
 def result_names(op: OpInfo, count: int) -> list[str]:
@@ -61,4 +51,6 @@ def result_names(op: OpInfo, count: int) -> list[str]:
 
 
 def _fetch(tensor: torch.Tensor) -> torch.Tensor:
+    if tensor.dtype == torch.bool:  # as bytes, or the copy would turn poison into True
+        return _fetch(tensor.view(torch.uint8)).view(torch.bool)
     return tensor.detach().to("cpu", copy=True)

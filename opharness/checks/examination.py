@@ -7,13 +7,14 @@ import torch
 
 from opharness.checks import agreement, bounds, mutation
 from opharness.checks.aliasing import Aliasing
-from opharness.checks.call import Call, Fills
-from opharness.checks.compare import flatten
+from opharness.checks.call import Call
+from opharness.checks.compare import Comparison, flatten
 from opharness.checks.fallback import Fallback
 from opharness.checks.heap import Heap
 from opharness.checks.plan import needs_guards
+from opharness.checks.poison import POISON, Fills, made_of, second_poison
 from opharness.checks.trial import Outputs, Trial
-from opharness.checks.views import POISON, Arguments, place
+from opharness.checks.views import Arguments, place
 from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
 from opharness.results import Finding
@@ -109,10 +110,7 @@ class Examination:
                 return self.call(trial, case, fills)
             raise
         self.subject.wait()
-        poison = fills.allocated if self.heap.poisons else None
-        call = Call.read(
-            trial, placed, flatten(returned), self.subject.blocks(case.block_dim), poison
-        )
+        call = Call.read(trial, placed, flatten(returned), self.subject.blocks(case.block_dim))
         if self.suite.runs("memory"):
             padded = self.device.torch_device.type == "npu"
             self.report(bounds.check(self.heap.breaches(), call, padded))
@@ -120,14 +118,20 @@ class Examination:
             self.report(self._aliasing.check(call))
         return call
 
-    def judge(self, call: Call, circumstance: Circumstance | None = None) -> bool:
-        """Holds a call to the reference, if there is one. True unless it is wrong."""
+    def judge(
+        self, call: Call, circumstance: Circumstance | None = None, quietly: bool = False
+    ) -> bool:
+        """False if the reference shows it wrong, which `quietly` leaves unreported."""
         if call.trial.expected is None:
             return True
-        comparison = call.trial.compare(call.outputs, call.blocks, call.poison)
+        comparison = call.trial.compare(call.outputs, call.blocks)
+        if _errors(comparison) and quietly:
+            return False
+        if _errors(comparison) and self._left_poison(call):
+            comparison = call.trial.compare(call.outputs, call.blocks, POISON)
         if comparison.allowance_used is not None:
             self.allowance_used = max(self.allowance_used or 0.0, comparison.allowance_used)
-        errors = [one for one in comparison.findings if one.severity == "error"]
+        errors = _errors(comparison)
         if call.trial is self.trial:
             self.report(one for one in comparison.findings if one.severity == "warning")
         self.report(map(circumstance.explain, errors) if circumstance else errors)
@@ -138,8 +142,7 @@ class Examination:
         if agreement.identical(call.outputs, model):
             return []
         if call.trial.expected is not None:
-            findings = call.trial.compare(call.outputs, call.blocks, call.poison).findings
-            return [one for one in findings if one.severity == "error"]
+            return _errors(call.trial.compare(call.outputs, call.blocks))
         return [] if self.suite.nondeterministic else agreement.check(call, model)
 
     def holds(self, call: Call, model: Outputs, circumstance: Circumstance) -> bool:
@@ -152,6 +155,21 @@ class Examination:
         call = self.call(trial, case)
         self.judge(call)
         return None if self.failed else call
+
+    def _left_poison(self, call: Call) -> bool:
+        """Whether poison in the outputs was there from the start, not read from an input."""
+
+        def contain(outputs: Outputs, byte: int) -> bool:
+            return any(one is not None and bool(made_of(one, byte).any()) for one in outputs)
+
+        if not (self.heap.poisons and call.trial is self.trial and contain(call.outputs, POISON)):
+            return False
+        fill = second_poison(call.bases)
+        return contain(self.call(fills=Fills(allocated=fill)).outputs, fill)
+
+
+def _errors(comparison: Comparison) -> list[Finding]:
+    return [finding for finding in comparison.findings if finding.severity == "error"]
 
 
 def _heap(subject: Subject, case: Case) -> Heap:

@@ -14,7 +14,8 @@ from opharness.checks import bounds
 from opharness.checks.call import Call
 from opharness.checks.compare import differing, flatten, locate, wrong_map
 from opharness.checks.examination import Examination
-from opharness.checks.views import POISON, Placed, place
+from opharness.checks.poison import POISON
+from opharness.checks.views import Placed, Upload, copy_to, place
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding
 
@@ -32,6 +33,13 @@ class _Truth:
     allowance: Tensor
 
 
+@dataclass(frozen=True)
+class _Pass:
+    when: str  # for the message
+    leaves: list[str]  # the inputs that need a gradient
+    upload: Upload  # lays out the incoming gradient
+
+
 def check(exam: Examination) -> None:
     op = exam.suite.op
     if not op.has_backward or exam.suite.reference is None:
@@ -40,19 +48,30 @@ def check(exam: Examination) -> None:
         raise Skip("gradients are not checked for an op that writes to its arguments")
     if (call := exam.plain_call()) is None:
         return
+    names = [placed.name for placed in _leaves(call.arguments.tensors)]
+    if not names:
+        raise Skip("the op takes no floating-point tensor")
     rng = torch.Generator().manual_seed(exam.seed % 2**32)
+    weights = [_weights(output, rng) for output in call.outputs]
     # Autograd passes on whatever layout it has: after a sum(), that is one value expanded.
-    for strided in (False, True):
-        weights = [_weights(output, rng) for output in call.outputs]
-        found, weights = _of_op(exam, call, weights, strided)
-        truths = _truths(exam, call, weights, rng)
-        when = " when the incoming gradient is not contiguous" if strided else ""
-        for placed, gradient, truth in zip(
-            _leaves(call.arguments.tensors), found, truths, strict=True
-        ):
-            exam.report(_compare(placed, gradient, truth, when))
-        if exam.failed:
-            return
+    uniform = [None if one is None else torch.full_like(one, 0.75) for one in weights]
+    varied = [
+        _Pass("", names, copy_to),
+        _Pass(" when the incoming gradient is not contiguous", names, _strided),
+    ]
+    if len(names) > 1:
+        alone = dict.fromkeys((names[0], names[-1]))
+        varied += [_Pass(" when no other input needs one", [name], copy_to) for name in alone]
+    expanded = [_Pass(" when the incoming gradient is expanded", names, _expanded)]
+    for incoming, passes in ((weights, varied), (uniform, expanded)):
+        truths: dict[str, _Truth] = {}
+        for one in passes:
+            found, used = _of_op(exam, call, incoming, one)
+            truths = truths or dict(zip(names, _truths(exam, call, used, rng), strict=True))
+            for name, gradient in zip(one.leaves, found, strict=True):
+                exam.report(_compare(name, gradient, truths[name], one.when))
+            if exam.failed:
+                return
 
 
 def _leaves(tensors: Sequence[Placed]) -> list[Placed]:
@@ -75,15 +94,13 @@ def _backward(results: Gradients, weights: Gradients, leaves: list[Tensor]) -> G
 
 
 def _of_op(
-    exam: Examination, call: Call, weights: Gradients, strided: bool
+    exam: Examination, call: Call, weights: Gradients, way: _Pass
 ) -> tuple[Gradients, list[Tensor | None]]:
     """The op's gradients, and the weights less those of outputs that it does not differentiate."""
     arguments = exam.place(exam.trial)
-    leaves = [placed.tensor.requires_grad_() for placed in _leaves(arguments.tensors)]
-    if not leaves:
-        raise Skip("the op takes no floating-point tensor")
+    leaves = [one.tensor.requires_grad_() for one in arguments.tensors if one.name in way.leaves]
     card = exam.device.torch_device
-    incoming = [None if one is None else _upload(one, card, strided) for one in weights]
+    incoming = [None if one is None else way.upload(one, card) for one in weights]
     with exam.heap.poisoning(exam.suite.op.name, POISON), torch.enable_grad():
         results = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
         try:
@@ -106,10 +123,15 @@ def _of_op(
     ]
 
 
-def _upload(weights: Tensor, card: torch.device, strided: bool) -> Tensor:
-    if not strided:
-        return weights.to(card, copy=True)
+def _strided(weights: Tensor, card: torch.device) -> Tensor:
     return torch.stack([weights, -weights], dim=-1).to(card)[..., 0]
+
+
+def _expanded(weights: Tensor, card: torch.device) -> Tensor:
+    """The other elements of its storage are NaN, for an op that takes it to be dense."""
+    base = torch.full((weights.numel() + 1,), torch.nan, dtype=weights.dtype)
+    base[:1] = weights.flatten()[0] if weights.numel() else 0
+    return base.to(card)[0].expand(weights.shape)
 
 
 def _truths(
@@ -167,8 +189,8 @@ def _nudge(values: Tensor, size: float, rng: torch.Generator) -> Tensor:
     return size * noise * (values.abs() + 1e-20)  # a zero has to move too
 
 
-def _compare(placed: Placed, actual: Tensor | None, truth: _Truth, when: str) -> Iterator[Finding]:
-    name, expected = placed.name, truth.gradient
+def _compare(name: str, actual: Tensor | None, truth: _Truth, when: str) -> Iterator[Finding]:
+    expected = truth.gradient
     if actual is None:
         if bool((expected.abs() > truth.allowance).any()):
             hint = f"return one from the backward, or detach {name} in the reference"
@@ -189,7 +211,7 @@ def _compare(placed: Placed, actual: Tensor | None, truth: _Truth, when: str) ->
             "error",
             f"has a gradient for {name} that is wrong in {count:,} of {wrong.numel():,} elements"
             + when,
-            f"wrong for {placed.parameter}{when}",
+            f"wrong for {name}{when}",
             (("where", locate(wrong, actual.itemsize).text), ("worst", worst)),
             wrong_map(wrong),
         )

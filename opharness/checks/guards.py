@@ -1,7 +1,6 @@
 """An NPU allocator that poisons every allocation and puts guard bands round it."""
 
 import ctypes
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,13 +8,13 @@ from dataclasses import dataclass
 import torch
 
 from opharness.checks.heap import BAND, Breach, Heap, band_byte, find_breach
-from opharness.checks.views import POISON
+from opharness.checks.poison import POISON
 from opharness.device.faults import DeviceFault, OutOfMemory
 from opharness.ops.hooks import replace_npu_allocator
 
 _ALIGNMENT = 512  # as torch_npu's own allocator gives
-_POOLED_BYTES = 1 << 20  # larger blocks go back to the runtime
-_POOL_DEPTH = 8
+_POOL_BYTES = 128 << 20
+_POOL_BLOCKS = 128
 _KEPT_WATCHED = 16  # of the allocations that an op keeps between calls
 _HUGE_FIRST, _DEVICE_TO_HOST = 0, 2
 
@@ -38,15 +37,19 @@ class Guards(Heap):
         self._acl = _runtime()
         self._fill, self._band = POISON, band_byte(POISON)
         self._live: dict[int, _Block] = {}
-        self._pool: dict[tuple[int, int], list[int]] = {}  # starts, by card and capacity
+        self._pool: list[_Block] = []  # freed blocks, the latest last
+        self._pooled_bytes = 0
         self._watched: list[_Block] = []
         self._made_by_op: list[_Block] = []
         self._op = ""
         self._kept: dict[str, list[_Block]] = {}
-        # Frees come from other threads, while kernels that use the memory are still queued.
-        self._freed: deque[int] = deque()
         self._refused: int | None = None
         self._buffer = ctypes.create_string_buffer(BAND)
+        self._take_freed = replace_npu_allocator(self._allocate)
+
+    @property
+    def installed(self) -> bool:
+        return self._take_freed is not None
 
     def upload(self, values: torch.Tensor, device: torch.device, fill: int) -> torch.Tensor:
         self._fill = self._band = fill
@@ -67,22 +70,22 @@ class Guards(Heap):
     def breaches(self) -> list[Breach]:
         kept = [block for block in self._kept.get(self._op, ()) if self._is_live(block)]
         found = [breach for block in self._watched + kept if (breach := self._inspect(block))]
-        while self._freed:
-            self._release(self._live.pop(self._freed.popleft()))
+        # A tensor is freed while its kernel is still queued, so only now can its memory be reused.
+        while self._take_freed and (address := self._take_freed()):
+            self._release(self._live.pop(address))
         kept = [block for block in kept + self._made_by_op if self._is_live(block)]
         # A workspace that the op caches is among the oldest, a result among the newest.
         self._kept[self._op] = kept[:_KEPT_WATCHED]
         self._watched, self._made_by_op = [], []
         return found
 
-    def allocate(self, size: int, card: int) -> int | None:
+    def _allocate(self, size: int, card: int) -> int | None:
         if size == 0:
             return None
         capacity = size + 2 * BAND + _ALIGNMENT
-        if capacity <= _POOLED_BYTES:
-            capacity = 1 << (capacity - 1).bit_length()
-        pool = self._pool.get((card, capacity))
-        start = pool.pop() if pool else self._acquire(capacity)
+        step = 1 << min(capacity.bit_length() - 2, 20)  # few sizes, so that blocks fit again
+        capacity = -(-capacity // step) * step
+        start = self._reuse(card, capacity) or self._acquire(capacity)
         if start is None:
             self._refused = size  # an exception cannot cross the C caller
             return None
@@ -94,9 +97,6 @@ class Guards(Heap):
         self._live[address] = block
         self._watched.append(block)
         return address
-
-    def free(self, address: int) -> None:
-        self._freed.append(address)
 
     def _is_live(self, block: _Block) -> bool:
         return self._live.get(block.address) is block
@@ -111,12 +111,20 @@ class Guards(Heap):
         status = self._acl.aclrtMalloc(ctypes.byref(start), capacity, _HUGE_FIRST)
         return None if status else start.value
 
+    def _reuse(self, card: int, capacity: int) -> int | None:
+        for at in reversed(range(len(self._pool))):
+            if self._pool[at].capacity == capacity and self._pool[at].card == card:
+                self._pooled_bytes -= capacity
+                return self._pool.pop(at).start
+        return None
+
     def _release(self, block: _Block) -> None:
-        if block.capacity <= _POOLED_BYTES:
-            pool = self._pool.setdefault((block.card, block.capacity), [])
-            if len(pool) < _POOL_DEPTH:
-                return pool.append(block.start)
-        self._acl.aclrtFree(block.start)
+        self._pool.append(block)
+        self._pooled_bytes += block.capacity
+        while self._pooled_bytes > _POOL_BYTES or len(self._pool) > _POOL_BLOCKS:
+            oldest = self._pool.pop(0)
+            self._pooled_bytes -= oldest.capacity
+            self._acl.aclrtFree(oldest.start)
 
     def _paint_bands(self, block: _Block) -> None:
         for start in (block.address - BAND, block.address + block.size):
@@ -138,7 +146,7 @@ class Guards(Heap):
 def install(mark_tensor: Callable[[int, int], None]) -> Guards | None:
     """Call it before the NPU is opened. None where torch_npu has no such hook."""
     guards = Guards(mark_tensor)
-    return guards if replace_npu_allocator(guards.allocate, guards.free) else None
+    return guards if guards.installed else None
 
 
 def _runtime() -> ctypes.CDLL:

@@ -1,11 +1,15 @@
 """Transposed, sliced, offset and expanded views give what their dense copies give."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
 from opharness.checks import memory
+from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
-from opharness.suite import TensorList, TensorSpec
+from opharness.checks.repeats import on_call
+from opharness.device.faults import Refusal
+from opharness.suite.case import Case, Layout, TensorList, TensorSpec
 
 _STRIDES = "the kernel takes {0} for dense; call {0}.contiguous() first, or refuse with TORCH_CHECK"
 _OFFSET = "take {0}'s address from data_ptr(), not from its storage, and assume no alignment"
@@ -13,21 +17,45 @@ _OFFSET = "take {0}'s address from data_ptr(), not from its storage, and assume 
 
 def check(exam: Examination) -> None:
     call = exam.call()
-    if exam.trial.expected is not None:
-        findings = exam.trial.compare(call.outputs, call.blocks, call.poison).findings
-        if all(finding.severity != "error" for finding in findings):
-            return memory.check(exam, call, exam.judge(call))
-    # The view is to blame only if the same values are handled rightly without it.
-    arguments = tuple((name, _dense(argument)) for name, argument in exam.case.arguments)
-    dense = exam.call(case=replace(exam.case, arguments=arguments))
-    if exam.judge(dense) and exam.holds(call, dense.outputs, _circumstance(exam)):
-        memory.check(exam, call, True)
+    vouched = exam.trial.expected is not None and exam.judge(call, quietly=True)
+    if not vouched and not _as_if_dense(exam, call):
+        return
+    memory.check(exam, call, right=True)
+    if not exam.failed:
+        _all_at_once(exam, call)
 
 
-def _dense(argument: Any) -> Any:
-    if isinstance(argument, TensorList):
-        return TensorList(tuple(map(_dense, argument.items)))
-    return replace(argument, layout="contiguous") if isinstance(argument, TensorSpec) else argument
+def _as_if_dense(exam: Examination, call: Call) -> bool:
+    """The view is to blame only if the same values go right without it, and wrong with it again."""
+    dense = exam.call(case=_laid_out(exam.case, "contiguous"))
+    if not exam.judge(dense):
+        return False
+    if faults := exam.faults(call, dense.outputs):
+        steady = exam.faults(exam.call(), dense.outputs)
+        exam.report(map((_circumstance(exam) if steady else on_call(exam, 1)).explain, faults))
+    return not faults
+
+
+def _all_at_once(exam: Examination, call: Call) -> None:
+    """Ops have short cuts for arguments that are laid out alike."""
+    twist, tensors = exam.case.twist, call.arguments.tensors
+    if twist is None or len(tensors) < 2 or twist.argument != tensors[0].parameter:
+        return
+    if twist.kind in ("transposed", "sliced"):
+        when = f"when every tensor is a {twist.kind} view"
+        hint = "equal strides do not make tensors contiguous; the output must follow them too"
+        circumstance = Circumstance("layouts", when, "ignores equal strides", hint)
+        with contextlib.suppress(Refusal):
+            exam.holds(exam.call(case=_laid_out(exam.case, twist.kind)), call.outputs, circumstance)
+
+
+def _laid_out(case: Case, layout: Layout) -> Case:
+    def changed(argument: Any) -> Any:
+        if isinstance(argument, TensorList):
+            return TensorList(tuple(replace(item, layout=layout) for item in argument.items))
+        return replace(argument, layout=layout) if isinstance(argument, TensorSpec) else argument
+
+    return replace(case, arguments=tuple((name, changed(one)) for name, one in case.arguments))
 
 
 def _circumstance(exam: Examination) -> Circumstance:

@@ -17,7 +17,7 @@ from opharness.ops.hooks import InnerOps
 from opharness.results import Finding
 
 _WARM_UP = 4  # calls that fill the op's caches
-_WINDOWS = (24, 40, 64, 128, 256)  # calls between readings; most sound ops stop after the first
+_WINDOWS = (60, 100, 160, 256)  # calls between readings; most sound ops stop after the first
 _ENOUGH_BYTES = 1 << 29  # in one window, before a leak can exhaust the card
 _BUDGET_S = 30.0
 
@@ -84,7 +84,7 @@ def check(exam: Examination) -> None:
         if not (rates := _steady_growth(readings)):
             return
         costly = rates[0] * window > _ENOUGH_BYTES or time.monotonic() > deadline
-        if costly and len(readings) > 3:
+        if costly and len(readings) > 2:
             break
     message = f"leaks about {rates[0]:,.0f} bytes a call, still after {next(numbers) - 1} calls"
     hint = "a tensor or an aclrtMalloc of every call is kept; free it, or bound the cache"

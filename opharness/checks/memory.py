@@ -1,27 +1,23 @@
 """Unwritten elements, and results that depend on what memory held: one call on two poisons."""
 
-import zlib
 from collections.abc import Iterator
 
 import torch
 
 from opharness.checks import agreement
-from opharness.checks.call import Call, Fills
+from opharness.checks.call import Call
 from opharness.checks.compare import locate, wrong_map
 from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.poison import POISON, Fills, made_of, second_poison
 from opharness.checks.repeats import on_call
-from opharness.checks.views import POISON
 from opharness.results import Finding
 
-# NaN slips through a maximum or a comparison, so the second poison is a number: as a float of any
-# width, these bytes are huge, hugely negative and ordinary.
-_SECOND_FILLS = (0x7B, 0xFB, 0x3C)
 _TWICE_UP_TO = 1 << 21  # bytes of input and output; above it, a reference and NaN must do
 
 _NO_GUARDS = Finding(
     "memory",
     "warning",
-    "was checked with poison alone: guard bands were not run, as torch_npu took no allocator",
+    "had poison alone: guard bands were not run, as their allocator could not be installed",
     "guard bands not run",
 )
 _UNSET = Circumstance(
@@ -47,11 +43,10 @@ def check(exam: Examination, first: Call, right: bool) -> None:
     size = sum(one.nbytes for one in (*first.bases, *first.outputs) if one is not None)
     if size > _TWICE_UP_TO and right and first.trial.expected is not None:
         return
-    shapes = repr([base.shape for base in first.bases])
-    fill = _SECOND_FILLS[zlib.crc32(shapes.encode()) % len(_SECOND_FILLS)]
+    fill = second_poison(first.bases)
     second = exam.call(fills=Fills(fill, fill))
     if agreement.identical(second.outputs, first.outputs):
-        return
+        return exam.report(_odd_bools(first))
     if unwritten := list(_unwritten(first, second, fill, exam.suite.nondeterministic)):
         return exam.report(unwritten)
     if right:
@@ -80,7 +75,7 @@ def _unwritten(first: Call, second: Call, fill: int, random: bool) -> Iterator[F
             continue
         if random and one.itemsize < 4:  # so few bits would match both poisons by chance
             continue
-        untouched = _made_of(one, POISON) & _made_of(other, fill)
+        untouched = made_of(one, POISON) & made_of(other, fill)
         if count := int(untouched.sum()):
             place = locate(untouched, one.itemsize, first.blocks)
             hint = place.hint or "torch.empty leaves old bytes; write every element"
@@ -94,7 +89,11 @@ def _unwritten(first: Call, second: Call, fill: int, random: bool) -> Iterator[F
             )
 
 
-def _made_of(values: torch.Tensor, byte: int) -> torch.Tensor:
-    flat = torch.empty(values.numel(), dtype=values.dtype)
-    flat.view(values.shape).copy_(values)
-    return (flat.view(torch.uint8) == byte).view(*values.shape, values.itemsize).all(-1)
+def _odd_bools(call: Call) -> Iterator[Finding]:
+    for name, output in zip(call.names, call.outputs, strict=True):
+        if output is None or output.dtype != torch.bool or output.numel() == 0:
+            continue
+        if (byte := int(output.view(torch.uint8).max())) > 1:
+            message = f"stores True in {name} as the byte {byte}"
+            hint = "torch's kernels take a bool to be 0 or 1"
+            yield Finding("memory", "error", message, "bool is not 0 or 1", (("hint", hint),))

@@ -10,7 +10,10 @@ from opharness.checks.views import Arguments
 from opharness.device.faults import Refusal
 from opharness.suite import Case, describe
 
-_KEY = "a cached tiling or buffer is reused for a call that it does not fit; widen the cache's key"
+_KEY = (
+    "unless that call fails on its own too, a cached tiling or buffer is reused where it does not "
+    "fit; widen the cache's key"
+)
 _NEW_VALUES = Circumstance(
     "order",
     "when the same tensors come again with new values",

@@ -56,7 +56,5 @@ class Pipeline:
         calm = exam.plain_call(self._trial, self._case)
         if calm is None:
             return False
-        seen = Call.read(
-            self._trial, self._arguments, self._consumed, calm.blocks, None, self._bases
-        )
+        seen = Call.read(self._trial, self._arguments, self._consumed, calm.blocks, self._bases)
         return exam.holds(replace(seen, arguments=calm.arguments), calm.outputs, circumstance)

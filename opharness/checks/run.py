@@ -35,7 +35,7 @@ _CHECKS: dict[Focus, Callable[[Examination], None]] = {
     "meta": meta.check,
     "gradients": gradients.check,
 }
-_last_trial = LastTrial()
+last_trial = LastTrial()
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Checked:
 
 def run_case(subject: Subject, case: Case, seed: int) -> Checked:
     try:
-        trial = _last_trial.get(subject.suite, case, seed)
+        trial = last_trial.get(subject.suite, case, seed)
     except UserError as error:
         raise _unless_probe(case, error) from None
     exam = Examination(subject, case, seed, trial)

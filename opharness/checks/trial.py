@@ -49,7 +49,9 @@ class Trial:
         names = self._output_names(len(self.expected or ()))
         return [self.suite.tolerance(self.dtype, at, name) for at, name in enumerate(names)]
 
-    def compare(self, outputs: Outputs, blocks: int | None, poison: int | None) -> Comparison:
+    def compare(
+        self, outputs: Outputs, blocks: int | None, poison: int | None = None
+    ) -> Comparison:
         suite, expected = self.suite, self.expected
         assert expected is not None
         context = Context(

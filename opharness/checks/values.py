@@ -13,6 +13,7 @@ from opharness.suite.case import Pattern, TensorSpec
 
 Array = NDArray[Any]
 
+_EXTREME = 5.5
 _TINY = 2.0**-12  # squares vanish in float16, and beside the usual epsilons
 _LARGE = 300.0  # squares overflow float16, and exponentials float32
 _TIES = np.array([-2.5, -1, -0.5, -0.0, 0, 0, 0.5, 1, 1.5, 2], dtype=np.float32)
@@ -52,6 +53,8 @@ def _draw(
         return torch.from_numpy(_integers(spec, grid, dtype, pattern, rng)).to(dtype)
     if spec.bounds is None:
         values = _floats(grid, pattern, rng)
+        if dtype == torch.bfloat16 and pattern == "large":
+            values[3:4] *= 256  # past float16's range, in case the kernel passes through it
         if dtype.itemsize == 1:  # float8 has a short range, and mostly no infinity
             largest = torch.finfo(dtype).max
             values = np.clip(values * (256 if pattern == "tiny" else 1), -largest, largest)
@@ -62,6 +65,8 @@ def _draw(
 
 def _floats(grid: tuple[int, int], pattern: Pattern, rng: np.random.Generator) -> Array:
     values: Array = rng.standard_normal(grid, dtype=np.float32)
+    if grid[1] > 16:  # or a maximum would seldom notice that the end of a long row is missing
+        values[0, -1], values[-1, -1] = -_EXTREME, _EXTREME
     if pattern == "normal":
         return values
     if pattern == "ties":
@@ -74,6 +79,9 @@ def _floats(grid: tuple[int, int], pattern: Pattern, rng: np.random.Generator) -
     values[2:3] = np.abs(values[2:3])
     if pattern == "nonfinite":
         _sprinkle(values, (np.nan, np.inf, -np.inf), rng)
+        if grid[0] >= 16:  # rows as an attention mask leaves them, from either side
+            values[4:6] = rng.standard_normal((2, grid[1]))
+            values[4, : grid[1] * 3 // 4] = values[5, grid[1] // 4 + 1 :] = -np.inf
     return values
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
+from opharness.checks.poison import POISON
 from opharness.suite import Case, TensorList, TensorSpec
 
-POISON = 0xFF  # NaN in every float dtype, and -1 in the signed integers
 _OFFSET = 3  # elements: off every 32-byte boundary, whatever the dtype
 _SLACK = 5  # elements of someone else's data, after a view and between its rows
 
@@ -32,6 +32,7 @@ class Geometry:
         reach = sum((size - 1) * step for size, step in zip(self.shape, self.strides, strict=True))
         dense = self.offset == 0 and reach < values.numel()
         length = self.offset + reach + 1 + (0 if dense else _SLACK)
+        fill = fill & 1 if values.dtype == torch.bool else fill  # no other byte survives a copy
         base = torch.full((length * values.itemsize,), fill, dtype=torch.uint8).view(values.dtype)
         distinct = tuple(slice(None) if step else slice(1) for step in self.strides)
         self.view(base)[distinct] = values[distinct]

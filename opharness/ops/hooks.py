@@ -1,34 +1,57 @@
 """Private hooks into torch's allocations, for the memory checks."""
 
 import ctypes
+import os
+import platform
+import subprocess
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from opharness import cache
+from opharness.cache.tools import compiler
+from opharness.errors import UserError
+
 _Allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)
-_Free = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)
 _callbacks: list[object] = []  # torch_npu holds only their addresses
 
 
 def replace_npu_allocator(
-    allocate: Callable[[int, int], int | None], free: Callable[[int], None]
-) -> bool:
-    """Gives torch_npu `allocate(size, card)` and `free(address)`. False if it cannot take them."""
+    allocate: Callable[[int, int], int | None],
+) -> Callable[[], int | None] | None:
+    """Has torch_npu call `allocate(size, card)`, or gives None if it will not.
+
+    The function that it gives hands over the addresses that were freed, one a call, and then None.
+    """
     native = sys.modules["torch_npu"]._C
-    callbacks = (
-        _Allocate(lambda size, card, stream: allocate(size, card)),
-        _Free(lambda address, size, card, stream: free(address)),
-    )
+    callback = _Allocate(lambda size, card, stream: allocate(size, card))
     try:
-        addresses = (ctypes.cast(callback, ctypes.c_void_p).value for callback in callbacks)
+        freed = _freed_library()
+        pair = (callback, freed.opharness_note_freed)
+        addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in pair)
         native._npu_changeCurrentAllocator(native._npu_customAllocator(*addresses))
     except (AttributeError, RuntimeError):  # an old torch_npu, or the allocator is in use
-        return False
-    _callbacks.extend(callbacks)
-    return True
+        return None
+    except (UserError, OSError, subprocess.CalledProcessError):  # no compiler, or no cache
+        return None
+    _callbacks.append(callback)
+    freed.opharness_take_freed.restype = ctypes.c_void_p
+    return freed.opharness_take_freed
+
+
+def _freed_library() -> ctypes.CDLL:
+    source = Path(__file__).with_name("freed.cpp")
+    library = cache.section("hooks") / f"{cache.digest(source.read_bytes(), platform.machine())}.so"
+    if not library.exists():
+        partial = library.with_suffix(f".{os.getpid()}")
+        command = [*compiler(), "-O2", "-shared", "-fPIC", "-pthread", source, "-o", partial]
+        subprocess.run(command, check=True, capture_output=True)
+        partial.replace(library)
+    return ctypes.CDLL(str(library))
 
 
 class InnerOps(TorchDispatchMode):

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from opharness.checks.inputs import to_device
-from opharness.checks.trial import LastTrial
+from opharness.checks.run import last_trial
 from opharness.device.faults import OutOfMemory, Refusal
 from opharness.device.subject import Subject
 from opharness.ops.references import resolve
@@ -29,12 +29,11 @@ _ESCAPES = Finding(
         ("hint", "launch on the current stream, or make it wait for the other before returning"),
     ),
 )
-_last_trial = LastTrial()
 
 
 def measure_case(subject: Subject, case: Case, seed: int) -> tuple[Timing, tuple[Finding, ...]]:
     suite, device = subject.suite, subject.device
-    inputs = _last_trial.get(suite, case, seed).inputs
+    inputs = last_trial.get(suite, case, seed).inputs
     with subject.watched():
         arguments = to_device(case, inputs, device)
     work = Workload(
