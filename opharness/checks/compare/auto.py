@@ -43,12 +43,16 @@ def _can_rerun(expected: Expected) -> bool:
 
 
 def _other_answers(expected: Expected) -> list[torch.Tensor]:
-    """The yardstick may overflow, and torch may give NaN in one dtype and infinity in another."""
+    """Values that are right because torch gives them too."""
     answers = [] if expected.yardstick is None else [flat(expected.yardstick)]
-    golden = expected.values.double()
-    if not golden.isfinite().all() and expected.native is not None:
-        answers.append(torch.where(golden.isfinite(), golden, flat(expected.native).double()))
-    return answers
+    if expected.evidence is None or expected.native is None:
+        return answers
+    native, golden = flat(expected.native).double(), expected.values.double()
+    if expected.evidence.is_one_kernel:
+        return [*answers, native]
+    # Steps in a narrow dtype may overflow, which is a fault to find. Here they only choose between
+    # NaN and infinity.
+    return [*answers, torch.where(golden.isfinite(), golden, native)]
 
 
 def allowance(expected: Expected, dtype: torch.dtype, golden: Floats, part: slice) -> Floats:

@@ -134,9 +134,9 @@ def _zeros_pass(rule: Rule, expected: Expected) -> bool:
 
 
 def _vacuous(expected: Expected, dtype: torch.dtype) -> Finding:
-    message = f"would pass with zeros too{subject_of(expected)}"
+    message = f"would pass with zeros{subject_of(expected)}"
     if not expected.values.to(dtype).double().any():
-        hint = "zeros are the right answer here, so this case shows little"
-        return Finding("vacuous", "warning", message, "zeros are expected", (("hint", hint),))
+        message += ", as they are the right answer here"
+        return Finding("vacuous", "warning", message, "zeros are expected")
     hint = "the tolerance exceeds the values: lower atol, or give the inputs a larger range"
     return Finding("vacuous", "warning", message, "zeros would pass", (("hint", hint),))

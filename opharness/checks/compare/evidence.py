@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from opharness.checks.compare.formats import Floats, doubles, flat
-from opharness.checks.compare.modes import Coarsen
+from opharness.checks.compare.modes import Coarsen, Steps
 from opharness.checks.compare.reference import Outputs, Reference
 
 NUDGE = 2.0**-42  # far above float64's rounding, and small enough to tell a slope from a jump
@@ -38,7 +38,12 @@ class Evidence:
 
     def native(self, index: int) -> torch.Tensor | None:
         """The reference as torch computes it on the inputs' own dtypes."""
-        return self._pick(self._native, index)
+        return self._pick(self._native[0], index)
+
+    @property
+    def is_one_kernel(self) -> bool:
+        """Whether the reference is a single call of torch, with no steps to round between."""
+        return self._native[1] == 1
 
     def sensitivity(self, index: int) -> Floats:
         """How far each element moves when the inputs move at random, per unit of relative move.
@@ -87,8 +92,9 @@ class Evidence:
         return self._reference.attempt(torch.float32)
 
     @cached_property
-    def _native(self) -> Outputs:
-        return self._reference.attempt(None)
+    def _native(self) -> tuple[Outputs, int]:
+        with Steps() as steps:
+            return self._reference.attempt(None), steps.count
 
     @cached_property
     def _coarse(self) -> Outputs:

@@ -1,4 +1,4 @@
-"""Changes what torch's functions do inside a reference, which is left as it was written."""
+"""Watches or changes what torch does inside a reference, which is left as it was written."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,3 +50,17 @@ class Coarsen(TorchFunctionMode):
         if name not in BUILT_AROUND_ONE:
             return result
         return result.add_(torch.finfo(torch.float32).eps)
+
+
+class Steps(TorchFunctionMode):
+    """Counts the calls that compute tensors."""
+
+    count = 0
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        first = result[0] if isinstance(result, tuple | list) and result else result
+        self.count += isinstance(first, torch.Tensor) and func is not torch.Tensor.clone
+        return result

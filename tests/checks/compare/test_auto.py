@@ -123,6 +123,16 @@ def test_tanh_may_be_built_from_exp_but_expm1_may_not(dtype):
     assert errors(x.float().exp() - 1, torch.expm1, x.float())
 
 
+@each_float
+def test_a_lone_torch_kernel_passes_even_where_it_is_poor(dtype):
+    def norm(x):
+        return F.layer_norm(x, (1,))  # exactly 0, but ATen multiplies before it subtracts
+
+    x = randn(50, 1, dtype=dtype) * 300
+    assert errors(norm(x), norm, x) == []
+    assert errors(norm(x) + 1, norm, x)
+
+
 def test_a_tie_is_no_excuse():
     x = torch.arange(-20, 20) + 0.5
     assert errors((x + 0.5).floor(), torch.round, x)

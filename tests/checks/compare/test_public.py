@@ -46,7 +46,7 @@ def test_it_takes_tensors_sequences_wider_dtypes_and_references():
 
 
 def test_zeros_that_would_pass_are_a_warning():
-    with pytest.warns(UserWarning, match="would pass with zeros too"):
+    with pytest.warns(UserWarning, match="would pass with zeros"):
         assert_close(X / 1000, X / 1000, rtol=0, atol=0.1)
 
 
