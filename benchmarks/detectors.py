@@ -86,7 +86,7 @@ def with_strays(logs, rng):
 def by_opharness(times):
     points = np.zeros(len(times), POINT)
     points["time_us"] = times
-    points["low_us"] = points["high_us"] = np.nan
+    points["low_us"] = points["high_us"] = points["control"] = np.nan
     key = SeriesKey("op", "case", "card", "device")
     series = Series(key, points, np.arange(len(times)), np.zeros(len(times)), (), 0.05)
     return assess(series).rise is not None

@@ -45,6 +45,7 @@ class Timing:
     peak_flops_per_s: float | None = None
     peak_memory_bytes: int | None = None
     baseline_us: float | None = None
+    control_us: float | None = None  # on the wall clock: fixed host work, timed alongside
 
 
 @dataclass(frozen=True)

@@ -19,10 +19,12 @@ POINT = np.dtype(
     [
         ("series", "<i8"),
         ("first_us", "<f8"),  # as in results.jsonl
-        ("time_us", "<f8"),  # the median of the remeasurements, where there are any
+        ("time_us", "<f8"),  # that of the remeasurement that counts, if there are any
         ("low_us", "<f4"),  # with high_us, spans the intervals of all measurements; NaN if imported
         ("high_us", "<f4"),
         ("spread", "<f4"),  # standard deviation of log time between processes
+        ("control", "<f4"),  # log time of the wall clock's control work; NaN on other clocks
+        ("control_spread", "<f4"),
         ("card", "<i4"),  # a place in the list of cards
         ("repeats", "u1"),  # remeasurements that gave a time
         ("attempts", "u1"),
@@ -108,11 +110,15 @@ def digest(folder: Path) -> Digest:
 def _point(
     first: dict[str, Any], attempts: list[dict[str, Any]], cards: dict[str | None, int]
 ) -> tuple[float, ...]:
-    settled, spread, repeats = first, 0.0, []
+    settled, spread, control_spread, repeats = first, 0.0, 0.0, []
     low, high = _interval(first)
     if attempts and (repeats := sorted(filter(_timed, attempts), key=lambda each: each["time_us"])):
         # The first time was picked for being odd, so it has no vote.
         settled = repeats[(len(repeats) - 1) // 2]
+        controls = [_control(each) for each in (first, *repeats)]
+        if not math.isnan(sum(controls)):
+            settled = min(repeats, key=_control)  # when the machine was quietest
+            control_spread = statistics.stdev(controls)
         spread = statistics.stdev(math.log(each["time_us"]) for each in (first, *repeats))
         lows, highs = zip((low, high), *map(_interval, repeats), strict=True)
         low, high = min(lows), max(highs)
@@ -123,12 +129,19 @@ def _point(
         low,
         high,
         spread,
+        _control(settled),
+        control_spread,
         cards.setdefault(str(card) if card else None, len(cards)),
         min(len(repeats), 255),
         min(len(attempts), 255),
         _CACHES.get(str(first.get("cache")), 0),
         bool(first.get("noisy")),
     )
+
+
+def _control(record: dict[str, Any]) -> float:
+    time = _number(record.get("control_us"))
+    return math.log(time) if 0 < time < math.inf else math.nan
 
 
 def _interval(record: dict[str, Any]) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from opharness.history.load import Load
 from opharness.history.steps import (
     SHORTEST,
     Fit,
@@ -72,6 +73,7 @@ class _Assessor:
     def __init__(self, series: Series) -> None:
         self.points, self.offsets = series.points, series.card_offsets
         self.logs: Floats = np.log(self.points["time_us"]) - self.offsets
+        self.load = Load(self.points)
         self.last = len(self.logs) - 1
         self.limit = math.log1p(series.threshold) - 1e-9
         self.clock = self._clock(series.key.clock)
@@ -124,7 +126,8 @@ class _Assessor:
     def _jump(self, night: int, z: float) -> float:
         """How far a night lies from those before, if all its processes agree beyond noise; or 0."""
         start = max(night - _RECENT, *(edge for edge in self.edges if edge < night))
-        recent = self.logs[start:night]
+        nights = self.load.no_busier(np.arange(start, night), night)
+        recent = self.logs[nights]
         usual = middle(recent)
         jump = float(self.logs[night]) - usual
         if abs(jump) < self.limit:
@@ -132,7 +135,7 @@ class _Assessor:
         slower, side = jump > 0, math.copysign(1, jump)
         clearance = self.limit / 2
         if len(recent) < SHORTEST:  # too few to show their noise, so their intervals must do
-            ends = (side * (self._bound(each, not slower) - usual) for each in range(start, night))
+            ends = (side * (self._bound(each, not slower) - usual) for each in nights.tolist())
             clearance = max(clearance, min(ends))
         if side * (self._bound(night, slower) - usual) <= clearance:
             return 0.0
@@ -145,7 +148,9 @@ class _Assessor:
         scale = math.sqrt(squares / (1 + len(recent) + repeats))
         # Processes of one night share the machine's load, so they count for two at most.
         error = scale * math.sqrt(1 / min(1 + repeats, 2) + 1 / len(recent))
-        return jump if abs(jump) >= z * error else 0.0
+        # A suspect that load would explain is still measured again, in hope of a quiet moment.
+        excuse = 0.0 if slower and z == _SUSPECT_Z else self.load.explains(jump, nights, [night])
+        return jump if abs(jump) - excuse >= max(z * error, self.limit) else 0.0
 
     def _reference(self, earlier: list[Segment]) -> Segment:
         """The lowest level that chance does not explain. It never drifts up to meet a slowdown."""
@@ -186,9 +191,12 @@ class _Assessor:
         else:
             # The threshold is a true size, which an estimate may miss by its own error.
             smallest, z = max(self.limit - 2.5 * error, 0.6 * self.limit), _LIKELY_Z
-        if after - before < max(smallest, z * error) or self._back_to_normal(before, after):
+        size = after - before
+        if not held:
+            size -= self.load.explains(size, best.span, now.span)
+        if size < max(smallest, z * error) or self._back_to_normal(before, after):
             return None
-        certain = after - before >= _CERTAIN_Z * error
+        certain = size >= _CERTAIN_Z * error
         repeated = since + np.flatnonzero(self.points["repeats"][since:] >= 2)
         seen_again = any(self._bound(night, lower=True) > normal for night in repeated.tolist())
         confirmed = self.clock is _EXACT or held or (certain and seen_again)
@@ -202,6 +210,8 @@ class _Assessor:
     def _gain(self, segments: list[Segment]) -> float | None:
         *earlier, now = segments
         news_for = 1 if self.clock is _EXACT or now.start in self.confirmed else 5
-        if earlier and now.nights <= news_for and earlier[-1].level - now.level >= self.limit:
-            return now.level - earlier[-1].level
-        return None
+        if not earlier or now.nights > news_for:
+            return None
+        gain = now.level - earlier[-1].level
+        excuse = self.load.explains(gain, earlier[-1].span, now.span)
+        return gain if gain + excuse <= -self.limit else None

@@ -37,6 +37,10 @@ class Segment:
         return self.stop - self.start
 
     @property
+    def span(self) -> range:
+        return range(self.start, self.stop)
+
+    @property
     def votes(self) -> int:
         return max(self.nights - self.strays, 1)
 

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from opharness.device.interface import Device
 from opharness.results import Timing
 from opharness.timing.conditions import Lead, Scratch
+from opharness.timing.control import Control
 from opharness.timing.memory import MemoryUse, MemoryWatch
 from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
 from opharness.timing.workload import Workload
@@ -53,6 +54,7 @@ class _Sampler:
         self._host_us: list[float] = []
         self._escapes = False
         self._lead: Lead | None = None
+        self._control = Control()
 
     def run(self, budget_s: float) -> Timing:
         queued = self._device.asynchronous and not self._modelled
@@ -79,6 +81,7 @@ class _Sampler:
             escapes_stream=self._escapes,
             bytes_moved=last.bytes_moved,
             peak_memory_bytes=last.memory.peak_bytes if last.memory else None,
+            control_us=self._control.time_us,
         )
 
     def _estimate(self, budget_s: float, trial: _Trial) -> Estimate:
@@ -90,6 +93,8 @@ class _Sampler:
         began = perf_counter()
         while True:
             sample = self._sample()
+            if self._device.info.clock == "wall":
+                self._control.sample_if_due()
             if sample is not None and (result := rule.add(sample, perf_counter() - began)):
                 return result
 

@@ -11,7 +11,7 @@ from opharness.history.timeline import Series
 def rise(logs):
     points = np.zeros(len(logs), POINT)
     points["time_us"] = 100 * np.exp(logs)
-    points["low_us"] = points["high_us"] = np.nan
+    points["low_us"] = points["high_us"] = points["control"] = np.nan
     key = SeriesKey("op", "case", "card", "device")
     return assess(Series(key, points, np.arange(len(logs)), np.zeros(len(logs)), (), 0.05)).rise
 

@@ -64,6 +64,31 @@ def test_twenty_gated_runs_on_a_noisy_wall_clock_raise_no_alarm(reports):
     assert statuses(verdict) == ["slower"] and "10 cases" in verdict.lines()[1]
 
 
+def under_load(rng, load, time_us, sensitive=True):
+    """One process on a machine that runs `load` times slower than at its best."""
+    load *= rng.lognormal(0, 0.04 if load > 1 else 0.005)
+    return [timed(time_us * load**sensitive, device=WALL, control_us=8 * load)]
+
+
+def test_a_machine_that_is_busy_for_many_runs_raises_no_alarm(reports):
+    rng, nights = np.random.default_rng(2), Nights(reports, WALL)
+
+    def night(load, time_us=100):
+        return nights.run(under_load(rng, load, time_us), lambda: under_load(rng, load, time_us))
+
+    for load in [1] * 6 + [1.7] * 10 + [1] * 2:
+        assert {"slower", "faster"}.isdisjoint(statuses(night(load)))
+        assert nights.open() == []
+    assert night(1, 120).slowdowns
+
+
+def test_a_busy_machine_is_no_excuse_for_an_op_that_load_does_not_touch(reports):
+    rng, nights = np.random.default_rng(2), Nights(reports, WALL)
+    nights.run(under_load(rng, 1, 100, False))
+    slow = [under_load(rng, 1.7, 125, False) for _ in range(5)]
+    assert nights.run(slow.pop(), slow.pop).slowdowns
+
+
 def test_the_threshold_is_the_ops_own(reports):
     nights = Nights(reports, MODEL)
     nights.time(100)
