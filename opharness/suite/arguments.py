@@ -16,7 +16,7 @@ from opharness.suite.limits import MAX_RANK
 from opharness.suite.space import CASE_DTYPE, Bound, Choices, TensorArgument
 from opharness.suite.tables import validate
 
-_LIST_LENGTHS = (3, 1)
+_LIST_LENGTHS = (5, 1)
 _PYTHON_TYPES = {
     "int": (int,),
     "float": (int, float),

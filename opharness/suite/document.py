@@ -9,8 +9,8 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
-    SkipValidation,
     WithJsonSchema,
+    WrapValidator,
     model_validator,
 )
 
@@ -76,6 +76,8 @@ def _function_or_op(text: str) -> str:
 
 _Item = TypeVar("_Item")
 Several = Annotated[list[_Item], BeforeValidator(as_list), Field(min_length=1)]
+# In the JSON Schema, but checked in `bind`, where the op says which form is meant.
+Later = Annotated[_Item, WrapValidator(lambda value, _: value)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Dtype = Annotated[
     str,
@@ -121,7 +123,7 @@ class SweepTable(Table):
     """Every other key is a size: a list of values, limits, or an expression."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, SkipValidation[int | str | list[Any] | SizeTable]]
+    __pydantic_extra__: dict[str, Later[int | str | list[Any] | SizeTable]]
 
     dtype: Several[Dtype] | None = None
     block_dim: Several[BlockDim] | None = None
@@ -157,7 +159,7 @@ class OutputToleranceTable(BoundTable):
     """Every other key is a dtype."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, SkipValidation[Standard | BoundTable]]
+    __pydantic_extra__: dict[str, Later[Standard | BoundTable]]
 
 
 class ToleranceTable(OutputToleranceTable):
@@ -198,7 +200,7 @@ class SuiteDocument(Table):
     inputs: FunctionName | None = Field(None, description="A function that builds arguments")
     compare: FunctionName | None = Field(None, description="A comparison of your own")
     nondeterministic: bool = Field(False, description="Equal calls may differ in rounding")
-    args: dict[str, SkipValidation[str | float | bool | list[Any] | TensorTable]] = Field(
+    args: dict[str, Later[str | float | bool | list[Any] | TensorTable]] = Field(
         {}, description="By their names in the schema"
     )
     sweep: SweepTable = Field(default_factory=lambda: SweepTable.model_validate({}))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from opharness.errors import UserError
 from opharness.suite.covering import each_value
@@ -17,9 +18,15 @@ _LONG_REDUCTION = 4096
 _PAST_INT32 = (1 << 31) + (1 << 16)
 _PROPORTIONS = (1, 0.75, 0.625, 0.875)
 
+# One rank of `*S` leads, and gets every edge. One that supports it gets the essential edges, and
+# an extra one gets those only in the full sweep.
+_Role = Literal["lead", "support", "extra"]
+
 
 @dataclass(frozen=True)
 class Stop:
+    """Sizes to try, and how widely."""
+
     point: Point
     tier: Tier
     spread: Spread = "one"
@@ -27,6 +34,8 @@ class Stop:
 
 
 class Plan:
+    """The sizes for one geometry. They depend on no dtype but through its width in bytes."""
+
     def __init__(self, geometry: Geometry) -> None:
         self._geometry = geometry
         self._stops: dict[tuple[int, bool], list[Stop]] = {}
@@ -126,25 +135,30 @@ class Plan:
                 return frame.point(values)
         raise UserError("sweep.huge: its limits leave no tensor of over 2^31 elements.")
 
-    def _tour(self, frame: Frame, item_bytes: int, widest: Tier) -> Iterator[Stop]:
-        """One frame gets every edge, a flat one if there is one. The others get what is left."""
+    def _role(self, frame: Frame) -> _Role:
         flat = (one for one in self._frames if one.is_flat and not one.is_probe)
-        leads, probe = frame is next(flat, self._main), frame.is_probe
+        if frame is next(flat, self._main):
+            return "lead"
         declared = any(size.shapes or size.ranks for size in self._geometry.sizes)
-        is_minor = not (leads or declared or frame is self._main)
-        elements = 1 << 16 if leads or frame is self._main else 1 << 12
-        for odd in (True,) if is_minor else (True, False):
-            if (values := self._balanced(frame, elements, odd)) is not None:
-                spread: Spread = "all" if odd and not is_minor else "one"
-                yield Stop(frame.point(values), Tier.SMOKE if odd else Tier.DEFAULT, spread, probe)
-        has_lists = any(axis.domain.listed[1:] for axis in frame.axes)
-        is_toured = not probe and (not is_minor or has_lists or widest is Tier.FULL)
-        for wish in wishes(frame, item_bytes) if is_toured else ():
+        return "support" if declared or frame is self._main else "extra"
+
+    def _tour(self, frame: Frame, item_bytes: int, widest: Tier) -> Iterator[Stop]:
+        role = self._role(frame)
+        elements = 1 << 16 if role == "lead" or frame is self._main else 1 << 12
+        if (values := self._balanced(frame, elements, odd=True)) is not None:
+            spread: Spread = "one" if role == "extra" else "all"
+            yield Stop(frame.point(values), Tier.SMOKE, spread, frame.is_probe)
+        if frame.is_probe or (role == "extra" and widest is not Tier.FULL):
+            return
+        if role != "extra" and (values := self._balanced(frame, elements)) is not None:
+            yield Stop(frame.point(values), Tier.DEFAULT)
+        for wish in wishes(frame, item_bytes):
             tier, spread = wish.tier, wish.spread
-            if not leads and not any(frame.axes[index].domain.listed[1:] for index in wish.keep):
-                if is_minor and tier > Tier.ESSENTIAL:
+            if role != "lead" and not any(frame.axes[i].domain.listed[1:] for i in wish.keep):
+                is_essential = tier <= Tier.ESSENTIAL
+                if role == "extra" and not is_essential:
                     continue
-                tier = Tier.FULL if is_minor or tier > Tier.ESSENTIAL else Tier.DEFAULT
+                tier = Tier.DEFAULT if role == "support" and is_essential else Tier.FULL
                 spread = "one"
             if tier <= widest and (values := granted(frame, wish)) is not None:
                 yield Stop(frame.point(values), tier, spread)
