@@ -1,6 +1,9 @@
 """The op keeps its place in the caller's stream, and its memory until its kernel has run."""
 
+import itertools
 import random
+from contextlib import nullcontext
+from typing import Any
 
 import torch
 
@@ -42,34 +45,41 @@ def check(exam: Examination) -> None:
         return
     with exam.subject.watched():
         backlog = Backlog(exam.device, exam.device.torch_device)
-    for number, task_queue in enumerate((False, True), start=1):
-        if not _behind_producer(exam, backlog, number, task_queue).holds(_BUSY):
-            return
-    with exam.device.side_stream():
-        pipeline = _behind_producer(exam, backlog, 3, task_queue=False)
-    if pipeline.holds(_SIDE):
-        _burst(exam, backlog)
+    numbers = itertools.count(1)
+    for circumstance, task_queue in ((_BUSY, False), (_BUSY, True), (_SIDE, False)):
+        # On a busy host the backlog may run out too soon. That call counts, but proves too little.
+        for seconds in (HOLD_S, 4 * HOLD_S, 16 * HOLD_S):
+            with exam.device.side_stream() if circumstance is _SIDE else nullcontext():
+                pipeline = Pipeline(exam, next(numbers), exam.case)
+                _launch(exam, pipeline, backlog, seconds, task_queue)
+            if not pipeline.holds(circumstance):
+                return
+            if pipeline.was_behind:
+                break
+    _burst(exam, backlog, next(numbers))
 
 
-def _behind_producer(
-    exam: Examination, backlog: Backlog, number: int, task_queue: bool
-) -> Pipeline:
-    pipeline = Pipeline(exam, number, exam.case)
+def _launch(
+    exam: Examination, pipeline: Pipeline, backlog: Backlog, seconds: float, task_queue: bool
+) -> None:
     exam.subject.wait()
     stream = exam.device.api.current_stream()
-    with exam.subject.watched(), backlog.holding(HOLD_S, task_queue):
-        pipeline.launch()
+    with exam.subject.watched(), backlog.holding(seconds, task_queue):
+        pipeline.launch(backlog)
     exam.subject.wait()
+    _restore(exam, stream)
+
+
+def _restore(exam: Examination, stream: Any) -> None:
     if exam.device.api.current_stream() != stream:
         exam.device.api.set_stream(stream)
         message, hint = "leaves another stream current", "switch streams with a stream guard"
         exam.report([Finding("asynchrony", "error", message, message, (("hint", hint),))])
-    return pipeline
 
 
-def _burst(exam: Examination, backlog: Backlog) -> None:
+def _burst(exam: Examination, backlog: Backlog, first: int) -> None:
     cases = [exam.case, *(case for case in exam.case.neighbours if not case.probe)]
-    pipelines = [Pipeline(exam, 4 + at, cases[at // 2 % len(cases)]) for at in range(_BURST)]
+    pipelines = [Pipeline(exam, first + at, cases[at // 2 % len(cases)]) for at in range(_BURST)]
     sizes = _likely_sizes(exam)
     pattern = torch.full((max(sizes),), _CANARY, dtype=torch.uint8)
     source = pattern.to(exam.device.torch_device)
@@ -77,7 +87,7 @@ def _burst(exam: Examination, backlog: Backlog) -> None:
     exam.subject.wait()
     with exam.subject.watched(), backlog.holding(2 * HOLD_S, task_queue=True):
         for pipeline in pipelines:
-            pipeline.launch()
+            pipeline.launch(backlog)
             # These take whatever the op has just given back, and write to it in stream order.
             canaries += [source[:size].clone() for size in rng.sample(sizes, len(sizes))]
     exam.subject.wait()

@@ -22,6 +22,7 @@ class Backlog:
         # A copy has to take longer to run than to queue.
         size = (8 if device.info.simulated else 128) << 20
         self._source, self._target = torch.empty((2, size), dtype=torch.uint8, device=card)
+        self._end = self._api.Event()
         self._copy_s = min(self._time_copy() for _ in range(3))
 
     @contextmanager
@@ -32,6 +33,7 @@ class Backlog:
         """
         for _ in range(min(int(seconds / self._copy_s) + 1, _MOST_COPIES)):
             self._target.copy_(self._source)
+        self._end.record(self._api.current_stream(self._card))
         if not task_queue or self._card.type != "npu":
             yield
             return
@@ -45,6 +47,10 @@ class Backlog:
             yield
         finally:
             plug.join()
+
+    @property
+    def busy(self) -> bool:
+        return not self._end.query()
 
     def _plug_task_queue(self, stream: Any, started: threading.Event) -> None:
         """A copy from pageable memory stops the queue's thread until the stream has caught up.

@@ -1,6 +1,6 @@
 """Transposed, sliced, offset and expanded views give what their dense copies give."""
 
-import contextlib
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.repeats import on_call
 from opharness.device.faults import Refusal
+from opharness.results import Finding
 from opharness.suite.case import Case, Layout, TensorList, TensorSpec
 
 _STRIDES = "the kernel takes {0} for dense; call {0}.contiguous() first, or refuse with TORCH_CHECK"
@@ -27,7 +28,7 @@ def check(exam: Examination) -> None:
 
 def _as_if_dense(exam: Examination, call: Call) -> bool:
     """The view is to blame only if the same values go right without it, and wrong with it again."""
-    dense = exam.call(case=_laid_out(exam.case, "contiguous"))
+    dense = exam.call(case=_laid_out(exam.case))
     if not exam.judge(dense):
         return False
     if faults := exam.faults(call, dense.outputs):
@@ -38,24 +39,42 @@ def _as_if_dense(exam: Examination, call: Call) -> bool:
 
 def _all_at_once(exam: Examination, call: Call) -> None:
     """Ops have short cuts for arguments that are laid out alike."""
-    twist, tensors = exam.case.twist, call.arguments.tensors
-    if twist is None or len(tensors) < 2 or twist.argument != tensors[0].parameter:
+    names = list(dict.fromkeys(placed.parameter for placed in call.arguments.tensors))
+    twist = exam.case.twist
+    if len(names) < 2 or twist is None or twist.argument != names[0]:
         return
-    if twist.kind in ("transposed", "sliced"):
-        when = f"when every tensor is a {twist.kind} view"
+    if twist.kind != "transposed" and twist.kind != "sliced":
+        return
+    layout = twist.kind
+
+    def faults(views: list[str]) -> list[Finding]:
+        try:
+            return exam.faults(exam.call(case=_laid_out(exam.case, layout, views)), call.outputs)
+        except Refusal:
+            return []
+
+    # If one view is enough, that is for its own case to report.
+    if (found := faults(names)) and not any(faults([name]) for name in names[1:]):
+        when = f"when every tensor is a {layout} view"
         hint = "equal strides do not make tensors contiguous; the output must follow them too"
-        circumstance = Circumstance("layouts", when, "ignores equal strides", hint)
-        with contextlib.suppress(Refusal):
-            exam.holds(exam.call(case=_laid_out(exam.case, twist.kind)), call.outputs, circumstance)
+        exam.report(
+            map(Circumstance("layouts", when, "ignores equal strides", hint).explain, found)
+        )
 
 
-def _laid_out(case: Case, layout: Layout) -> Case:
-    def changed(argument: Any) -> Any:
+def _laid_out(case: Case, layout: Layout = "contiguous", views: Collection[str] = ()) -> Case:
+    """The case with these arguments in this layout, and the others dense."""
+
+    def changed(argument: Any, layout: Layout) -> Any:
         if isinstance(argument, TensorList):
             return TensorList(tuple(replace(item, layout=layout) for item in argument.items))
         return replace(argument, layout=layout) if isinstance(argument, TensorSpec) else argument
 
-    return replace(case, arguments=tuple((name, changed(one)) for name, one in case.arguments))
+    arguments = [
+        (name, changed(argument, layout if name in views else "contiguous"))
+        for name, argument in case.arguments
+    ]
+    return replace(case, arguments=tuple(arguments))
 
 
 def _circumstance(exam: Examination) -> Circumstance:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import torch
 
+from opharness.checks.backlog import Backlog
 from opharness.checks.call import Call
 from opharness.checks.compare import flatten
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.trial import Trial
 from opharness.suite import Case
 
-HOLD_S = 0.012  # far longer than a launch takes, and than a busy host keeps a thread waiting
+HOLD_S = 0.01  # far longer than a launch takes
 
 
 class Pipeline:
@@ -31,14 +32,16 @@ class Pipeline:
         if not self._decoy.matches(self._source):
             decoy, self._decoy = self._trial, self._source
         self._arguments = exam.place(decoy, case, card=card)
+        self.was_behind = False  # whether the producer had yet to run when the op was called
         self.results: list[torch.Tensor | None] = []
         self._consumed: list[torch.Tensor | None] = []
         self._bases: list[torch.Tensor] = []
 
-    def launch(self) -> None:
+    def launch(self, backlog: Backlog) -> None:
         inputs = [placed.base for placed in self._arguments.tensors]
         for base, source in zip(inputs, self._source.tensors, strict=True):
             base.copy_(source.base)
+        self.was_behind = backlog.busy
         self.results = flatten(
             self._exam.subject.launch(self._arguments.values, self._case.block_dim)
         )

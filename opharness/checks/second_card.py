@@ -26,8 +26,9 @@ def check(exam: Examination) -> None:
     pipeline = Pipeline(exam, 1, exam.case, card)
     try:
         with exam.subject.watched():
-            with Backlog(device, card).holding(HOLD_S):
-                pipeline.launch()
+            backlog = Backlog(device, card)
+            with backlog.holding(HOLD_S):
+                pipeline.launch(backlog)
             current = device.api.current_device()
     finally:
         device.api.set_device(device.torch_device)

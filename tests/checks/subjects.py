@@ -1,0 +1,183 @@
+"""Ops for the tests, loaded in the device process. Those before FAULTY are right, if unusual."""
+
+import ctypes
+import itertools
+
+import torch
+from pyops.registry import dense, raw
+
+_library = torch.library.Library("subjects", "DEF")
+_state = {}
+UNARY, BINARY = "(Tensor x) -> Tensor", "(Tensor x, Tensor y) -> Tensor"
+
+
+def op(schema):
+    def register(kernel):
+        _library.define(kernel.__name__ + schema)
+        for key in ("CPU", "PrivateUse1"):
+            _library.impl(kernel.__name__, kernel, key)
+        return kernel
+
+    return register
+
+
+def twice(x):
+    return x * 2
+
+
+def same(x):
+    return x
+
+
+def row_sum(x):
+    return x.sum(-1)
+
+
+def select(mask, x):
+    return torch.where(mask, x, 0)
+
+
+def twice_into(x, out):
+    return out.copy_(x * 2)
+
+
+def refuses(x):
+    raise ValueError("no such input")
+
+
+@op(UNARY)
+def atomics(x):
+    order = torch.randperm(x.shape[1], generator=_state.setdefault("order", torch.Generator()))
+    return x.cpu()[:, order].float().sum(-1).to(x.dtype).to(x.device)
+
+
+@op(UNARY)
+def cached_workspace(x):
+    key = (x.device, x.dtype)
+    if key not in _state or len(_state[key]) < x.numel():
+        _state[key] = torch.empty(x.numel(), dtype=x.dtype, device=x.device)
+    staged = _state[key][: x.numel()].view(x.shape).copy_(x)
+    return staged * _state.setdefault(("two", *key), x.new_full((), 2))
+
+
+@op("(Tensor(a) x) -> Tensor(a)")
+def view(x):
+    return x.view(x.shape) if x.is_contiguous() else x[...]
+
+
+@op(UNARY)
+def picky(x):
+    # The refusal comes while a temporary is alive, which is then freed with the error pending.
+    return (x * 2) + (0 if x.is_contiguous() and x.numel() else int("contiguous only"))
+
+
+@op(UNARY)
+def grows_its_output(x):
+    return torch.empty(1, dtype=x.dtype, device=x.device).resize_(x.shape).copy_(x * 2)
+
+
+@op(UNARY)
+def holds_the_last_few(x):
+    _state["held"] = [*_state.get("held", [])[-99:], x]
+    return x * 2
+
+
+@op(UNARY)
+def leaves_cycles(x):
+    cycle = [x * 2]
+    cycle.append(cycle)
+    return cycle[0].clone()
+
+
+@op("(Tensor x, *, Tensor(a!) out) -> Tensor(a!)")
+def writes_out(x, *, out):
+    return out.copy_(x * 2)
+
+
+@op("(Tensor mask, Tensor x) -> Tensor")
+def masked(mask, x):
+    return torch.where(mask, x, 0)
+
+
+@op(UNARY)
+def noise(x):
+    return torch.rand(x.shape).to(x.dtype).to(x.device)
+
+
+def _largest_backward(ctx, grad):
+    (x,) = ctx.saved_tensors
+    return torch.zeros_like(x).scatter(-1, x.argmax(-1, keepdim=True), grad.unsqueeze(-1))
+
+
+def row_max(x):
+    return x.amax(-1)
+
+
+@op(UNARY)
+def largest(x):
+    """Its gradient goes to the first of equal maxima, where the reference's is shared out."""
+    return x.amax(-1)
+
+
+torch.library.register_autograd(
+    "subjects::largest",
+    _largest_backward,
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+    lib=_library,
+)
+
+# FAULTY
+
+
+@op("(Tensor x, int extra) -> Tensor")
+def overruns(x, extra):
+    out = dense(x).copy_(x * 2)
+    raw(out.view(-1).view(torch.uint8), extra, out.nbytes).zero_()
+    return out
+
+
+def twice_with(x, extra):
+    return x * 2
+
+
+@op(UNARY)
+def skips_the_last(x):
+    out = dense(x)
+    out.view(-1)[:-1] = (x * 2).reshape(-1)[:-1]
+    return out
+
+
+@op(UNARY)
+def copies_past_the_end(x):
+    out = dense(x)
+    raw(out, x.numel() + 64).copy_(raw(x.contiguous(), x.numel() + 64))
+    return out
+
+
+@op(UNARY)
+def takes_views_for_dense(x):
+    out = dense(x)
+    raw(out).copy_(raw(x))
+    return out
+
+
+@op("(Tensor x, int block_dim=1) -> Tensor")
+def by_cores(x, block_dim=1):
+    return x * 2 + (block_dim == 3)
+
+
+@op("(Tensor x, int on) -> Tensor")
+def wrong_once(x, on):
+    return x * 2 + (next(_state.setdefault(("calls", on), itertools.count(1))) == on)
+
+
+@op(UNARY)
+def reshapes_its_input(x):
+    return x.unsqueeze_(0)[0] * 2
+
+
+@op(UNARY)
+def leaks_from_the_runtime(x):
+    address = ctypes.c_void_p()
+    ctypes.CDLL("libascendcl.so").aclrtMalloc(ctypes.byref(address), ctypes.c_size_t(1024), 0)
+    return x * 2

@@ -1,0 +1,60 @@
+"""The guard allocator, streams and cards, under the real torch_npu."""
+
+import pytest
+
+from tests.checks.test_checks import ONE, SOUND, TWICE
+
+
+@pytest.mark.parametrize("name", ["cached_workspace", "view", "picky", "writes_out", "masked"])
+def test_a_sound_op_never_fails(sim, name):
+    results = list(sim.results(sim.suite(f"subjects::{name}", SOUND[name]), level="smoke"))
+    assert [(result.case, result.errors) for result in results if result.errors] == []
+    assert "skipped" not in {result.outcome for result in results}
+
+
+def test_a_refusal_keeps_its_message_under_the_guard_allocator(sim):
+    result = next(sim.results(sim.suite("subjects::picky", SOUND["picky"]), "layouts"))
+    assert result.outcome == "unsupported" and "contiguous only" in result.reason
+
+
+@pytest.mark.parametrize(("extra", "severity"), [(1, "warning"), (48, "warning"), (49, "error")])
+def test_a_write_in_canns_padding_is_a_warning(sim, extra, severity):
+    # 144 bytes are rounded up to 160, and 32 more follow.
+    result = next(sim.results(sim.suite("subjects::overruns", f"{ONE}args.extra = [{extra}]")))
+    (finding,) = result.findings
+    assert finding.severity == severity and f"up to {extra} bytes past" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("name", "focus", "words"),
+    [
+        ("zoo::zeros_not_written", "accuracy", "is wrong"),
+        ("zoo::workspace_never_grows", "accuracy", "past the end of its workspace"),
+        ("zoo::padding_index", "accuracy", "before the start of argument cache"),
+        ("zoo::reads_past_the_end", "accuracy", "the memory round its inputs"),
+        ("zoo::keeps_its_tiling", "leaks", "512 bytes a call"),
+        ("zoo::current_card", "second_card", "returns a tensor on"),
+        ("zoo_ascendc::dropped_tail", "accuracy", "is wrong"),
+        ("zoo_ascendc::workspace_freed", "asynchrony", ""),
+    ],
+)
+def test_the_fault_is_found_and_its_twin_passes(sim, name, focus, words):
+    assert words in sim.first_failure(sim.suite(name), focus).errors[0].message
+    assert sim.first_failure(sim.suite(f"{name}_twin"), focus, "smoke") is None
+
+
+@pytest.mark.parametrize(
+    "name", ["zoo::default_stream", "zoo::own_stream", "zoo_ascendc::overtakes_queue"]
+)
+def test_a_launch_out_of_turn_is_found(sim, name):
+    # A stalled host can let one call through, so the verdict of several runs is taken.
+    failures = (sim.first_failure(sim.suite(name), "asynchrony") for _ in range(10))
+    assert next(filter(None, failures)).errors[0].check in ("asynchrony", "sanitizer")
+    assert {one.outcome for one in sim.results(sim.suite(f"{name}_twin"), "asynchrony")} == {
+        "passed"
+    }
+
+
+def test_a_leak_behind_torchs_back_is_found(sim):
+    failure = sim.first_failure(sim.suite("subjects::leaks_from_the_runtime", ONE + TWICE), "leaks")
+    assert "leaks about 1,056 bytes a call" in failure.errors[0].message

@@ -1,0 +1,58 @@
+"""The quick part of benchmarks/faults.py: each fault is found by the check that is meant to."""
+
+import pytest
+
+# op: the focus of the cases that show it, the check that reports it, and words of its message
+FAULTS = {
+    "half_accumulator": ("accuracy", "accuracy", "is wrong"),
+    "squares_in_half": ("accuracy", "accuracy", "is wrong"),
+    "slope_lost": ("accuracy", "accuracy", "is wrong"),
+    "integers_through_float": ("accuracy", "accuracy", "is wrong"),
+    "rounds_toward_zero": ("accuracy", "bias", "toward zero"),
+    "maximum_from_zero": ("accuracy", "accuracy", "is wrong"),
+    "masked_first_tile": ("accuracy", "accuracy", "is wrong"),
+    "last_column_skipped": ("accuracy", "accuracy", "of output 1"),
+    "dropped_tail": ("accuracy", "accuracy", "is wrong"),
+    "uneven_split": ("accuracy", "accuracy", "is wrong"),
+    "first_call": ("accuracy", "accuracy", "is wrong"),
+    "zeros_not_written": ("accuracy", "accuracy", "is wrong"),
+    "writes_whole_tiles": ("accuracy", "memory", "past the end of its output"),
+    "workspace_too_small": ("accuracy", "memory", "512 bytes past the end of its workspace"),
+    "padding_index": ("accuracy", "memory", "before the start of argument cache"),
+    "reads_past_the_end": ("accuracy", "memory", "the memory round its inputs"),
+    "input_as_scratch": ("accuracy", "memory", "of its input x"),
+    "returns_its_input": ("accuracy", "memory", "in the memory of its input x"),
+    "one_output_buffer": ("accuracy", "memory", "an earlier call's output"),
+    "true_is_255": ("accuracy", "memory", "the byte 255"),
+    "keeps_its_tiling": ("leaks", "leaks", "about 256 bytes a call"),
+    "leaks_now_and_then": ("leaks", "leaks", "bytes a call"),
+    "strides_ignored": ("layouts", "layouts", "y is a transposed view"),
+    "offset_ignored": ("layouts", "layouts", "x is an offset view"),
+    "updates_a_copy": ("layouts", "layouts", "of argument x"),
+    "both_transposed": ("layouts", "layouts", "every tensor"),
+    "broadcast_repeats": ("semantics", "semantics", "broadcast"),
+    "no_promotion": ("semantics", "semantics", "differ in dtype"),
+    "rare_race": ("repeats", "repeats", "with the same inputs"),
+    "plan_lacks_scalar": ("order", "order", "after a call on"),
+    "weight_cached_by_tensor": ("order", "order", "with new values"),
+    "borrows_an_input": ("order", "order", "two arguments"),
+    "meta_shape": ("meta", "meta", "the shape"),
+    "meta_dtype": ("meta", "meta", "the dtype"),
+    "gradients_swapped": ("gradients", "gradients", "gradient for x"),
+    "gradient_slightly_high": ("gradients", "gradients", "gradient for x"),
+    "expanded_gradient": ("gradients", "gradients", "is expanded"),
+    "frozen_input": ("gradients", "gradients", "no other input needs one"),
+}
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_the_fault_is_found_and_its_twin_passes(cpu, name):
+    focus, check, words = FAULTS[name]
+    failure = cpu.first_failure(cpu.suite(f"zoo::{name}"), focus)
+    assert failure is not None
+    assert failure.errors[0].check == check and words in failure.errors[0].message
+
+    level = "smoke" if focus == "accuracy" else "default"
+    twin = list(cpu.results(cpu.suite(f"zoo::{name}_twin"), focus, level))
+    assert [result.errors for result in twin if result.errors] == []
+    assert any(result.outcome == "passed" for result in twin)
