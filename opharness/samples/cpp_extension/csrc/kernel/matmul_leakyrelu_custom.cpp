@@ -17,7 +17,7 @@ constexpr uint32_t BLOCK = 32 / sizeof(float);
 constexpr MatmulConfig LONG_ROWS = GetNormalConfig(true);
 using HalfMatrix = matmul::MatmulType<TPosition::GM, CubeFormat::ND, half>;
 using FloatMatrix = matmul::MatmulType<TPosition::GM, CubeFormat::ND, float>;
-using Product = matmul::Matmul<HalfMatrix, HalfMatrix, FloatMatrix, FloatMatrix, LONG_ROWS>;
+using HalfMatmul = matmul::Matmul<HalfMatrix, HalfMatrix, FloatMatrix, FloatMatrix, LONG_ROWS>;
 
 __aicore__ inline uint32_t Smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
 __aicore__ inline uint32_t PartsOf(uint32_t size, uint32_t part) {
@@ -98,7 +98,7 @@ extern "C" __global__ __aicore__ void matmul_leakyrelu_custom(GM_ADDR x, GM_ADDR
   // The cube core serves its two vector cores inside this macro, and never gets past it. Every
   // vector core must come here, even one with no work, and before any InitBuffer.
   TPipe pipe;
-  Product product;
+  HalfMatmul product;
   REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), product, &tiling);
   Activation activation(pipe, tiling.N);
 
