@@ -2,7 +2,6 @@
 
 import json
 import math
-import statistics
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,9 +21,9 @@ POINT = np.dtype(
         ("time_us", "<f8"),  # that of the remeasurement that counts, if there are any
         ("low_us", "<f4"),  # with high_us, spans the intervals of all measurements; NaN if imported
         ("high_us", "<f4"),
-        ("spread", "<f4"),  # standard deviation of log time between processes
+        ("spread", "<f4"),  # deviation of log time between processes, less what load explains
         ("control", "<f4"),  # log time of the wall clock's control work; NaN on other clocks
-        ("control_spread", "<f4"),
+        ("sensitivity", "<f4"),  # the spread of the times over that of the controls
         ("card", "<i4"),  # a place in the list of cards
         ("repeats", "u1"),  # remeasurements that gave a time
         ("attempts", "u1"),
@@ -110,16 +109,19 @@ def digest(folder: Path) -> Digest:
 def _point(
     first: dict[str, Any], attempts: list[dict[str, Any]], cards: dict[str | None, int]
 ) -> tuple[float, ...]:
-    settled, spread, control_spread, repeats = first, 0.0, 0.0, []
+    settled, spread, sensitivity, repeats = first, 0.0, math.nan, []
     low, high = _interval(first)
     if attempts and (repeats := sorted(filter(_timed, attempts), key=lambda each: each["time_us"])):
         # The first time was picked for being odd, so it has no vote.
         settled = repeats[(len(repeats) - 1) // 2]
-        controls = [_control(each) for each in (first, *repeats)]
-        if not math.isnan(sum(controls)):
-            settled = min(repeats, key=_control)  # when the machine was quietest
-            control_spread = statistics.stdev(controls)
-        spread = statistics.stdev(math.log(each["time_us"]) for each in (first, *repeats))
+        logs = np.log([each["time_us"] for each in (first, *repeats)])
+        controls = np.array([_control(each) for each in (first, *repeats)])
+        spread = float(logs.std(ddof=1))
+        if np.ptp(controls) > 0:  # on the wall clock, where load only ever slows a process
+            settled = repeats[0]
+            sensitivity = spread / float(controls.std(ddof=1))
+            three_fastest = np.argsort(logs)[:3]
+            spread = float(min(each[three_fastest].std(ddof=1) for each in (logs, logs - controls)))
         lows, highs = zip((low, high), *map(_interval, repeats), strict=True)
         low, high = min(lows), max(highs)
     card = settled.get("card")
@@ -130,12 +132,12 @@ def _point(
         high,
         spread,
         _control(settled),
-        control_spread,
+        sensitivity,
         cards.setdefault(str(card) if card else None, len(cards)),
         min(len(repeats), 255),
         min(len(attempts), 255),
         _CACHES.get(str(first.get("cache")), 0),
-        bool(first.get("noisy")),
+        bool(settled.get("noisy")),
     )
 
 

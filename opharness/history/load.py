@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opharness.history.digest import Table
-from opharness.history.steps import SHORTEST, Ints, middle
+from opharness.history.steps import SHORTEST, Floats, Ints, deviation, middle
 
 _ALIKE = 0.12  # controls this close in log time saw the same machine
 _MOST_SENSITIVE = 1.5  # an op may suffer this much more than the control
@@ -22,6 +22,11 @@ class Load:
         """Those of `nights` that were about as quiet as `night`, if there are enough of them."""
         quiet: Ints = nights[self._controls[nights] <= self._controls[night] + _ALIKE]
         return quiet if len(quiet) >= SHORTEST else nights
+
+    def deviation(self, logs: Floats, nights: Ints) -> float:
+        """That of these nights' times, less what follows the control."""
+        plain, evened = logs[nights], logs[nights] - self._controls[nights]
+        return min(deviation(each) for each in (plain, evened) if not np.isnan(each).any())
 
     def explains(
         self, change: float, before: Sequence[int] | Ints, after: Sequence[int] | Ints
@@ -39,7 +44,7 @@ class Load:
     @staticmethod
     def _sensitivity(points: Table) -> float:
         """An op that held steady while the control moved between processes does not feel load."""
-        told = points[(points["repeats"] >= 2) & (points["control_spread"] > 0)]
+        told = points[(points["repeats"] >= 2) & ~np.isnan(points["sensitivity"])]
         if not len(told):
             return _MOST_SENSITIVE
-        return min(_SAFETY * middle(told["spread"] / told["control_spread"]), _MOST_SENSITIVE)
+        return min(_SAFETY * middle(told["sensitivity"]), _MOST_SENSITIVE)

@@ -11,7 +11,6 @@ from opharness.history.steps import (
     Fit,
     Floats,
     Segment,
-    deviation,
     fit_exact,
     fit_ramp,
     fit_steps,
@@ -26,6 +25,7 @@ _HELD_Z = 2.0  # a confirmed rise, to stay open
 _LIKELY_Z = 2.5  # a rise in the history alone, to be listed
 _CERTAIN_Z = 5.0  # the same, to fail a gate once fresh processes agree
 
+_UNSETTLED = 3.0  # times the usual noise is expected of a night whose median did not settle
 _RECENT = 20  # nights that a single night is held against
 _SETTLED = 8  # nights before a faster level that nobody confirmed becomes the reference
 
@@ -137,20 +137,24 @@ class _Assessor:
         if len(recent) < SHORTEST:  # too few to show their noise, so their intervals must do
             ends = (side * (self._bound(each, not slower) - usual) for each in nights.tolist())
             clearance = max(clearance, min(ends))
-        if side * (self._bound(night, slower) - usual) <= clearance:
+        least = side * (self._bound(night, slower) - usual)
+        if least <= clearance:
             return 0.0
         repeats = int(self.points["repeats"][night])
         squares = (
             2 * self.clock.prior**2
-            + len(recent) * deviation(recent) ** 2
+            + len(recent) * self.load.deviation(self.logs, nights) ** 2
             + repeats * float(self.points["spread"][night]) ** 2
         )
         scale = math.sqrt(squares / (1 + len(recent) + repeats))
+        if repeats and self.points["noisy"][night]:
+            scale = max(scale, _UNSETTLED * self.clock.prior)
         # Processes of one night share the machine's load, so they count for two at most.
         error = scale * math.sqrt(1 / min(1 + repeats, 2) + 1 / len(recent))
         # A suspect that load would explain is still measured again, in hope of a quiet moment.
         excuse = 0.0 if slower and z == _SUSPECT_Z else self.load.explains(jump, nights, [night])
-        return jump if abs(jump) - excuse >= max(z * error, self.limit) else 0.0
+        size = least if self.clock is _WALL and repeats else abs(jump)
+        return jump if size - excuse >= max(z * error, self.limit) else 0.0
 
     def _reference(self, earlier: list[Segment]) -> Segment:
         """The lowest level that chance does not explain. It never drifts up to meet a slowdown."""

@@ -143,7 +143,7 @@ def _despike(values: Floats, scale: float) -> Floats:
     windows = np.sort([values[shift : len(values) - 4 + shift] for shift in range(5)], axis=0)
     medians = windows[2]
     around = np.concatenate([medians[:1], medians[:1], medians, medians[-1:], medians[-1:]])
-    return np.clip(values, around - _CLIP * scale, around + _CLIP * scale, dtype=np.float64)
+    return np.asarray(np.clip(values, around - _CLIP * scale, around + _CLIP * scale))
 
 
 def _candidates(values: Floats, start: int, stop: int, scale: float) -> list[int]:

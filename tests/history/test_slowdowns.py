@@ -89,6 +89,22 @@ def test_a_busy_machine_is_no_excuse_for_an_op_that_load_does_not_touch(reports)
     assert nights.run(slow.pop(), slow.pop).slowdowns
 
 
+def test_each_process_is_excused_by_its_own_control(reports):
+    nights = Nights(reports, WALL)
+    for _ in range(10):
+        nights.record([timed(26, device=WALL, control_us=11)])
+    seen = [(37, 20), (32, 18), (36, 20), (56, 11), (74, 36)]
+    processes = [[timed(time, device=WALL, control_us=control)] for time, control in seen]
+    assert nights.run(processes.pop(0), lambda: processes.pop(0)).slowdowns == ()
+
+
+def test_a_night_that_did_not_settle_needs_a_wider_margin(reports):
+    nights = Nights(reports, WALL)
+    nights.past([100] * 5)
+    assert statuses(nights.run([timed(140, device=WALL, noisy=True)])) == ["noisy"]
+    assert statuses(nights.run([timed(300, device=WALL, noisy=True)])) == ["slower"]
+
+
 def test_the_threshold_is_the_ops_own(reports):
     nights = Nights(reports, MODEL)
     nights.time(100)
