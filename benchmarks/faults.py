@@ -34,11 +34,13 @@ def by_opharness(project, suite):
 
 def by_peer(project, suite, peer):
     """A peer has no sanitizer, as on a card, but a crash, a device error or a hang counts."""
-    project.supervisor.replace()
     try:
-        return project.supervisor.call("peers:verdict", peer, suite, limit_s=suite.timeout)
+        verdict = project.supervisor.call("peers:verdict", peer, suite, limit_s=suite.timeout)
     except (ProcessLost, DeviceFault) as error:
-        return str(error)
+        verdict = str(error)
+    if verdict:
+        project.supervisor.replace()
+    return verdict
 
 
 def main():
@@ -66,11 +68,16 @@ def main():
 
     row("", columns)
     with Project(root, Options(device=args.device, seed=args.seed)) as project:
+        paths = [one.path(root, twin) for one in chosen for twin in (False, True)]
+        paths = paths[::2] if args.no_twins else paths
+        theirs = {}
+        for name, peer in peers.items():  # each in a process of its own, as its imports are slow
+            project.supervisor.replace()
+            theirs[name] = {path: by_peer(project, project.suite(path), peer) for path in paths}
 
         def verdicts(path):
-            suite = project.suite(path)
-            ours = {"opharness": by_opharness(project, suite)}
-            return ours | {name: by_peer(project, suite, peer) for name, peer in peers.items()}
+            ours = {"opharness": by_opharness(project, project.suite(path))}
+            return ours | {name: theirs[name][path] for name in peers}
 
         for specimen in chosen:
             faulty = verdicts(specimen.path(root))

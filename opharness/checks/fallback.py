@@ -33,9 +33,9 @@ class Fallback(Heap):
     def upload(self, values: torch.Tensor, device: torch.device, fill: int) -> torch.Tensor:
         if not self._bands or values.numel() == 0:
             return super().upload(values, device, fill)
-        storage = self._storage(values.nbytes, fill)
         tensor = torch.empty(0, dtype=values.dtype, device=device)
-        return tensor.set_(storage, 0, values.shape).copy_(values)
+        tensor.set_(self._storage(values.nbytes, fill, fill), 0, values.shape, values.stride())
+        return tensor.copy_(values)
 
     def poisoning(self, op: str, fill: int) -> AbstractContextManager[object]:
         return InnerOps(self._device, functools.partial(self._poison, fill))
@@ -49,14 +49,15 @@ class Fallback(Heap):
             return
         size = result.untyped_storage().nbytes()
         if self._bands:
-            storage = self._storage(size, band_byte(fill))
-            storage.fill_(fill)
+            storage = self._storage(size, fill, band_byte(fill))
             result.set_(storage, 0, result.shape, result.stride())
         else:
             result.as_strided((size // result.itemsize,), (1,)).view(torch.uint8).fill_(fill)
 
-    def _storage(self, size: int, band: int) -> torch.UntypedStorage:
+    def _storage(self, size: int, fill: int, band: int) -> torch.UntypedStorage:
         buffer = torch.full((size + 2 * BAND,), band, dtype=torch.uint8, device=self._device)
+        if fill != band:
+            buffer[BAND:-BAND] = fill
         self._watched.append(_Padded(buffer, band))
         storage: torch.UntypedStorage = buffer.untyped_storage()[BAND : BAND + size]
         return storage

@@ -41,10 +41,7 @@ class _Pass:
 
 
 def check(exam: Examination) -> None:
-    op = exam.suite.op
-    if not op.has_backward or exam.suite.reference is None:
-        raise Skip("gradients need a backward and a reference")
-    if any(one.mutated for one in op.parameters):
+    if any(one.mutated for one in exam.suite.op.parameters):
         raise Skip("gradients are not checked for an op that writes to its arguments")
     if (call := exam.plain_call()) is None:
         return
@@ -116,11 +113,13 @@ def _of_op(
             message = "has a backward that overwrites the incoming gradient"
             hint = "other nodes of the graph may share that tensor; write to a new one"
             exam.report([Finding("gradients", "error", message, message, (("hint", hint),))])
-    live = [one is not None and one.requires_grad for one in results]
-    used = [weight if flag else None for weight, flag in zip(weights, live, strict=True)]
-    return [None if one is None else one.cpu() for one in gradients], used if any(live) else [
-        *weights
+    used = [
+        weight if result is not None and result.requires_grad else None
+        for weight, result in zip(weights, results, strict=True)
     ]
+    if all(weight is None for weight in used) and not way.when:
+        raise Skip("no output of the op takes part in autograd")
+    return [None if one is None else one.cpu() for one in gradients], used
 
 
 def _strided(weights: Tensor, card: torch.device) -> Tensor:

@@ -17,8 +17,6 @@ _NEEDS_VALUES = ("data-dependent", "get_ctx", "cannot be called on meta", "out o
 
 
 def check(exam: Examination) -> None:
-    if not exam.suite.op.has_meta:
-        raise Skip("the op has no Meta kernel")
     if (call := exam.plain_call()) is None:
         return
     arguments = place(exam.case, exam.trial.inputs, torch.device("meta"))

@@ -1,8 +1,6 @@
 """Calls an op on the inputs saved beside this file, and exits 1 if it misbehaves.
 
-Run it from the project's root. It needs torch alone, so it can go with a bug report. It has no
-guard bands and keeps no queue busy: for faults of those kinds, and for leaks, aliasing, Meta and
-gradients, use the rerun command.
+Run it from the project's root. It needs torch alone, so it can go with a bug report.
 """
 
 import ctypes
@@ -18,7 +16,11 @@ os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu needs C
 import torch
 
 SLOT = (ctypes.c_uint32 * 2)()  # opharness/block_dim.h takes its blockDim from the first
-KEPT: list[Any] = []  # an op registered from Python lasts as long as its Library
+KEPT: list[Any] = []  # such as a Library, whose ops would go with it
+UNSEEN = (
+    "This script cannot show writes out of bounds, aliasing, leaks, a launch that overtakes the "
+    "task queue, or a wrong Meta kernel or backward. For those, use the failure's rerun command."
+)
 
 
 def load(entry: str) -> None:
@@ -43,6 +45,23 @@ def build(saved: Any, device: str) -> Any:
         return saved
     base = saved["base"].to(device, copy=True)
     return base if saved["view"] is None else base.as_strided(*saved["view"])
+
+
+def delay(arguments: dict[str, Any], device: str) -> None:
+    """Leaves zeros in the inputs, and queues their values behind a backlog on another stream."""
+    api = getattr(torch, device)
+    dense = [one for one in arguments.values() if torch.is_tensor(one) and one.is_contiguous()]
+    values = [one.clone() for one in dense]
+    for one in dense:
+        one.copy_(torch.zeros(one.shape, dtype=one.dtype))
+    KEPT.append(values)
+    api.synchronize()
+    api.set_stream(api.Stream())
+    source, target = torch.empty((2, 1 << 24), device=device)
+    for _ in range(16):
+        target.copy_(source)
+    for one, value in zip(dense, values, strict=True):
+        one.copy_(value)
 
 
 def tensors(value: Any) -> list[Any]:
@@ -87,6 +106,8 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
         arguments[saved["block_dim_argument"]] = call["block_dim"]
     SLOT[0] = call["block_dim"] or 0
     poison(call["expected"] or [], device)
+    if saved["focus"] == "asynchrony":
+        delay(arguments, device)
 
     result = op(**arguments)
 
@@ -120,7 +141,8 @@ def main() -> int:
         if problems := run(saved, call):
             print(f"{saved['op']}, call {number}, {call['description']}:", *problems, sep="\n  ")
             return 1
-    print(f"{saved['op']} showed no fault in {len(saved['calls'])} call(s)")
+    print(f"{saved['op']} showed no fault in {len(saved['calls'])} call(s).")
+    print(UNSEEN)
     return 0
 
 

@@ -48,7 +48,7 @@ def _freed_library() -> ctypes.CDLL:
     library = cache.section("hooks") / f"{cache.digest(source.read_bytes(), platform.machine())}.so"
     if not library.exists():
         partial = library.with_suffix(f".{os.getpid()}")
-        command = [*compiler(), "-O2", "-shared", "-fPIC", "-pthread", source, "-o", partial]
+        command = [*compiler(), "-O2", "-shared", "-fPIC", "-pthread", str(source), f"-o{partial}"]
         subprocess.run(command, check=True, capture_output=True)
         partial.replace(library)
     return ctypes.CDLL(str(library))
@@ -58,7 +58,7 @@ class InnerOps(TorchDispatchMode):
     """Shows `observe` the name and result of each ATen op that a custom op calls."""
 
     def __init__(self, device: torch.device, observe: Callable[[str, Any], None]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._backend = torch._C._dispatch_key_for_device(device.type)
         self._observe = observe
 

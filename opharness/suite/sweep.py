@@ -132,7 +132,9 @@ class _Sweep:
             return [one for one in swept if able and dtypes.is_float(one) and "8" not in one]
         if focus == "semantics":
             return swept if (suite.reference or "").startswith("aten::") else ()
-        return swept if focus != "meta" or suite.op.has_meta else ()
+        # A catch-all kernel gets meta tensors too, and would launch on their null addresses.
+        own_meta = suite.op.has_meta and "Meta" in suite.op.dispatch_keys
+        return swept if focus != "meta" or own_meta else ()
 
     def _focused(self, focus: Focus, dtype: str) -> Iterator[list[Case]]:
         plan, purpose, wider = self._plan, Purpose(focus), self._widest > Tier.SMOKE
