@@ -57,8 +57,9 @@ def verdict(device, peer, suite):
 def _case(suite, dtype, shape):
     rows, width = shape
     declared = suite.space.geometry.sizes
-    sizes = {
-        size.name: shape if size.starred else min(width, size.domain.most) for size in declared
+    sizes = {  # no two alike, so that none passes for another
+        size.name: shape if size.starred else min(width + 16 * (at - 1), size.domain.most)
+        for at, size in enumerate(declared)
     }
     if not declared[0].starred:
         sizes[declared[0].name] = rows if len(declared) > 1 else rows * width

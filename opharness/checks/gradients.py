@@ -1,8 +1,4 @@
-"""The op's gradients against the reference's.
-
-A backward pass is many rounded steps, so it gets a looser allowance than a forward one. That
-widens wherever nudging the inputs moves the true gradient, as it does at a kink or a tie.
-"""
+"""The op's gradients against the reference's."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,24 +9,12 @@ from torch import Tensor
 from opharness.checks import bounds
 from opharness.checks.call import Call
 from opharness.checks.compare import differing, flatten, locate, wrong_map
+from opharness.checks.derivative import Gradients, Truth, backward, random_weights, truths
 from opharness.checks.examination import Examination
 from opharness.checks.poison import POISON
-from opharness.checks.views import Placed, Upload, copy_to, place
+from opharness.checks.views import Placed, Upload, copy_to
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding
-
-_ROUNDINGS = 4  # of the coarsest dtype in the call
-_FLOOR = 1e-4
-_NUDGES = 2  # each is tried in both directions
-_CPU = torch.device("cpu")
-
-Gradients = Sequence[Tensor | None]
-
-
-@dataclass(frozen=True)
-class _Truth:
-    gradient: Tensor
-    allowance: Tensor
 
 
 @dataclass(frozen=True)
@@ -45,11 +29,11 @@ def check(exam: Examination) -> None:
         raise Skip("gradients are not checked for an op that writes to its arguments")
     if (call := exam.plain_call()) is None:
         return
-    names = [placed.name for placed in _leaves(call.arguments.tensors)]
-    if not names:
+    values = {one.name: one.within(one.sent) for one in _leaves(call.arguments.tensors)}
+    if not (names := list(values)):
         raise Skip("the op takes no floating-point tensor")
     rng = torch.Generator().manual_seed(exam.seed % 2**32)
-    weights = [_weights(output, rng) for output in call.outputs]
+    weights = random_weights(call.outputs, rng)
     # Autograd passes on whatever layout it has: after a sum(), that is one value expanded.
     uniform = [None if one is None else torch.full_like(one, 0.75) for one in weights]
     varied = [
@@ -61,33 +45,18 @@ def check(exam: Examination) -> None:
         varied += [_Pass(" when no other input needs one", [name], copy_to) for name in alone]
     expanded = [_Pass(" when the incoming gradient is expanded", names, _expanded)]
     for incoming, passes in ((weights, varied), (uniform, expanded)):
-        truths: dict[str, _Truth] = {}
+        known: dict[str, Truth] = {}
         for one in passes:
             found, used = _of_op(exam, call, incoming, one)
-            truths = truths or dict(zip(names, _truths(exam, call, used, rng), strict=True))
+            known = known or truths(exam, values, used, rng)
             for name, gradient in zip(one.leaves, found, strict=True):
-                exam.report(_compare(name, gradient, truths[name], one.when))
+                exam.report(_compare(name, gradient, known[name], one.when))
             if exam.failed:
                 return
 
 
 def _leaves(tensors: Sequence[Placed]) -> list[Placed]:
     return [one for one in tensors if one.tensor.is_floating_point() and one.tensor.itemsize > 1]
-
-
-def _weights(output: Tensor | None, rng: torch.Generator) -> Tensor | None:
-    if output is None or not output.is_floating_point():
-        return None
-    return torch.randn(output.shape, generator=rng).to(output.dtype)
-
-
-def _backward(results: Gradients, weights: Gradients, leaves: list[Tensor]) -> Gradients:
-    pairs = zip(results, weights, strict=False)
-    live = [(y, w) for y, w in pairs if y is not None and w is not None and y.requires_grad]
-    if not live:
-        return [None] * len(leaves)
-    outputs, incoming = [y for y, _ in live], [w.to(y.dtype) for y, w in live]
-    return torch.autograd.grad(outputs, leaves, incoming, allow_unused=True)
 
 
 def _of_op(
@@ -102,7 +71,7 @@ def _of_op(
         results = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
         try:
             with exam.subject.watched():
-                gradients = _backward(results, incoming, leaves)
+                gradients = backward(results, incoming, leaves)
         except Refusal as refusal:
             raise Refusal(f"in its backward pass, {refusal}") from None
     exam.subject.wait()
@@ -133,62 +102,7 @@ def _expanded(weights: Tensor, card: torch.device) -> Tensor:
     return base.to(card)[0].expand(weights.shape)
 
 
-def _truths(
-    exam: Examination,
-    call: Call,
-    weights: Gradients,
-    rng: torch.Generator,
-) -> list[_Truth]:
-    values = [one.within(one.sent) for one in _leaves(call.arguments.tensors)]
-    dtypes = [one.dtype for one in (*values, *weights) if one is not None]
-    eps = max(torch.finfo(dtype).eps for dtype in dtypes)
-
-    def at(points: list[Tensor]) -> list[Tensor]:
-        wide = place(exam.case, exam.trial.inputs, _CPU, upload=_widened)
-        leaves = [one.tensor for one in wide.tensors if one.name in names]
-        for leaf, point in zip(leaves, points, strict=True):
-            leaf.copy_(point).requires_grad_()
-        try:
-            with torch.enable_grad():
-                found = _backward(flatten(exam.trial.reference(**wide.values)), weights, leaves)
-        except Exception as error:
-            raise Skip(f"the reference cannot be differentiated: {error}") from None
-        if all(one is None for one in found):
-            raise Skip("the reference has no gradient")
-        pairs = zip(found, points, strict=True)
-        return [torch.zeros_like(point) if one is None else one for one, point in pairs]
-
-    names = {one.name for one in _leaves(call.arguments.tensors)}
-    exact = [value.double() for value in values]
-    golden = at(exact)
-    spreads = [torch.zeros_like(one) for one in golden]
-    for _ in range(_NUDGES):
-        nudges = [_nudge(value, max(eps / 2, 1e-6), rng) for value in exact]
-        for sign in (1, -1):
-            moved = at([value + sign * nudge for value, nudge in zip(exact, nudges, strict=True)])
-            for spread, one, true in zip(spreads, moved, golden, strict=True):
-                spread.copy_(spread.maximum((one - true).abs().nan_to_num(torch.inf)))
-
-    tolerance = exam.suite.tolerance(exam.case.dtype, 0, "")
-    relative = max(_ROUNDINGS * eps, _FLOOR, tolerance.rtol or 0)
-    truths = []
-    for true, spread, value in zip(golden, spreads, values, strict=True):
-        typical = true.nan_to_num(0, 0, 0).square().mean().sqrt()
-        absolute = (tolerance.atol or 0) + torch.finfo(value.dtype).tiny
-        truths.append(_Truth(true, relative * (true.abs() + typical) + 3 * spread + absolute))
-    return truths
-
-
-def _widened(values: Tensor, device: torch.device) -> Tensor:
-    return values.to(torch.float64 if values.is_floating_point() else values.dtype, copy=True)
-
-
-def _nudge(values: Tensor, size: float, rng: torch.Generator) -> Tensor:
-    noise = torch.randn(values.shape, generator=rng, dtype=torch.float64)
-    return size * noise * (values.abs() + 1e-20)  # a zero has to move too
-
-
-def _compare(name: str, actual: Tensor | None, truth: _Truth, when: str) -> Iterator[Finding]:
+def _compare(name: str, actual: Tensor | None, truth: Truth, when: str) -> Iterator[Finding]:
     expected = truth.gradient
     if actual is None:
         if bool((expected.abs() > truth.allowance).any()):

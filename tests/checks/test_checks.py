@@ -116,3 +116,16 @@ def test_the_saved_script_fails_until_the_op_is_mended(cpu, tmp_path, name, stat
     )
     assert done.returncode == status, done.stderr
     assert ("output 0 is wrong in" if status else "showed no fault") in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "args"),
+    [
+        ("_softmax", 'self = "M N", dim = [-1], half_to_float = [false]'),  # gradients that cancel
+        ("div.Tensor", 'self = "*S", other = "*S"'),  # an intermediate that overflows
+    ],
+)
+def test_torchs_own_gradients_pass(cpu, name, args):
+    dtypes = 'sweep.dtype = ["float16", "bfloat16", "float32"]'
+    suite = cpu.suite(f"aten::{name}", f'reference = "aten::{name}"\nargs = {{ {args} }}\n{dtypes}')
+    assert {result.outcome for result in cpu.results(suite, "gradients")} == {"passed"}
