@@ -34,18 +34,21 @@ def by_opharness(project, suite):
 
 def by_peer(project, suite, peer):
     """A peer has no sanitizer, as on a card, but a crash, a device error or a hang counts."""
-    try:
-        verdict = project.supervisor.call("peers:verdict", peer, suite, limit_s=suite.timeout)
-    except (ProcessLost, DeviceFault) as error:
-        verdict = str(error)
-    if verdict:
+    # A failure is confirmed in a fresh process: an earlier op's stray write may have caused it.
+    for _ in range(2):
+        try:
+            verdict = project.supervisor.call("peers:verdict", peer, suite, limit_s=suite.timeout)
+        except (ProcessLost, DeviceFault) as error:
+            verdict = str(error)
+        if verdict is None:
+            break
         project.supervisor.replace()
     return verdict
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--all", action="store_true", help="every op, not every eighth")
+    parser.add_argument("--all", action="store_true", help="every op, not every tenth")
     parser.add_argument("-k", help="the ops whose 'batch op' matches this regular expression")
     parser.add_argument("--device", default="sim", choices=["sim", "cpu"])
     parser.add_argument("--seed", type=int, default=0)
@@ -55,7 +58,7 @@ def main():
     args = parser.parse_args()
 
     chosen = [one for one in specimens() if re.search(args.k or "", f"{one.batch} {one.op}")]
-    chosen = chosen if args.all or args.k else chosen[::8]
+    chosen = chosen if args.all or args.k else chosen[::10]
     chosen = [one for one in chosen if args.device == "sim" or not one.needs_streams]
     root = section("zoo") / args.device  # a fixed place, so that the build is cached
     write_project(root, chosen)
@@ -70,13 +73,14 @@ def main():
     with Project(root, Options(device=args.device, seed=args.seed)) as project:
         paths = [one.path(root, twin) for one in chosen for twin in (False, True)]
         paths = paths[::2] if args.no_twins else paths
+        bound = {path: project.suite(path) for path in paths}
         theirs = {}
         for name, peer in peers.items():  # each in a process of its own, as its imports are slow
             project.supervisor.replace()
-            theirs[name] = {path: by_peer(project, project.suite(path), peer) for path in paths}
+            theirs[name] = {path: by_peer(project, bound[path], peer) for path in paths}
 
         def verdicts(path):
-            ours = {"opharness": by_opharness(project, project.suite(path))}
+            ours = {"opharness": by_opharness(project, bound[path])}
             return ours | {name: theirs[name][path] for name in peers}
 
         for specimen in chosen:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
-from opharness.checks.heap import BAND, Breach, Heap, band_byte, find_breach
+from opharness.checks.heap import BAND, KEPT_WATCHED, Breach, Heap, band_byte, find_breach
 from opharness.ops.hooks import InnerOps
 
 _UNINITIALISED = {
@@ -20,6 +21,11 @@ _UNINITIALISED = {
 class _Padded:
     buffer: torch.Tensor  # bytes: a band, the tensor, a band
     band: int
+    tensor: StorageWeakRef
+
+
+# What outlives its call, such as a cached workspace, stays watched in later cases.
+_kept: list[_Padded] = []
 
 
 class Fallback(Heap):
@@ -29,6 +35,7 @@ class Fallback(Heap):
         self._device = device
         self._bands = bands
         self._watched: list[_Padded] = []
+        self._made_by_op: list[_Padded] = []
 
     def upload(self, values: torch.Tensor, device: torch.device, fill: int) -> torch.Tensor:
         if not self._bands or values.numel() == 0:
@@ -41,7 +48,11 @@ class Fallback(Heap):
         return InnerOps(self._device, functools.partial(self._poison, fill))
 
     def breaches(self) -> list[Breach]:
-        watched, self._watched = self._watched, []
+        kept = [padded for padded in _kept if not padded.tensor.expired()]
+        watched = self._watched + kept
+        kept += (padded for padded in self._made_by_op if not padded.tensor.expired())
+        _kept[:] = kept[:KEPT_WATCHED]
+        self._watched, self._made_by_op = [], []
         return [breach for padded in watched if (breach := _inspect(padded))]
 
     def _poison(self, fill: int, name: str, result: Any) -> None:
@@ -50,6 +61,7 @@ class Fallback(Heap):
         size = result.untyped_storage().nbytes()
         if self._bands:
             storage = self._storage(size, fill, band_byte(fill))
+            self._made_by_op.append(self._watched[-1])
             result.set_(storage, 0, result.shape, result.stride())
         else:
             result.as_strided((size // result.itemsize,), (1,)).view(torch.uint8).fill_(fill)
@@ -58,12 +70,15 @@ class Fallback(Heap):
         buffer = torch.full((size + 2 * BAND,), band, dtype=torch.uint8, device=self._device)
         if fill != band:
             buffer[BAND:-BAND] = fill
-        self._watched.append(_Padded(buffer, band))
         storage: torch.UntypedStorage = buffer.untyped_storage()[BAND : BAND + size]
+        self._watched.append(_Padded(buffer, band, StorageWeakRef(storage)))
         return storage
 
 
 def _inspect(padded: _Padded) -> Breach | None:
     buffer = padded.buffer
     front, back = (band.cpu().numpy().tobytes() for band in (buffer[:BAND], buffer[-BAND:]))
-    return find_breach(buffer.data_ptr() + BAND, len(buffer) - 2 * BAND, padded.band, front, back)
+    breach = find_breach(buffer.data_ptr() + BAND, len(buffer) - 2 * BAND, padded.band, front, back)
+    if breach:
+        buffer[:BAND] = buffer[-BAND:] = padded.band  # or the next call would be blamed too
+    return breach

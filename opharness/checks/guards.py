@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from opharness.checks.heap import BAND, Breach, Heap, band_byte, find_breach
+from opharness.checks.heap import BAND, KEPT_WATCHED, Breach, Heap, band_byte, find_breach
 from opharness.checks.poison import POISON
 from opharness.device.faults import DeviceFault, OutOfMemory
 from opharness.ops.hooks import replace_npu_allocator
@@ -15,7 +15,6 @@ from opharness.ops.hooks import replace_npu_allocator
 _ALIGNMENT = 512  # as torch_npu's own allocator gives
 _POOL_BYTES = 128 << 20
 _POOL_BLOCKS = 128
-_KEPT_WATCHED = 16  # of the allocations that an op keeps between calls
 _HUGE_FIRST, _DEVICE_TO_HOST = 0, 2
 
 
@@ -75,7 +74,7 @@ class Guards(Heap):
             self._release(self._live.pop(address))
         kept = [block for block in kept + self._made_by_op if self._is_live(block)]
         # A workspace that the op caches is among the oldest, a result among the newest.
-        self._kept[self._op] = kept[:_KEPT_WATCHED]
+        self._kept[self._op] = kept[:KEPT_WATCHED]
         self._watched, self._made_by_op = [], []
         return found
 

@@ -8,6 +8,7 @@ import torch
 from opharness.checks.views import copy_to
 
 BAND = 4096  # bytes, on each side of an allocation
+KEPT_WATCHED = 16  # of the allocations that an op keeps between calls
 
 
 @dataclass(frozen=True)

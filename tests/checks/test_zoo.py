@@ -18,6 +18,7 @@ FAULTS = {
     "zeros_not_written": ("accuracy", "accuracy", "is wrong"),
     "writes_whole_tiles": ("accuracy", "memory", "past the end of its output"),
     "workspace_too_small": ("accuracy", "memory", "512 bytes past the end of its workspace"),
+    "workspace_never_grows": ("accuracy", "memory", "past the end of its workspace"),
     "padding_index": ("accuracy", "memory", "before the start of argument cache"),
     "reads_past_the_end": ("accuracy", "memory", "the memory round its inputs"),
     "input_as_scratch": ("accuracy", "memory", "of its input x"),
