@@ -82,7 +82,7 @@ class Result:
     @staticmethod
     def from_record(record: dict[str, Any]) -> "Result":
         timed = record.get("time_us") is not None
-        nested = {
+        nested: dict[str, Any] = {
             "findings": tuple(_finding(finding) for finding in record.get("findings", ())),
             "timing": Timing(**_known(Timing, record)) if timed else None,
         }
@@ -121,7 +121,7 @@ def _known(cls: type, record: dict[str, Any]) -> dict[str, Any]:
 
 def _finding(record: dict[str, Any]) -> Finding:
     grid = record.get("wrong_map")
-    nested = {
+    nested: dict[str, Any] = {
         "details": tuple(map(tuple, record.get("details", ()))),
         "wrong_map": grid and WrongMap(tuple(grid["shape"]), tuple(map(tuple, grid["cells"]))),
     }

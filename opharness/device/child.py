@@ -44,8 +44,10 @@ def serve(requests: int, deadline: int, log: int) -> int:
                 reply = (device.info, None)
             else:
                 reply = (pkgutil.resolve_name(function)(device, *arguments), None)
-        except SystemExit as request:
-            return request.code if isinstance(request.code, int) else int(request.code is not None)
+        except (
+            SystemExit
+        ) as request:  # leaves with the connection open, or we would be killed first
+            os._exit(request.code if isinstance(request.code, int) else int(bool(request.code)))
         except (UserError, faults.DeviceFault) as error:
             reply = (None, error.with_traceback(None))
         except Exception:

@@ -79,6 +79,11 @@ def is_out_of_memory(error: BaseException) -> bool:
     )
 
 
+def is_queue_failure(error: BaseException) -> bool:
+    """After a queued launch fails, torch_npu drops later ones, yet may synchronise cleanly."""
+    return "The Inner error is reported as above" in str(error)
+
+
 def as_fault(error: BaseException) -> DeviceFault:
     code = _code_in(error)
     if code in _MEANINGS:

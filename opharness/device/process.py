@@ -26,7 +26,7 @@ class ForkServer:
     """Starts importing torch at once, in the background."""
 
     def __init__(self, target: Target, root: Path, preload: Sequence[str] = ()) -> None:
-        self._greeting = (target, [str(root), *sys.path], tuple(preload))
+        self._greeting = (target, str(root), tuple(preload))
         self._root = root
         self._log = _new_log()
         self._start()
@@ -66,8 +66,9 @@ class ForkServer:
         self._ready = False
         self._children: set[int] = set()
         with theirs:
-            # Not `-m`, which would let a file in the project shadow a module that torch needs.
-            start = f"import sys; sys.path[:] = {sys.path!r}; import opharness.device.server as s"
+            # Not `-m`, which would put the project ahead of the modules that torch needs.
+            path = [str(entry) for entry in sys.path if entry not in ("", str(self._root))]
+            start = f"import sys; sys.path[:] = {path!r}; import opharness.device.server as s"
             self._process = subprocess.Popen(
                 [sys.executable, "-c", f"{start}; s.main({theirs.fileno()})"],
                 cwd=self._root,

@@ -57,7 +57,7 @@ def describe(target: Target, api: Any, card: int) -> DeviceInfo:
 
 
 def _versions(target: Target) -> tuple[tuple[str, str], ...]:
-    versions = {"torch": torch.__version__}
+    versions: dict[str, str] = {"torch": torch.__version__}
     if target.uses_cann:
         versions["torch_npu"] = sys.modules["torch_npu"].__version__
         real = target.kind == "npu"

@@ -29,8 +29,9 @@ def main(descriptor: int) -> None:
     client = Connection(descriptor)
     channel = socket.socket(fileno=os.dup(descriptor))
     try:
-        target, sys.path[:], preload = client.recv()
+        target, root, preload = client.recv()
         client.send(_import_all(target, preload))
+        sys.path.insert(0, root)  # only now, or a file of the user's could shadow one of torch's
         while True:
             pid = client.recv()
             client.send(_fork(client, channel) if pid is None else _reap(pid))
@@ -59,6 +60,7 @@ def _import_all(target: Target, preload: tuple[str, ...]) -> str | None:
         return f"torch could not be imported for {target}: {cause}\nRun `opharness doctor`."
     for module in ("opharness.device.child", *preload):
         importlib.import_module(module)
+    importlib.import_module("opharness.ops.discovery").snapshot()  # once, for every child
     gc.freeze()  # or each child's collector copies every page
     gc.enable()
     return None

@@ -90,6 +90,8 @@ class Subject:
         except faults.DeviceFault as fault:
             named = faults.as_fault(error)
             return named if named.code else fault
+        if faults.is_queue_failure(error):
+            return faults.as_fault(error)
         kind = faults.OutOfMemory if faults.is_out_of_memory(error) else faults.Refusal
         return kind(faults.first_line(error))
 

@@ -135,14 +135,22 @@ class Supervisor:
                 self.replace()
                 self.card = self._locks.claim(usable)
             try:
-                try:
-                    return self._start(setup)
-                except Crashed:
-                    return self._start(setup)  # a stray kill says nothing about the card
+                return self._start_patiently(setup)
             except (DeviceFault, ProcessLost) as error:
                 self.set_aside[self.card] = str(error)  # never reset: others may be using it
         reasons = "; ".join(f"card {card.physical}: {why}" for card, why in self.set_aside.items())
         raise NoCard(f"No card answers ({reasons}). Run `opharness doctor`.")
+
+    def _start_patiently(self, setup: str | None) -> DeviceProcess:
+        """Neither a stray kill nor our own allocator may cost a card its place."""
+        try:
+            with contextlib.suppress(Crashed):
+                return self._start(setup)
+            return self._start(setup)
+        except (DeviceFault, ProcessLost, RuntimeError):
+            if setup is None:
+                raise
+        return self._start(None)  # the memory check then reports its guards as not run
 
     def _start(self, setup: str | None) -> DeviceProcess:
         process = DeviceProcess(self._server)

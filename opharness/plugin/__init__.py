@@ -4,6 +4,8 @@ import argparse
 
 import pytest
 
+_FOLDER_OPTIONS = (["--opharness-reports"], ["--opharness-baseline"])
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("opharness", "checking and timing custom NPU ops").addoption
@@ -31,6 +33,21 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="Fail on an op with no suite, or one that vanished since the last run.",
     )
     add("--opharness-shard", type=_shard, metavar="I/N", help="Run share I of N, counting from 1.")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> int | None:
+    """pytest finds its rootdir before it knows our options, and takes their folders for tests."""
+    start, given = config.invocation_params.dir, list(config.invocation_params.args)
+    words: list[str] = []
+    for word in map(str, given):
+        if words[-1:] in _FOLDER_OPTIONS and (start / word).exists():
+            words[-1] += f"={word}"
+        else:
+            words.append(word)
+    if len(words) == len(given):
+        return None
+    return pytest.main(words, config.invocation_params.plugins)
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -1,5 +1,6 @@
 """Suites, and ops that have none, as pytest collectors."""
 
+import gc
 import shlex
 import zlib
 from collections.abc import Generator, Iterator
@@ -33,7 +34,9 @@ class Collection:
                     "pyproject.toml. Run pytest in your project's folder, or start one with "
                     "`opharness init --sample`."
                 )
-            paths = dict.fromkeys([*project.suite_paths, self._anchor])
+            folder = project.settings.suites
+            paths = [folder] if project.suite_paths else []
+            paths += [] if self._anchor.is_relative_to(folder) else [self._anchor]
             state.config.args = [str(path) for path in paths]
 
     @pytest.hookimpl(wrapper=True)
@@ -43,7 +46,12 @@ class Collection:
                 self._project.start()
             except UserError as error:
                 raise pytest.UsageError(str(error)) from None
-        return (yield)
+        gc.disable()  # it would walk the growing heap of items again and again
+        try:
+            return (yield)
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         named = parent.session.isinitpath(file_path)

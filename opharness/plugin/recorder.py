@@ -104,7 +104,7 @@ class Recorder:
             settings,
             manifest.ops,
             option.opharness_shard,
-            bool(self._state.has_paths or option.opharness_only or self._picks_cases()),
+            self._state.has_paths or self._picks_cases(),
         )
 
     def _add(self, nodeid: str, result: Result) -> None:

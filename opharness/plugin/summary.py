@@ -67,7 +67,7 @@ class Summary:
         if len(tally.warnings) > _MAX_WARNINGS:
             yield "warning", f"and {len(tally.warnings) - _MAX_WARNINGS} more, in the report"
         for _, refusal in tally.unchecked():
-            yield "unchecked", f"{refusal.op} refused every case: it {refusal.reason}"
+            yield "unchecked", f"{refusal.op} was judged in no case: {refusal.reason}"
         for reason, count in tally.not_run.items():
             yield "not run", f"{count:,} cases: {reason}"
         for card, reason in sorted(self._recorder.set_aside.items()):

@@ -23,7 +23,7 @@ class Tally:
         self._refusals: dict[str, tuple[str, Result]] = {}  # each op's first, with its node id
 
     def unchecked(self) -> list[tuple[str, Result]]:
-        """A refusal by each op that answered no case at all."""
+        """A refusal or skip of each op that was judged in no case at all."""
         answers: tuple[Outcome, ...] = ("passed", "failed", "xfailed")
         return [
             refusal
@@ -36,7 +36,7 @@ class Tally:
         op.outcomes[result.outcome] += 1
         if result.outcome == "failed":
             self.failed[nodeid] = result
-        elif result.outcome == "unsupported":
+        elif result.outcome in ("unsupported", "skipped"):
             self._refusals.setdefault(result.op, (nodeid, result))
         elif result.outcome == "not_run":
             self.not_run[result.reason] += 1
@@ -45,7 +45,9 @@ class Tally:
                 op.allowance_used = max(op.allowance_used or 0, result.allowance_used)
             if result.timing:
                 op.best = max(op.best or result, result, key=_merit)
-            for key, finding in {(result.op, f.check, f.cause): f for f in result.findings}.items():
+            # A case whose right answer is all zeros says so in its record, but needs no action.
+            doubts = (one for one in result.findings if one.cause != "zeros are expected")
+            for key, finding in {(result.op, f.check, f.cause): f for f in doubts}.items():
                 self.warnings[key] += 1
                 self.first_warnings.setdefault(key, (result, finding))
 

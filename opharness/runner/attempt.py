@@ -14,6 +14,7 @@ class Attempt:
     skipped: str = ""
     block_dim_effect: BlockDimEffect = "unknown"
     blocks: int | None = None
+    card: str | None = None
     spoiled: bool = False  # the process must be replaced
     hung: bool = False
 

@@ -23,6 +23,7 @@ _GUARDED = "opharness.checks.guards:install"
 # An op that has hung this often and for this long is holding up the night for everyone.
 _MAX_HANGS = 10
 _MAX_HUNG_S = 600
+_NOT_THE_OPS_FAULT = ("suite", "harness", "card")  # so no xfail excuses them
 
 
 class Runner:
@@ -40,7 +41,6 @@ class Runner:
             return dataclasses.replace(result, reason=f"the op has already hung {hangs} times")
         try:
             attempt = self.check(suite, case)
-            card = None if supervisor.target.kind == "cpu" else str(supervisor.card)
             if case.kind == "benchmark" and not (attempt.errors or attempt.skipped):
                 timed = self._attempt(suite, "time", case, self.project.options.seed, alone=True)
                 attempt = dataclasses.replace(
@@ -63,7 +63,7 @@ class Runner:
             blocks=attempt.blocks,
             allowance_used=attempt.allowance_used,
             timing=attempt.timing if outcome == "passed" else None,
-            card=card,
+            card=attempt.card,
             duration_s=round(time.perf_counter() - started, 6),
         )
 
@@ -87,6 +87,9 @@ class Runner:
             attempt: Attempt = self._call(suite, job, *arguments, **how)
         except (ProcessLost, DeviceFault) as error:
             attempt = Attempt((_loss(error, suite),), spoiled=True, hung=isinstance(error, Hung))
+        supervisor = self.project.supervisor
+        if supervisor.target.kind != "cpu":
+            attempt = dataclasses.replace(attempt, card=str(supervisor.card))
         return self._recovered(attempt, how.get("setup")) if attempt.spoiled else attempt
 
     def _call(self, suite: Suite, job: str, *arguments: Any, **how: Any) -> Any:
@@ -137,7 +140,9 @@ def _judge(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding, .
     if attempt.refusal:
         findings, wrong = (*findings, attempt.refusal), True
     if wrong:
-        return ("xfailed", case.xfail, findings) if case.xfail else ("failed", "", findings)
+        ours = any(finding.check in _NOT_THE_OPS_FAULT for finding in findings)
+        known = case.xfail if not ours else None
+        return ("xfailed", known, findings) if known else ("failed", "", findings)
     if attempt.skipped:
         return "skipped", attempt.skipped, findings
     if case.xfail:

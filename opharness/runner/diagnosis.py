@@ -15,7 +15,7 @@ from opharness.results import Finding, Result
 from opharness.runner.cases import Runner
 from opharness.suite import Case, Suite
 
-_BUDGET_S = 10  # for one cause
+_BUDGET_S = 20  # for one cause
 _MAX_TRIES = 60
 _MAX_CAUSES = 8  # of one op; past that it is too broken for more detail to help
 _NOT_REPEATED = ("hang", "card", "suite", "harness", "block_dim", "out_of_memory")

@@ -16,8 +16,8 @@ from opharness.device.interface import Device
 from opharness.device.subject import Subject
 from opharness.errors import UserError
 from opharness.ops import discovery, references
-from opharness.ops.schema import OpInfo
-from opharness.ops.signature import Signature, probe
+from opharness.ops.schema import OpInfo, Signature
+from opharness.ops.signature import probe
 from opharness.results import Finding
 from opharness.runner.attempt import Attempt
 from opharness.runner.effect import with_effect

@@ -1,0 +1,73 @@
+import fcntl
+import threading
+
+import pytest
+
+from opharness.build import Target
+from opharness.device.cards import Card, visible_cards
+from opharness.device.locks import CardLocks
+from opharness.errors import UserError
+
+CARDS = [Card(0, "4"), Card(1, "5")]
+
+
+@pytest.fixture
+def nodes(tmp_path):
+    for name in ("davinci4", "davinci10", "davinci5", "davinci_manager"):
+        (tmp_path / name).touch()
+    return tmp_path
+
+
+@pytest.fixture
+def locks(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPHARNESS_LOCKS", str(tmp_path))
+    made = [CardLocks("npu") for _ in range(3)]
+    yield made
+    for one in made:
+        one.close()
+
+
+@pytest.mark.parametrize(
+    ("visible", "physical"),
+    [(None, ["4", "5", "10"]), ("1,2", ["5", "10"]), ("0, 1", ["4"]), ("1,9,2", ["5"])],
+)
+def test_visible_cards_follow_canns_reading(nodes, monkeypatch, visible, physical):
+    if visible:
+        monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", visible)
+
+    assert visible_cards(Target("npu"), nodes) == tuple(Card(*one) for one in enumerate(physical))
+
+
+@pytest.mark.parametrize("visible", ["", "2,1", "1,1", "x"])
+def test_a_list_that_leaves_no_card_is_refused(nodes, monkeypatch, visible):
+    monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", visible)
+
+    with pytest.raises(UserError, match="leaves no card"):
+        visible_cards(Target("npu"), nodes)
+
+
+def test_runs_spread_over_the_cards_and_a_freed_one_is_taken_again(locks):
+    assert [one.claim(CARDS) for one in locks[:2]] == CARDS
+    locks[1].close()
+
+    assert locks[2].claim(CARDS) == CARDS[1]
+
+
+def test_checks_share_a_card_and_a_timing_has_it_alone(locks, tmp_path):
+    order = []
+
+    def time_it():
+        with locks[2].using(CARDS[0], alone=True), (tmp_path / "npu-4.use").open() as other:
+            try:
+                fcntl.flock(other, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                order.append("timed alone")
+
+    timing = threading.Thread(target=time_it)
+    with locks[0].using(CARDS[0]), locks[1].using(CARDS[0]):
+        timing.start()
+        timing.join(0.2)
+        order.append("checked")
+    timing.join()
+
+    assert order == ["checked", "timed alone"]
