@@ -1,5 +1,6 @@
 """The device process: runs the functions that its supervisor names, one at a time."""
 
+import ctypes
 import os
 import pkgutil
 import resource
@@ -19,6 +20,7 @@ from opharness.errors import UserError
 from opharness.ops import discovery
 
 _MAX_THREADS = 8
+_UNBUFFERED = 2  # _IONBF
 
 
 def serve(requests: int, deadline: int, log: int) -> int:
@@ -27,6 +29,10 @@ def serve(requests: int, deadline: int, log: int) -> int:
         os.set_inheritable(descriptor, False)
     os.dup2(log, 1)
     os.dup2(log, 2)
+    # Unbuffered, so that what an op prints survives its crash.
+    libc = ctypes.CDLL(None)
+    libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _UNBUFFERED, 0)
+    sys.stdout = sys.stderr
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     # The same for any -n, since the order of a reference's sums follows it.
     torch.set_num_threads(min(_MAX_THREADS, max(1, len(os.sched_getaffinity(0)) // 2)))

@@ -19,6 +19,7 @@ from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
 
 _POLL_S = 0.05
+_IMPORT_LIMIT_S = 600
 _KEPT_OUTPUT_BYTES = 8192
 
 
@@ -82,7 +83,9 @@ class ForkServer:
 
     def _fork(self, descriptors: Sequence[int]) -> int:
         if not self._ready:
-            if problem := self._connection.recv():
+            stuck = f"Importing torch took over {_IMPORT_LIMIT_S} s. Run `opharness doctor`."
+            answered = self._connection.poll(_IMPORT_LIMIT_S)
+            if problem := self._connection.recv() if answered else stuck:
                 self._stop()
                 raise UserError(problem)
             self._ready = True

@@ -53,6 +53,14 @@ class Collection:
             gc.freeze()
             gc.enable()
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path, config: pytest.Config) -> bool | None:
+        """A suite counts as covering its op, so it runs even from a folder named `build`."""
+        if config.option.ignore or config.option.ignore_glob or not collection_path.is_dir():
+            return None
+        holds = (path.is_relative_to(collection_path) for path in self._project.suite_paths)
+        return False if any(holds) else None
+
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.File | None:
         named = parent.session.isinitpath(file_path)
         in_folder = file_path.is_relative_to(self._project.settings.suites)
@@ -101,6 +109,8 @@ class Collection:
         ops = sorted({*thresholds, *found})
         manifest = Manifest(self._project.info, ops, self._state.uncovered, thresholds, cases)
         self._state.manifest = manifest.to_builtins()
+        if not session.items and hasattr(session.config, "workeroutput"):
+            session.config.workeroutput["opharness_manifest"] = self._state.manifest
 
 
 class _Collector(pytest.Collector):

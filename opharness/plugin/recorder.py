@@ -49,12 +49,20 @@ class Recorder:
             self.conclusion = Conclusion(problems=(str(error),))
             pytest.exit(str(error), pytest.ExitCode.INTERNAL_ERROR)
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if self.manifest is None and self._state.manifest is not None:  # no item ran
-            self.manifest = Manifest.from_builtins(self._state.manifest)
-        if self._writer is None or self.manifest is None:
-            return
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: object) -> None:
+        """A worker that ran no item sends its manifest as it ends."""
+        if manifest := getattr(node, "workeroutput", {}).get("opharness_manifest"):
+            self._state.manifest = manifest
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED and self._option.opharness_shard:
+            session.exitstatus = pytest.ExitCode.OK  # the other shards have all the cases
         try:
+            if self._state.manifest is not None and not session.testsfailed:  # no item ran
+                self._meet(Manifest.from_builtins(self._state.manifest))
+            if self._writer is None or self.manifest is None:
+                return
             whole = not self._waiting
             for nodeid in [one for one in self.manifest.cases if one in self._waiting]:
                 self._add(nodeid, self.manifest.unrun(nodeid, "the run ended first"))
@@ -89,7 +97,7 @@ class Recorder:
         if self.manifest is not None:
             return
         self.manifest, self._waiting = manifest, set(manifest.cases)
-        if not manifest.cases:
+        if not (manifest.cases or self._option.opharness_shard):  # a night needs every shard
             return
         option, project = self._option, self._state.project
         settings = {

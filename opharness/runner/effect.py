@@ -13,15 +13,16 @@ _HEADER_HINT = (
 
 
 def with_effect(
-    attempt: Attempt, blocks: int, *, asked: bool | None, launched: Collection[int], empty: bool
+    attempt: Attempt, blocks: int, *, asked: bool | None, launched: Collection[int], optional: bool
 ) -> Attempt:
     """`asked` is whether the op read the header, or None where a schema argument carries it.
 
-    `launched` has the kernels' real blockDims, where the device can tell them.
+    `launched` has the kernels' real blockDims, where the device can tell them. A launch is
+    `optional` where the op may return early or fall back to ATen: on empty tensors and probes.
     """
-    if asked is False and not empty:
+    if asked is False and not optional:
         return _ignored(attempt, f"never asked for its blockDim, so {blocks} had no effect")
-    if blocks in launched or (asked and not launched and not empty):
+    if blocks in launched or (asked and not launched and not optional):
         return dataclasses.replace(attempt, block_dim_effect="confirmed")
     if not launched:
         return attempt

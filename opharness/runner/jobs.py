@@ -21,7 +21,7 @@ from opharness.ops.signature import probe
 from opharness.results import Finding
 from opharness.runner.attempt import Attempt
 from opharness.runner.effect import with_effect
-from opharness.suite import Case, Suite, TensorSpec
+from opharness.suite import Case, Suite, TensorList, TensorSpec
 from opharness.timing.case import measure_case
 
 _CARD_SHARE_OF_TIMEOUT = 0.8  # the card gives up first, so that no kernel outlives its process
@@ -69,13 +69,12 @@ def check(device: Device, case: Case, seed: int, second_card: int | None) -> Att
     device.second_card = None
     if blocks is None or attempt.spoiled or attempt.refusal or attempt.skipped:
         return attempt
-    tensors = (value for _, value in case.arguments if isinstance(value, TensorSpec))
     return with_effect(
         attempt,
         blocks,
         asked=None if _subject.suite.block_dim_argument else SLOT.reads > 0,
         launched=device.take_block_dims(),
-        empty=any(0 in tensor.shape for tensor in tensors),
+        optional=case.probe or _has_empty_tensor(case),
     )
 
 
@@ -89,6 +88,13 @@ def time(device: Device, case: Case, seed: int) -> Attempt:
 
 def save(device: Device, case: Case, seed: int, folder: Path, loads: Sequence[str]) -> Path:
     return reproducer.save(_subject.suite, case, seed, folder, loads, device.info)
+
+
+def _has_empty_tensor(case: Case) -> bool:
+    lists = (
+        value.items if isinstance(value, TensorList) else [value] for _, value in case.arguments
+    )
+    return any(isinstance(one, TensorSpec) and 0 in one.shape for items in lists for one in items)
 
 
 def _attempted(work: Callable[[], Attempt]) -> Attempt:

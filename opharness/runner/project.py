@@ -70,16 +70,13 @@ class Project:
 
     @functools.cached_property
     def suite_paths(self) -> list[Path]:
-        found = self.settings.suites.rglob("*.toml")
-        return sorted(path for path in found if self.is_suite(path))
+        folder = self.settings.suites
+        found = filter(self.is_suite, folder.rglob("*.toml"))
+        return sorted(path for path in found if "/." not in f"/{path.relative_to(folder)}")
 
     def is_suite(self, path: Path) -> bool:
         # Editors and macOS leave hidden twins of a file beside it.
         return path.suffix == ".toml" and path.name[0] != "." and path.name != "pyproject.toml"
-
-    @property
-    def suite_files(self) -> dict[Path, SuiteFile]:
-        return {path: self.read(path) for path in self.suite_paths}
 
     def read(self, path: Path) -> SuiteFile:
         if path not in self._files:

@@ -97,7 +97,7 @@ def test_each_bad_suite_is_one_clear_collection_error(project):
 def test_pytests_own_selection_works_and_two_suites_of_an_op_stay_apart(project):
     project.ops(TWO_OPS)
     project.suite("mystery")
-    project.write("suites/other.toml", (project.path / "suites/mystery.toml").read_text())
+    project.write("suites/build/other.toml", (project.path / "suites/mystery.toml").read_text())
 
     first = project.check("-x")
     first.assert_outcomes(failed=1, deselected=first.parseoutcomes()["deselected"])

@@ -95,3 +95,12 @@ def test_shards_are_disjoint_and_complete_and_import_joins_them(project):
     [summary] = (project.path / "joined").rglob("summary.md")
     failures = sum(outcome == "failed" for outcome in whole.values())
     assert f"{failures} failed" in summary.read_text()
+
+
+def test_a_shard_with_no_case_still_leaves_its_run(project):
+    project.ops(WRONG_AT_40)
+    project.suite("flaw")
+
+    run = project.check("--opharness-shard=1/1000000", "-n1")
+
+    assert (run.ret, project.results()) == (0, [])

@@ -131,7 +131,7 @@ def test_a_block_dim_that_nothing_reads_fails(runner):
 
 
 @pytest.mark.parametrize(
-    ("asked", "launched", "empty", "expected"),
+    ("asked", "launched", "optional", "expected"),
     [
         (True, {4}, False, ("confirmed", False, False)),
         (True, set(), False, ("confirmed", False, False)),
@@ -142,8 +142,8 @@ def test_a_block_dim_that_nothing_reads_fails(runner):
         (True, {2}, False, ("ignored", False, True)),
     ],
 )
-def test_the_effect_of_four_blocks(asked, launched, empty, expected):
-    attempt = with_effect(Attempt(), 4, asked=asked, launched=launched, empty=empty)
+def test_the_effect_of_four_blocks(asked, launched, optional, expected):
+    attempt = with_effect(Attempt(), 4, asked=asked, launched=launched, optional=optional)
 
     assert (attempt.block_dim_effect, bool(attempt.errors), bool(attempt.skipped)) == expected
 
