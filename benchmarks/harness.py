@@ -29,13 +29,27 @@ def slow_scale(x):
 
 # Both sides are timed from their first item to their last, so start-up stays out.
 STOPWATCH = """
-import json, resource, time, pytest
+import json, os, pathlib, time, pytest
+done, megabytes = 0, []
+
+def resident(pid):
+    pages = int(pathlib.Path(f"/proc/{pid}/statm").read_text().split()[1])
+    children = pathlib.Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6 + sum(map(resident, children))
+
+def pytest_runtest_logfinish():
+    global done
+    done += 1
+    if done % 1000 == 0:
+        megabytes.append(resident(os.getpid()))
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtestloop(session):
     started = time.perf_counter()
     result = yield
     seconds = time.perf_counter() - started
-    json.dump({"seconds": seconds, "items": len(session.items)}, open("watch.json", "w"))
+    watch = {"seconds": seconds, "items": len(session.items), "megabytes": megabytes}
+    pathlib.Path("watch.json").write_text(json.dumps(watch))
     return result
 """
 
@@ -65,6 +79,7 @@ SWEEP = (
     f'dtype = ["float32"]\nN = [1000, 2000, 3000, 4000]\nblock_dim = {list(range(1, 9))}\n'
 )
 CRASH = 'op = "bench::crash"\n[args]\nx = "N"\n[sweep]\ndtype = ["float32"]\nN = { max = 64 }\n'
+SIX_DTYPES = '["float16", "bfloat16", "float32", "int16", "int32", "int64"]'
 ACCURACY_ALONE = "[checks]\n" + "".join(
     f"{name} = false\n"
     for name in [
@@ -118,6 +133,11 @@ class Folder:
         lines = (self.path / "reports/latest/results.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
+    def growth(self) -> float:
+        """KB a case, over pytest and all its processes, from the 1,000th case on."""
+        megabytes = json.loads((self.path / "watch.json").read_text())["megabytes"]
+        return float(megabytes[-1] - megabytes[0]) / (len(megabytes) - 1)
+
     def _each_item(self) -> float:
         watch = json.loads((self.path / "watch.json").read_text())
         return float(watch["seconds"] / watch["items"])
@@ -154,6 +174,11 @@ def main() -> None:
         idle = (sys.executable, "-m", "pytest", "-q", "test_idle.py")
         pairs = [(folder.run(*idle, "-pno:opharness"), folder.run(*idle)) for _ in range(15)]
         row("pytest without --opharness", *map(statistics.median, zip(*pairs, strict=True)))
+
+        folder.peer(SMALL_PEER.replace("range(1, 1001)", "list(range(1, 1001)) * 6"))
+        peer_growth = folder.growth()
+        folder.ours(SMALL.replace('["float16"]', SIX_DTYPES))
+        print(f"memory growth, KB a case: peer {peer_growth:.1f}, opharness {folder.growth():.1f}")
 
 
 if __name__ == "__main__":
