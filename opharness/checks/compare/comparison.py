@@ -11,7 +11,7 @@ from opharness.checks.compare.bias import find_bias
 from opharness.checks.compare.custom import run_custom
 from opharness.checks.compare.expected import Expected
 from opharness.checks.compare.explanation import Circumstances, explain, subject_of
-from opharness.checks.compare.formats import Floats, flat, name_of
+from opharness.checks.compare.formats import Floats, flat, inexact, name_of
 from opharness.checks.compare.scan import chunks
 from opharness.checks.compare.standards import Rule, Tolerance, rule_for
 from opharness.results import Finding
@@ -111,7 +111,9 @@ def _mismatch(
         return _failure(context, message, "shape")
     if actual.dtype != expected.dtype and actual.dtype not in expected.other_dtypes:
         message = f"gives {name_of(actual.dtype)}{subject}, not {name_of(expected.dtype)}"
-        hint = "if the op is right, end the reference with a cast, such as .to(x.dtype)"
+        narrower = inexact(actual.dtype) and actual.itemsize < expected.dtype.itemsize
+        cast = "x.dtype" if narrower and actual.itemsize > 1 else actual.dtype
+        hint = f"if the op is right, end the reference with a cast, such as .to({cast})"
         return _failure(context, message, "dtype", ("hint", hint))
     return None
 

@@ -90,3 +90,18 @@ def test_differing_goes_by_bits():
     assert differing(x[:0], x[:0]) is None
     assert differing(x[0, 0], -x[0, 0]).item()
     assert differing(x > 0, x > 1).tolist() == [[False, False], [True, False]]
+
+
+@pytest.mark.parametrize(
+    ("given", "returned", "cast"),
+    [
+        (torch.float32, torch.float16, "x.dtype"),
+        (torch.float16, torch.float32, "torch.float32"),
+        (torch.float16, torch.int8, "torch.int8"),
+        (torch.int64, torch.int32, "torch.int32"),
+    ],
+)
+def test_a_wrong_dtype_is_shown_a_cast_that_mends_it(given, returned, cast):
+    x = randn(8, dtype=given)
+    (error,) = errors(x.to(returned), torch.clone, x)
+    assert f".to({cast})" in dict(error.details)["hint"]
