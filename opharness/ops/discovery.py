@@ -114,13 +114,15 @@ def _hint(name: str, known: list[str]) -> str:
     by_short_name = {one.partition("::")[2]: one for one in users}
     if match := closest(short_name, by_short_name):
         return f"Did you mean {by_short_name[match]!r}?"
+    loaded = f"Loaded: {', '.join(users[:10])}." if users else "No op of yours is loaded."
+    load = f"{loaded} Name what registers it in `load`, in the suite or in [tool.opharness]."
     if f"aten::{short_name}" in known or aten.overloads(f"aten::{short_name}"):
-        return f"Did you mean 'aten::{short_name}'?"
+        # Custom ops often share a name with ATen's, so a missing `load` is as likely.
+        return f"{load} Did you mean 'aten::{short_name}'?"
     neighbours = [one.partition("::")[2] for one in known if one.startswith(f"{namespace}::")]
     if namespace != "npu" and (match := closest(short_name, neighbours)):
         return f"Did you mean '{namespace}::{match}'?"
-    loaded = f"Loaded: {', '.join(users[:10])}." if users else "No op of yours is loaded."
-    return f"{loaded} Name what registers it in `load`, in the suite or in [tool.opharness]."
+    return load
 
 
 def _mend(error: BaseException) -> str:

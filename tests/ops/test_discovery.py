@@ -59,6 +59,8 @@ def test_the_plain_overload_need_not_be_named():
     [
         ("found::fuesd", "Did you mean 'found::fused'?"),
         ("lookup", "Did you mean 'found::lookup'?"),
+        ("unloaded::softmax", "Name what registers it in `load`"),
+        ("unloaded::softmax", "Did you mean 'aten::softmax'?"),
         ("aten::sigmiod", "Did you mean 'aten::sigmoid'?"),
         ("found::many", "Name one of found::many.a, found::many.b"),
         ("qqqq", "in `load`"),
