@@ -21,6 +21,10 @@ from opharness.results import Finding
 from opharness.suite import Case
 
 _POISONED = Fills()
+_FINITE_ONLY = (
+    "where NaN and infinity end up can depend on the order of steps; if that is harmless here, "
+    'set values = ["tiny", "large", "ties"] in [sweep]'
+)
 
 
 @dataclass(frozen=True)
@@ -131,7 +135,7 @@ class Examination:
             comparison = call.trial.compare(call.outputs, call.blocks, POISON)
         if comparison.allowance_used is not None:
             self.allowance_used = max(self.allowance_used or 0.0, comparison.allowance_used)
-        errors = _errors(comparison)
+        errors = [self._with_doubts(error) for error in _errors(comparison)]
         if call.trial is self.trial:
             self.report(one for one in comparison.findings if one.severity == "warning")
         self.report(map(circumstance.explain, errors) if circumstance else errors)
@@ -155,6 +159,18 @@ class Examination:
         call = self.call(trial, case)
         self.judge(call)
         return None if self.failed else call
+
+    def _with_doubts(self, error: Finding) -> Finding:
+        """Says where the fault may lie in what the harness assumed, and not in the op."""
+        suite, notes = self.suite, []
+        if suite.inferred:
+            notes.append(
+                f"this op has no suite, so {suite.reference} was taken as its reference; "
+                f"to choose another, run `opharness init {suite.op.name}`"
+            )
+        if self.case.pattern == "nonfinite" and error.cause == "NaN or infinity":
+            notes.append(_FINITE_ONLY)
+        return replace(error, details=(*error.details, *(("note", note) for note in notes)))
 
     def _left_poison(self, call: Call) -> bool:
         """Whether poison in the outputs was there from the start, not read from an input."""

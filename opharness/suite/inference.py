@@ -51,4 +51,4 @@ def infer_suite(op: OpInfo, root: Path, settings: Settings, signature: Signature
     table = {"op": op.name, "reference": reference, "args": arguments, "sweep": sweep}
     file = SuiteFile(f"the suite inferred for {op.name}", validate(SuiteDocument, table), settings)
     suite = bind(file, op)
-    return replace(suite, space=replace(suite.space, dtypes_declared=False))
+    return replace(suite, inferred=True, space=replace(suite.space, dtypes_declared=False))

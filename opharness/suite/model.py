@@ -23,6 +23,7 @@ class TimingSettings:
 class Suite:
     op: OpInfo
     path: str = ""  # relative to the project root, for messages
+    inferred: bool = False  # guessed by the harness, for an op with no suite
     space: Space = field(default_factory=Space)
     reference: str | None = None  # "module:function" or "aten::add"
     timeout: float = 60.0

@@ -41,6 +41,10 @@ def twice_into(x, out):
     return out.copy_(x * 2)
 
 
+def twice_if_finite(x):
+    return torch.where(x.isfinite(), x * 2, torch.nan)
+
+
 def refuses(x):
     raise ValueError("no such input")
 

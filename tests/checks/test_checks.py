@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -91,6 +92,22 @@ def test_only_elements_that_were_left_alone_are_called_never_written(cpu):
 )
 def test_a_check_can_be_switched_off(cpu, name, text):
     assert cpu.first_failure(cpu.suite(f"subjects::{name}", ONE + text), "accuracy") is None
+
+
+def test_a_difference_at_infinity_says_how_to_leave_it_out(cpu):
+    text = ONE + 'reference = "subjects:twice_if_finite"\n'
+    error = cpu.first_failure(cpu.suite("subjects::picky", text), "accuracy").errors[0]
+    setting = 'values = ["tiny", "large", "ties"]'
+    assert setting in dict(error.details)["note"]
+    mended = cpu.suite("subjects::picky", f"{text}sweep.{setting}")
+    assert cpu.first_failure(mended, "accuracy") is None
+
+
+@pytest.mark.parametrize("inferred", [False, True])
+def test_a_failure_says_when_its_reference_was_a_guess(cpu, inferred):
+    suite = cpu.suite("subjects::picky", ONE + 'reference = "subjects:same"')
+    error = cpu.first_failure(replace(suite, inferred=inferred)).errors[0]
+    assert ("subjects:same was taken" in dict(error.details).get("note", "")) == inferred
 
 
 def test_what_the_cpu_cannot_show_is_skipped_not_passed(cpu):
