@@ -68,7 +68,7 @@ class ForkServer:
         self._children: set[int] = set()
         with theirs:
             # Not `-m`, which would put the project ahead of the modules that torch needs.
-            path = [str(entry) for entry in sys.path if entry not in ("", str(self._root))]
+            path = sorted(map(str, sys.path), key=lambda entry: entry in ("", str(self._root)))
             start = f"import sys; sys.path[:] = {path!r}; import opharness.device.server as s"
             self._process = subprocess.Popen(
                 [sys.executable, "-c", f"{start}; s.main({theirs.fileno()})"],

@@ -57,7 +57,7 @@ class Diagnoser:
                 continue
             tried.add(key)
             attempt = self._runner.check(suite, candidate)
-            if any(error.check == fault.check for error in attempt.errors) and not attempt.hung:
+            if _kind(fault) in map(_kind, attempt.errors) and not attempt.hung:
                 smallest, candidates = candidate, suites.smaller(suite, candidate)
             if attempt.hung or len(tried) >= _MAX_TRIES or time.monotonic() > deadline:
                 break
@@ -79,3 +79,8 @@ class Diagnoser:
         command = ["python", str(self._shown_as / script.relative_to(self._folder))]
         simulated = self._runner.project.info.simulated
         return shlex.join(["opharness", "sim", "--", *command] if simulated else command)
+
+
+def _kind(finding: Finding) -> tuple[str, bool]:
+    """Wrong elements move as a shape shrinks, but a wrong dtype or shape is another fault."""
+    return finding.check, "where" in dict(finding.details)

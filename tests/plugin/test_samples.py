@@ -4,6 +4,8 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+from tests.plugin.conftest import ROOT
+
 FIELDS = {"op", "case", "kind", "outcome", "findings", "dtype", "block_dim", "device"}
 FIELDS |= {"simulated", "block_dim_effect", "clock", "time_us"}
 
@@ -82,3 +84,11 @@ def test_the_gate_fails_a_kernel_that_lost_its_double_buffer_until_that_is_accep
     accept = [sys.executable, "-m", "opharness", "accept", "my_add", "--reason", "less memory"]
     subprocess.run(accept, check=True)
     assert project.run(*timed).ret == 0
+
+
+def test_this_repository_is_a_project_too():
+    command = [sys.executable, "-m", "pytest", "--opharness", "--co", "-q"]
+
+    listed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+
+    assert "suites/my_add.toml::float16-1000-bd8" in listed.stdout.splitlines()
