@@ -9,6 +9,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import get_args
+
+from opharness.suite.case import Focus
 
 OPS = """
 import ctypes, torch
@@ -80,21 +83,8 @@ SWEEP = (
 )
 CRASH = 'op = "bench::crash"\n[args]\nx = "N"\n[sweep]\ndtype = ["float32"]\nN = { max = 64 }\n'
 SIX_DTYPES = '["float16", "bfloat16", "float32", "int16", "int32", "int64"]'
-ACCURACY_ALONE = "[checks]\n" + "".join(
-    f"{name} = false\n"
-    for name in [
-        "memory",
-        "layouts",
-        "semantics",
-        "repeats",
-        "order",
-        "leaks",
-        "asynchrony",
-        "second_card",
-        "meta",
-        "gradients",
-    ]
-)
+OTHER_CHECKS = ["memory", *(focus for focus in get_args(Focus) if focus != "accuracy")]
+ACCURACY_ALONE = "[checks]\n" + "".join(f"{name} = false\n" for name in OTHER_CHECKS)
 
 
 class Folder:
