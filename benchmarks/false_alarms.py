@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from honest_kernels import ATEN, INDEPENDENT, Kernel
 
-from opharness.checks.compare import compare, expect
 from opharness.checks.values import draw
+from opharness.compare import compare, expect
 from opharness.ops.schema import OpInfo
 from opharness.results import Finding
 from opharness.suite.case import TensorSpec

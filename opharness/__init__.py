@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from opharness.checks.compare.public import assert_close
+    from opharness.compare.assert_close import assert_close
     from opharness.history.frame import load_history
     from opharness.timing.public import measure
 
@@ -12,7 +12,7 @@ __all__ = ["assert_close", "load_history", "measure"]
 
 # Every pytest run on the machine imports this package, so torch and pandas wait until asked for.
 _HOMES = {
-    "assert_close": "opharness.checks.compare.public",
+    "assert_close": "opharness.compare.assert_close",
     "load_history": "opharness.history.frame",
     "measure": "opharness.timing.public",
 }

@@ -2,8 +2,8 @@
 
 import torch
 
-from opharness.checks.compare import flatten
 from opharness.checks.inputs import make_inputs, to_device
+from opharness.compare import flatten
 from opharness.ops import references
 from opharness.ops.discovery import overload
 from opharness.suite.assembly import Assembler, Purpose

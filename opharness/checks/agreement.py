@@ -3,8 +3,8 @@
 import torch
 
 from opharness.checks.call import Call
-from opharness.checks.compare import differing, locate, wrong_map
 from opharness.checks.trial import Outputs
+from opharness.compare import differing, locate, wrong_map
 from opharness.results import Finding
 
 _ROUNDINGS = 8  # of the output's dtype

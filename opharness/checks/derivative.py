@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from opharness.checks.compare import flatten
 from opharness.checks.examination import Examination
 from opharness.checks.views import place
+from opharness.compare import flatten
 from opharness.device.faults import Skip
 
 _ROUNDINGS = 4  # of the coarsest dtype in the call

@@ -8,13 +8,13 @@ import torch
 from opharness.checks import agreement, bounds, mutation
 from opharness.checks.aliasing import Aliasing
 from opharness.checks.call import Call
-from opharness.checks.compare import Comparison, flatten
 from opharness.checks.fallback import Fallback
 from opharness.checks.heap import Heap
 from opharness.checks.plan import needs_guards
 from opharness.checks.poison import POISON, Fills, made_of, second_poison
 from opharness.checks.trial import Outputs, Trial
 from opharness.checks.views import Arguments, place
+from opharness.compare import Comparison, flatten
 from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
 from opharness.results import Finding

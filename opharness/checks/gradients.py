@@ -8,11 +8,11 @@ from torch import Tensor
 
 from opharness.checks import bounds
 from opharness.checks.call import Call
-from opharness.checks.compare import differing, flatten, locate, wrong_map
 from opharness.checks.derivative import Gradients, Truth, backward, random_weights, truths
 from opharness.checks.examination import Examination
 from opharness.checks.poison import POISON
 from opharness.checks.views import Placed, Upload, copy_to
+from opharness.compare import differing, flatten, locate, wrong_map
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding
 

@@ -10,9 +10,9 @@ import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from opharness.checks.call import Call
-from opharness.checks.compare import flatten
 from opharness.checks.examination import Examination
 from opharness.checks.repeats import on_call
+from opharness.compare import flatten
 from opharness.ops.hooks import InnerOps
 from opharness.results import Finding
 

@@ -6,10 +6,10 @@ import torch
 
 from opharness.checks import agreement
 from opharness.checks.call import Call
-from opharness.checks.compare import locate, wrong_map
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.poison import POISON, Fills, made_of, second_poison
 from opharness.checks.repeats import on_call
+from opharness.compare import locate, wrong_map
 from opharness.results import Finding
 
 _TWICE_UP_TO = 1 << 21  # bytes of input and output; above it, a reference and NaN must do

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import torch
 
 from opharness.checks.call import Call
-from opharness.checks.compare import flatten
 from opharness.checks.examination import Examination
 from opharness.checks.views import place
+from opharness.compare import flatten
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding, Severity
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from opharness.checks.call import Call
-from opharness.checks.compare import differing, locate
+from opharness.compare import differing, locate
 from opharness.results import Finding
 
 

@@ -6,9 +6,9 @@ import torch
 
 from opharness.checks.backlog import Backlog
 from opharness.checks.call import Call
-from opharness.checks.compare import flatten
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.trial import Trial
+from opharness.compare import flatten
 from opharness.suite import Case
 
 HOLD_S = 0.01  # far longer than a launch takes

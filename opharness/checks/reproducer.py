@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from opharness.checks.compare import Expected, compare
-from opharness.checks.compare.formats import doubles
-from opharness.checks.compare.standards import rule_for
 from opharness.checks.repeats import CALLS
 from opharness.checks.trial import Trial
 from opharness.checks.views import place
+from opharness.compare import Expected, compare
+from opharness.compare.formats import doubles
+from opharness.compare.standards import rule_for
 from opharness.errors import UserError
 from opharness.results import DeviceInfo
 from opharness.suite import Case, Suite, Tolerance, describe

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from opharness.checks.compare import Comparison, Context, Expected, compare_all, expect
 from opharness.checks.inputs import identity, make_inputs
+from opharness.compare import Comparison, Context, Expected, compare_all, expect
 from opharness.errors import UserError
 from opharness.ops import references
 from opharness.suite import Case, Suite, Tolerance

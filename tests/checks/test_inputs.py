@@ -6,10 +6,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from opharness.checks.compare import differing
 from opharness.checks.inputs import make_inputs
 from opharness.checks.trial import LastTrial
 from opharness.checks.views import place
+from opharness.compare import differing
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo, Parameter
 from opharness.suite import Case, DtypeValue, Suite, TensorList, TensorSpec

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import Floats, flat, format_of, rounded, spread_out
+from opharness.compare.expected import Expected
+from opharness.compare.formats import Floats, flat, format_of, rounded, spread_out
 from opharness.results import Finding
 
 SAMPLE = 1 << 14

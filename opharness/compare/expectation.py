@@ -9,15 +9,15 @@ from typing import Any
 
 import torch
 
-from opharness.checks.compare.evidence import Evidence
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import inexact, name_of
-from opharness.checks.compare.reference import Outputs, Reference
+from opharness.compare.evidence import Evidence
+from opharness.compare.expected import Expected
+from opharness.compare.formats import inexact, name_of
+from opharness.compare.reference import Outputs, Reference
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 
 WIDE = (torch.float64, torch.complex128)
-OUR_CODE = (str(Path(__file__).parents[2]), str(Path(torch.__file__).parent))
+OUR_CODE = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent))
 
 
 @dataclass(frozen=True)

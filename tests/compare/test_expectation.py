@@ -3,10 +3,10 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from opharness.checks.compare import compare_all, expect, flatten
+from opharness.compare import compare_all, expect, flatten
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo, Parameter
-from tests.checks.compare.judging import OP, errors, expected_of, randn
+from tests.compare.judging import OP, errors, expected_of, randn
 
 HALF, FLOAT = randn(4, 4), randn(4, 4, dtype=torch.float32)
 

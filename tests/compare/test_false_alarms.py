@@ -12,7 +12,7 @@ import pytest
 )
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_honest_kernels_raise_no_alarm(monkeypatch, family, sizes):
-    monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     benchmark = importlib.import_module("false_alarms")
     trials = list(benchmark.trials(getattr(benchmark, family), sizes, seeds=[0]))
     assert len(trials) > 400

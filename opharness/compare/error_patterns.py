@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from opharness.checks.compare.scan import Tally, Wrong, chunks
+from opharness.compare.scan import Tally, Wrong, chunks
 from opharness.results import WrongMap
 
 BLOCK_BYTES = 32

@@ -2,7 +2,7 @@
 
 import torch
 
-from opharness.checks.compare import Context, compare, expect
+from opharness.compare import Context, compare, expect
 from opharness.ops.schema import OpInfo
 from opharness.suite import Tolerance
 

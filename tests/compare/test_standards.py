@@ -1,9 +1,9 @@
 import pytest
 import torch
 
-from opharness.checks.compare import Context, compare_all
+from opharness.compare import Context, compare_all
 from opharness.errors import UserError
-from tests.checks.compare.judging import checks, errors, expected_of, judge, randn, stepped
+from tests.compare.judging import checks, errors, expected_of, judge, randn, stepped
 
 X = randn(1000, dtype=torch.float32).abs() + 1
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from tests.checks.compare.judging import FLOATS, NO_BIAS, checks, errors, judge, randn, stepped
+from tests.compare.judging import FLOATS, NO_BIAS, checks, errors, judge, randn, stepped
 
 each_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=60)

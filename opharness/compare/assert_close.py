@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from opharness.checks.compare.comparison import Context, compare_all
-from opharness.checks.compare.expectation import WIDE, expect_from
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import inexact
-from opharness.checks.compare.reference import Reference, flatten
-from opharness.checks.compare.standards import F32, F64, NAMES
+from opharness.compare.comparison import Context, compare_all
+from opharness.compare.expectation import WIDE, expect_from
+from opharness.compare.expected import Expected
+from opharness.compare.formats import inexact
+from opharness.compare.reference import Reference, flatten
+from opharness.compare.standards import F32, F64, NAMES
 from opharness.results import Finding
 
 

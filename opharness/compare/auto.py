@@ -5,9 +5,9 @@ import math
 import numpy as np
 import torch
 
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import Floats, doubles, flat, format_of, spread_out
-from opharness.checks.compare.scan import Scan, scan
+from opharness.compare.expected import Expected
+from opharness.compare.formats import Floats, doubles, flat, format_of, spread_out
+from opharness.compare.scan import Scan, scan
 
 ULPS = 2.0
 HALF_ULPS = 3.0  # a vector unit computes in float16 itself, and rounds at each step

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import Flags, Floats, flat, format_of, name_of
-from opharness.checks.compare.places import BLOCK_BYTES, TAIL, index_text, map_of, place_of
-from opharness.checks.compare.scan import Scan, bytes_of
+from opharness.compare.error_patterns import BLOCK_BYTES, TAIL, index_text, map_of, place_of
+from opharness.compare.expected import Expected
+from opharness.compare.formats import Flags, Floats, flat, format_of, name_of
+from opharness.compare.scan import Scan, bytes_of
 from opharness.results import Finding
 
 SLIGHT = 2.0**-4  # of a value's size: less than this is lost precision, not a wrong value

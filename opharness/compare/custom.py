@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from opharness.checks.compare.expected import Expected
+from opharness.compare.expected import Expected
 from opharness.errors import UserError
 from opharness.results import Finding
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from opharness.checks.compare.formats import inexact
-from opharness.checks.compare.modes import in_float64
+from opharness.compare.formats import inexact
+from opharness.compare.torch_modes import in_float64
 
 Outputs = list[torch.Tensor | None]
 # Alters the copy of one floating-point input in place. The number tells the inputs apart.

@@ -8,10 +8,10 @@ from typing import Protocol, TypeVar
 import numpy as np
 import torch
 
-from opharness.checks.compare import auto
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.formats import Floats, doubles, flat, format_of, name_of, rounded
-from opharness.checks.compare.scan import Allowance, Scan, scan, scan_integers
+from opharness.compare import auto
+from opharness.compare.expected import Expected
+from opharness.compare.formats import Floats, doubles, flat, format_of, name_of, rounded
+from opharness.compare.scan import Allowance, Scan, scan, scan_integers
 from opharness.errors import UserError
 
 F16, BF16, F32, F64 = torch.float16, torch.bfloat16, torch.float32, torch.float64

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from opharness.checks.compare.bias import find_bias
-from opharness.checks.compare.custom import run_custom
-from opharness.checks.compare.expected import Expected
-from opharness.checks.compare.explanation import Circumstances, explain, subject_of
-from opharness.checks.compare.formats import Floats, flat, inexact, name_of
-from opharness.checks.compare.scan import chunks
-from opharness.checks.compare.standards import Rule, Tolerance, rule_for
+from opharness.compare.bias import find_bias
+from opharness.compare.custom import run_custom
+from opharness.compare.expected import Expected
+from opharness.compare.explanation import Circumstances, explain, subject_of
+from opharness.compare.formats import Floats, flat, inexact, name_of
+from opharness.compare.scan import chunks
+from opharness.compare.standards import Rule, Tolerance, rule_for
 from opharness.results import Finding
 
 MOST_USED = 1e9  # stands for infinity, which JSON lacks

@@ -10,9 +10,9 @@ from functools import cached_property, partial
 import numpy as np
 import torch
 
-from opharness.checks.compare.formats import Floats, doubles, flat
-from opharness.checks.compare.modes import Coarsen, Steps
-from opharness.checks.compare.reference import Outputs, Reference
+from opharness.compare.formats import Floats, doubles, flat
+from opharness.compare.reference import Outputs, Reference
+from opharness.compare.torch_modes import Coarsen, Steps
 
 NUDGE = 2.0**-42  # far above float64's rounding, and small enough to tell a slope from a jump
 NUDGES = 3

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opharness import assert_close
-from tests.checks.compare.judging import randn, stepped
+from tests.compare.judging import randn, stepped
 
 X = randn(1000)
 EDGES = [0, 1, 0x3FF, 0x400, 0x3BFF, 0x3C00, 0x7BFF, 0x7C00, 0x7C01, 0x7F7F, 0x7F80, 0x7FFF]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from opharness.checks.compare.formats import Flags, Floats, Indices, flat, format_of, rounded
+from opharness.compare.formats import Flags, Floats, Indices, flat, format_of, rounded
 
 CHUNK = 1 << 16
 MOST_KEPT = 1 << 18  # places of wrong elements; past this, an even sample stands for them

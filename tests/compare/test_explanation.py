@@ -4,8 +4,8 @@ from dataclasses import asdict
 import pytest
 import torch
 
-from opharness.checks.compare import Context, differing, locate, wrong_map
-from tests.checks.compare.judging import FLOATS, errors, judge, randn
+from opharness.compare import Context, differing, locate, wrong_map
+from tests.compare.judging import FLOATS, errors, judge, randn
 
 
 def marked(shape, where):

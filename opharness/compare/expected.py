@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from opharness.checks.compare.evidence import Evidence
-from opharness.checks.compare.formats import Floats, flat, spread_out
+from opharness.compare.evidence import Evidence
+from opharness.compare.formats import Floats, flat, spread_out
 
 
 @dataclass(eq=False)

@@ -1,0 +1,22 @@
+"""Judges outputs against a reference, and explains what is wrong. All tensors are on the CPU."""
+
+from opharness.compare.comparison import Comparison, Context, compare, compare_all
+from opharness.compare.error_patterns import Place, locate, wrong_map
+from opharness.compare.expectation import expect
+from opharness.compare.expected import Expected
+from opharness.compare.reference import flatten
+from opharness.compare.scan import differing
+
+__all__ = [
+    "Comparison",
+    "Context",
+    "Expected",
+    "Place",
+    "compare",
+    "compare_all",
+    "differing",
+    "expect",
+    "flatten",
+    "locate",
+    "wrong_map",
+]
