@@ -10,9 +10,11 @@ from torch.nn import functional as F
 
 @dataclass(frozen=True)
 class Kernel:
-    arguments: str  # each one's dimensions, as letters; "+" marks one that must be positive
+    # Each one's dimensions as letters, and after colons any dtype and range. "+" is for positive.
+    arguments: str
     run: Callable[..., object]
     reference: Callable[..., object] | None = None  # the kernel itself, if it is ATen's
+    atomic: bool = False  # as a suite's `nondeterministic`
 
 
 def _last(function: Callable[..., object], **options: object) -> Kernel:

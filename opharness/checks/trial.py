@@ -40,7 +40,7 @@ class Trial:
         if suite.reference is None or not suite.runs("accuracy"):
             return None
         try:
-            return expect(self.reference, self.inputs, suite.op)
+            return expect(self.reference, self.inputs, suite.op, suite.nondeterministic)
         except UserError as error:
             raise UserError(f"{suite.path}: {error}" if suite.path else str(error)) from None
 

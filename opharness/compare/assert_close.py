@@ -12,7 +12,7 @@ from opharness.compare.expectation import WIDE, expect_from
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact
 from opharness.compare.reference import Reference, flatten
-from opharness.compare.standards import F32, F64, NAMES
+from opharness.compare.standards import NAMED
 from opharness.results import Finding
 
 
@@ -43,8 +43,8 @@ def assert_close(
     __tracebackhide__ = True
     if (rtol is None) != (atol is None) or not ((rtol or 0) >= 0 and (atol or 0) >= 0):
         raise ValueError(f"give both rtol and atol, each 0 or more, or neither; got {rtol}, {atol}")
-    if standard not in NAMES:
-        raise ValueError(f"there is no standard {standard!r}: choose one of {', '.join(NAMES)}")
+    if standard not in NAMED:
+        raise ValueError(f"there is no standard {standard!r}: choose one of {', '.join(NAMED)}")
     actuals = _on_cpu(flatten(actual))
     wanted = _computed(expected, inputs) if callable(expected) else _given(expected, actuals)
     if not actuals and not wanted:
@@ -79,7 +79,9 @@ def _given(expected: Any, actuals: list[torch.Tensor | None]) -> list[Expected |
             alike = inexact(actual.dtype) and actual.is_complex() == golden.is_complex()
             dtype = actual.dtype if alike else dtype
         name = f"output {index}" if len(goldens) > 1 else ""
-        return Expected(golden, dtype, name, working=F64 if dtype in WIDE else F32)
+        return Expected(
+            golden, dtype, name, working=torch.float64 if dtype in WIDE else torch.float32
+        )
 
     return [None if golden is None else one(i, golden) for i, golden in enumerate(goldens)]
 

@@ -4,7 +4,9 @@ import numpy as np
 import torch
 
 from opharness.compare.expected import Expected
+from opharness.compare.explanation import subject_of
 from opharness.compare.formats import Floats, flat, format_of, rounded, spread_out
+from opharness.compare.rounding.model import Spread
 from opharness.results import Finding
 
 SAMPLE = 1 << 14
@@ -12,13 +14,15 @@ FEWEST = 32  # distinct values; equal inputs repeat one error
 STEADY = 0.6  # in eps: a constant that was rounded to the dtype accounts for 0.5
 SHARED = 1.5  # more, for roundings that a whole row shares, such as its norm's
 SIGMAS = 6.0
+ONE_SIDED = 0.3  # of a step: floor leans by 0.5, and another rule for ties by under 0.25
 CLEAR = 1024.0  # only values this many times above float32's noise are looked at
 
 
-def find_bias(actual: torch.Tensor, expected: Expected, subject: str) -> Finding | None:
+def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -> Finding | None:
     """For a flat output of 16 bits or fewer: in a wider one, the allowance is already as tight."""
     if actual.itemsize > 2 or actual.numel() < FEWEST:
         return None
+    subject = subject_of(expected)
     form, part = format_of(actual.dtype), spread_out(actual.numel(), SAMPLE)
     got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
     nearest = rounded(golden, actual.dtype)
@@ -27,8 +31,8 @@ def find_bias(actual: torch.Tensor, expected: Expected, subject: str) -> Finding
 
     floor = max(form.tiny, CLEAR * format_of(torch.float32).eps * expected.typical)
     clear = (np.abs(golden) > floor) & np.isfinite(got - nearest)
-    if expected.noise is not None:
-        clear &= expected.noise[part] < 2 * form.eps * np.abs(golden)
+    if spread is not None:
+        clear &= spread.deviation[part].numpy() < 2 * form.eps * np.abs(golden)
     kept = np.flatnonzero(clear)[np.unique(golden[clear], return_index=True)[1]]
     if np.unique(nearest[kept]).size < FEWEST:
         return None
@@ -59,6 +63,26 @@ def find_bias(actual: torch.Tensor, expected: Expected, subject: str) -> Finding
     return None
 
 
+def find_one_sided_rounding(actual: torch.Tensor, expected: Expected) -> Finding | None:
+    """For flat integers that have passed, as each of floor's does under `atol = 1`."""
+    part = spread_out(actual.numel(), SAMPLE)
+    got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
+    inside = (golden > golden.min()) & (golden < golden.max())  # the ends may be clamped
+    error, sign = (got - golden)[inside], np.sign(golden[inside])
+    if error.size < FEWEST or np.abs(error).max() > 1:
+        return None
+    ways = ((error, ("down", "up")), (error * sign, ("toward zero", "away from zero")))
+    for errors, words in ways:
+        if _lean(errors) > ONE_SIDED:
+            message = f"rounds {words[bool(errors.mean() > 0)]}{subject_of(expected)}"
+            details = (
+                ("where", f"throughout; {np.mean(error != 0):.0%} of the elements are off by one"),
+                ("hint", "round as the reference does; to nearest is CAST_RINT"),
+            )
+            return Finding("bias", "error", message, "steady bias", details)
+    return None
+
+
 def _lean(errors: Floats) -> float:
     """How far from zero the mean surely is."""
     return float(abs(errors.mean()) - SIGMAS * errors.std() / errors.size**0.5)
@@ -74,8 +98,8 @@ def _truncates(got: Floats, golden: Floats, nearest: Floats, ulp: Floats) -> boo
 
 
 def _independent(expected: Expected) -> float:
-    """How many groups of elements there are that share no input."""
-    size = expected.values.numel()
-    if expected.evidence is None:
+    """How many groups of elements there are that share no rounding."""
+    size, spread = expected.values.numel(), expected.spread
+    if spread is None:
         return size / expected.shape[-1] if len(expected.shape) > 1 else size
-    return size / expected.evidence.reach(expected.index).fan_out
+    return max(size / spread.sharing, 1)

@@ -1,19 +1,22 @@
-"""The verdict on an op's outputs."""
+"""The verdict on an op's outputs. It depends on its arguments alone."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
-from opharness.compare.bias import find_bias
+from opharness.compare.bias import find_bias, find_one_sided_rounding
+from opharness.compare.choices import as_the_op_chose
 from opharness.compare.custom import run_custom
 from opharness.compare.expected import Expected
-from opharness.compare.explanation import Circumstances, explain, subject_of
-from opharness.compare.formats import Floats, flat, inexact, name_of
-from opharness.compare.scan import chunks
-from opharness.compare.standards import Rule, Tolerance, rule_for
+from opharness.compare.explanation import Circumstances, explain, explain_limits, subject_of
+from opharness.compare.formats import flat, inexact, name_of
+from opharness.compare.standards import Tolerance, standard_for
+from opharness.compare.standards.auto import Auto
+from opharness.compare.standards.protocol import Standard
+from opharness.compare.weak_passes import nan_of_finite_inputs, passes_with_zeros
 from opharness.results import Finding
 
 MOST_USED = 1e9  # stands for infinity, which JSON lacks
@@ -26,12 +29,17 @@ class Context(Circumstances):
     custom: Callable[..., Any] | None = None  # in place of the tolerance, for compare_all
     inputs: Mapping[str, Any] | None = None  # for `custom`
     verdict_only: bool = False  # quicker, but allowance_used is then a lower bound
+    standard: Standard | None = None  # in place of the tolerance
 
 
 @dataclass(frozen=True)
 class Comparison:
     findings: tuple[Finding, ...] = ()
     allowance_used: float | None = None  # 1 is the limit
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
 
 
 def compare_all(
@@ -44,17 +52,27 @@ def compare_all(
     if len(actuals) != len(expected):
         message = f"gives {len(actuals)} output(s), but the reference gives {len(expected)}"
         return _failure(context, message, "number of outputs")
+    mismatches = (_mismatch(*pair, context) for pair in zip(actuals, expected, strict=True))
+    mismatch = next(filter(None, mismatches), None)
     if context.custom:
-        for actual, one in zip(actuals, expected, strict=True):
-            if mismatch := _mismatch(actual, one, context):
-                return mismatch
         inputs = context.inputs or {}
-        return Comparison(
+        return mismatch or Comparison(
             tuple(run_custom(context.custom, actuals, expected, inputs, context.check))
         )
-    each = [compare(*trio, context) for trio in zip(actuals, expected, tolerances, strict=True)]
-    used = [one.allowance_used for one in each if one.allowance_used is not None]
-    return Comparison(tuple(f for one in each for f in one.findings), max(used, default=None))
+
+    def against(wanted: Sequence[Expected | None]) -> Comparison:
+        each = [compare(*trio, context) for trio in zip(actuals, wanted, tolerances, strict=True)]
+        used = [one.allowance_used for one in each if one.allowance_used is not None]
+        return Comparison(tuple(f for one in each for f in one.findings), max(used, default=None))
+
+    first = against(expected)
+    exact = any(one and one.standard == "exact" and one.atol is None for one in tolerances)
+    if mismatch or exact or not first.errors or not (chosen := as_the_op_chose(actuals, expected)):
+        return first
+    second, objection = against(chosen[0]), chosen[1]
+    reason = (("reason", objection),) if objection else ()
+    findings = (replace(one, details=one.details + reason) for one in second.errors)
+    return replace(second, findings=tuple(findings)) if second.errors else second
 
 
 def compare(
@@ -63,36 +81,37 @@ def compare(
     tolerance: Tolerance | None = None,
     context: Context | None = None,
 ) -> Comparison:
+    """One output alone, so indices must be the reference's own."""
     context = context or Context()
     if mismatch := _mismatch(actual, expected, context):
         return mismatch
     if actual is None or expected is None or actual.numel() == 0:
         return Comparison()
+    standard = context.standard or standard_for(
+        tolerance, inexact(actual.dtype), context.verdict_only
+    )
     with np.errstate(all="ignore"):
-        return _compare_values(actual, expected, tolerance, context)
+        return _compare_values(actual, expected, standard, context)
 
 
 def _compare_values(
-    actual: torch.Tensor, expected: Expected, tolerance: Tolerance | None, context: Context
+    actual: torch.Tensor, expected: Expected, standard: Standard, context: Context
 ) -> Comparison:
-    values, subject = flat(actual), subject_of(expected)
-    rule = rule_for(tolerance, expected, values.dtype, context.verdict_only)
-    scan, statistics = rule.elements(values), rule.overall(values, expected)
-    used = float(min(max([scan.used, *(s.value / s.limit for s in statistics)]), MOST_USED))
-    if scan.wrong:
-        return Comparison((explain(actual, expected, scan, context),), used)
-    if missed := [statistic for statistic in statistics if statistic.value > statistic.limit]:
-        details = tuple(("limit", f"{s.name} is {s.value:.3g}, over {s.limit:.3g}") for s in missed)
-        message = f"misses the {rule.name} standard{subject}"
-        return Comparison(
-            (Finding(context.check, "error", message, "wrong values", details),), used
-        )
+    values = flat(actual)
+    verdict = standard.judge(values, expected)
+    used = float(min(verdict.used, MOST_USED))
+    if verdict.scan.wrong:
+        return Comparison((explain(actual, expected, verdict.scan, context),), used)
+    if missed := [one for one in verdict.statistics if one.value > one.limit]:
+        return Comparison((explain_limits(missed, standard.name, expected, context),), used)
 
     findings = []
-    if context.bias and rule.name == "auto" and used > ROUNDED_ONCE:
-        findings.append(find_bias(values, expected, subject))
-    if _zeros_pass(rule, expected):
-        findings.append(_vacuous(expected, values.dtype))
+    if context.bias and not values.is_floating_point():
+        findings.append(find_one_sided_rounding(values, expected))
+    elif context.bias and isinstance(standard, Auto) and used > ROUNDED_ONCE:
+        findings.append(find_bias(values, expected, verdict.spread))
+    findings.append(nan_of_finite_inputs(values, expected))
+    findings.append(passes_with_zeros(standard, verdict, expected, values.dtype))
     return Comparison(tuple(filter(None, findings)), used)
 
 
@@ -120,25 +139,3 @@ def _mismatch(
 
 def _failure(context: Context, message: str, cause: str, *details: tuple[str, str]) -> Comparison:
     return Comparison((Finding(context.check, "error", message, cause, details),))
-
-
-def _zeros_pass(rule: Rule, expected: Expected) -> bool:
-    def near_zero(golden: Floats, part: slice) -> bool:
-        return bool((np.abs(golden) / rule.allowance(golden, part) <= 1).all())
-
-    values = expected.values
-    if not near_zero(expected.sample, expected.sampled) or not all(
-        near_zero(values[part].double().numpy(), part) for part in chunks(values.numel())
-    ):
-        return False
-    statistics = rule.overall(torch.zeros(1).expand(values.shape), expected)
-    return all(statistic.value <= statistic.limit for statistic in statistics)
-
-
-def _vacuous(expected: Expected, dtype: torch.dtype) -> Finding:
-    message = f"would pass with zeros{subject_of(expected)}"
-    if not expected.values.to(dtype).double().any():
-        message += ", as they are the right answer here"
-        return Finding("vacuous", "warning", message, "zeros are expected")
-    hint = "the tolerance exceeds the values: lower atol, or give the inputs a larger range"
-    return Finding("vacuous", "warning", message, "zeros would pass", (("hint", hint),))

@@ -1,8 +1,9 @@
 """From a reference and its inputs to what each output should be, dtype included."""
 
+import os
 import traceback
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from opharness.compare.evidence import Evidence
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact, name_of
 from opharness.compare.reference import Outputs, Reference
+from opharness.compare.rounding.model import Arithmetic, coarsest
+from opharness.compare.selection import SELECTIONS
+from opharness.compare.torch_modes import Kernels
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 
@@ -33,23 +37,27 @@ MOST_PLANS = 1024
 
 
 def expect(
-    reference: Callable[..., Any], inputs: Mapping[str, Any], op: OpInfo
+    reference: Callable[..., Any], inputs: Mapping[str, Any], op: OpInfo, atomic: bool = False
 ) -> list[Expected | None]:
-    """One for each result, then for each mutated tensor. `inputs` must stay as they are."""
+    """One for each result, then for each mutated tensor. `inputs` must stay as they are.
+
+    `atomic` says that the op may add up its sums in the dtype of its outputs.
+    """
     mutated = [p.name for p in op.parameters if p.mutated and inputs.get(p.name) is not None]
     returns_mutated = 0 < len(op.returns) == op.schema.rpartition("->")[2].count("!")
     bound = Reference(reference, inputs, mutated, not op.returns, returns_mutated)
-    return expect_from(bound, op.name, op.returns)
+    return expect_from(bound, op.name, op.returns, atomic)
 
 
 def expect_from(
-    reference: Reference, op: str, result_names: tuple[str, ...] = ()
+    reference: Reference, op: str, result_names: tuple[str, ...] = (), atomic: bool = False
 ) -> list[Expected | None]:
-    golden = _most_precise(reference, op)
+    _check_room(reference)
+    calls = Kernels()
+    golden = _most_precise(reference, op, calls)
     plan = _plan(reference, golden)
     if plan.reads_bits:
         golden = reference.attempt(None) or golden
-    evidence = Evidence(reference, golden)
     given = tuple(dict.fromkeys(tensor.dtype for tensor in reference.floats))
     working = torch.float64 if given and all(d in WIDE for d in given) else torch.float32
 
@@ -73,20 +81,41 @@ def expect_from(
             if not plan.dtypes and dtype == torch.float64 and given:
                 dtype, others = _promoted(given), given
         precision = working if dtype in WIDE else torch.float32
-        return Expected(value, dtype, name, index, evidence, others, precision)
+        return Expected(value, dtype, name, index, None, others, precision)
 
-    return [None if value is None else one(index, value) for index, value in enumerate(golden)]
+    each = [None if value is None else one(index, value) for index, value in enumerate(golden)]
+    dtypes = {dtype for one in each if one for dtype in (one.dtype, *one.other_dtypes)}
+    arithmetic = Arithmetic(
+        working if all(dtype in WIDE or not inexact(dtype) for dtype in dtypes) else torch.float32,
+        rounds_steps=not all(inexact(dtype) and dtype.itemsize > 2 for dtype in dtypes),
+        atomic=coarsest(*dtypes) if atomic else None,
+    )
+    selects = not calls.names.isdisjoint(SELECTIONS)
+    evidence = Evidence(reference, golden, arithmetic, calls.count == 1, selects)
+    return [one and replace(one, evidence=evidence) for one in each]
 
 
-def _most_precise(reference: Reference, op: str) -> Outputs:
+def _check_room(reference: Reference) -> None:
+    """Or the kernel would end the process for want of memory, and the op would get the blame."""
+    needed = sum(tensor.numel() for tensor in reference.floats) * torch.float64.itemsize
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if 2 * needed > memory:  # the results take about as much again
+        raise UserError(
+            f"its reference needs about {2 * needed >> 30} GiB in float64, and this machine has "
+            f"{memory >> 30} GiB\nGive the case smaller sizes, or run it on a larger machine."
+        )
+
+
+def _most_precise(reference: Reference, op: str, calls: Kernels) -> Outputs:
     try:
-        return reference.run(torch.float64)
+        return reference.run(torch.float64, mode=calls)
     except Exception as error:
         # Some of torch has no float64, and a reference may hold float32 constants.
-        outputs = reference.attempt(torch.float32) or reference.attempt(None)
-        if not outputs:
-            raise UserError(_complaint(reference, op, error)) from None
-        return outputs
+        for precision in (torch.float32, None):
+            calls.count = 0
+            if outputs := reference.attempt(precision, mode=calls):
+                return outputs
+        raise UserError(_complaint(reference, op, error)) from None
 
 
 def _plan(reference: Reference, golden: Outputs) -> _Plan:

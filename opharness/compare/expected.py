@@ -1,6 +1,6 @@
 """What one output should be."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +8,12 @@ import torch
 
 from opharness.compare.evidence import Evidence
 from opharness.compare.formats import Floats, flat, spread_out
+from opharness.compare.rounding.model import Spread
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Expected:
-    """Keep it across calls with the same inputs: it remembers what it has worked out."""
+    """Keep it across calls with the same inputs, and the reference need not run again."""
 
     golden: torch.Tensor  # in float64, or exact
     dtype: torch.dtype  # that the op should return
@@ -21,7 +22,6 @@ class Expected:
     evidence: Evidence | None = None
     other_dtypes: tuple[torch.dtype, ...] = ()  # as good, where the reference can't tell
     working: torch.dtype = torch.float32  # what an honest kernel computes in
-    noise: Floats | None = field(default=None, repr=False)  # `auto`'s, once it has needed it
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -29,12 +29,20 @@ class Expected:
 
     @property
     def yardstick(self) -> torch.Tensor | None:
-        """The reference computed in float32, not yet rounded to the output's dtype."""
         return self.evidence.yardstick(self.index) if self.evidence else None
 
     @property
     def native(self) -> torch.Tensor | None:
         return self.evidence.native(self.index) if self.evidence else None
+
+    @property
+    def one_kernel(self) -> torch.Tensor | None:
+        """Torch's own answer, if the reference is a single kernel of torch's."""
+        return self.native if self.evidence and self.evidence.is_one_kernel else None
+
+    @property
+    def spread(self) -> Spread | None:
+        return self.evidence.spread(self.index) if self.evidence else None
 
     @cached_property
     def values(self) -> torch.Tensor:

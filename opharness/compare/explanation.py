@@ -10,10 +10,15 @@ from opharness.compare.error_patterns import BLOCK_BYTES, TAIL, index_text, map_
 from opharness.compare.expected import Expected
 from opharness.compare.formats import Flags, Floats, flat, format_of, name_of
 from opharness.compare.scan import Scan, bytes_of
+from opharness.compare.standards.protocol import Statistic
 from opharness.results import Finding
 
 SLIGHT = 2.0**-4  # of a value's size: less than this is lost precision, not a wrong value
-TIES = "if these are indices, and ties may fall either way, give the suite its own `compare`"
+SLIGHTLY = "slightly wrong values"  # a cause of its own, so that it hides no worse one
+IMPRECISE = (
+    "precision is lost: accumulate and keep intermediates in float32, "
+    "or set a tolerance if the loss is by design"
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,18 @@ def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circums
     )
 
 
+def explain_limits(
+    missed: list[Statistic], standard: str, expected: Expected, known: Circumstances
+) -> Finding:
+    """For an output whose elements each pass."""
+    details = [("limit", f"{one.name} is {one.value:.3g}, over {one.limit:.3g}") for one in missed]
+    message = f"misses the {standard} standard{subject_of(expected)}"
+    if standard == "auto":
+        message = f"is less accurate{subject_of(expected)} than rounding explains"
+        details.append(("hint", f"a scale may be slightly off, or {IMPRECISE}"))
+    return Finding(known.check, "error", message, SLIGHTLY, tuple(details))
+
+
 def _pick(values: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     """Through integers, since torch cannot index every dtype."""
     bits = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[values.itemsize]
@@ -79,11 +96,11 @@ def _symptom(
         return _Symptom(text, "never written", "no core stores these; check loop bounds and tiling")
     if not dtype.is_floating_point:
         if dtype != torch.bool and np.abs(got - want).max() <= 1 and expected.evidence:
-            hint = "check the round mode; if rounding may go either way, give the output atol = 1"
+            hint = "if these are quantised values, check the round mode, and its rule for ties"
             return _Symptom("each off by one", hint=hint)
         if got.size > 1 and not got.any():
             return _Symptom("all zero")
-        return _Symptom(hint=TIES if dtype != torch.bool and expected.evidence else "")
+        return _Symptom()
 
     name, form = name_of(dtype), format_of(dtype)
     overflow = f"a step may overflow {name}: compute in float32, and subtract the max before exp"
@@ -107,11 +124,7 @@ def _symptom(
         hint = "look for a scale, a slope or a divisor that is wrong or missing"
         return _Symptom(f"each {factor:.4g} times what is expected", hint=hint)
     if (np.abs(got - want) < SLIGHT * (np.abs(want) + expected.typical)).all():
-        hint = (
-            "precision is lost: accumulate and keep intermediates in float32, "
-            "or set a tolerance if the loss is by design"
-        )
-        return _Symptom("each by a little", hint=hint)
+        return _Symptom("each by a little", SLIGHTLY, IMPRECISE)
     return _Symptom()
 
 

@@ -1,5 +1,6 @@
 """What each floating-point format can hold."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -52,6 +53,13 @@ def flat(tensor: torch.Tensor) -> torch.Tensor:
 def doubles(tensor: torch.Tensor) -> Floats:
     """Flat, and not a copy if it need not be."""
     return flat(tensor).double().numpy()
+
+
+def all_finite(tensor: torch.Tensor) -> bool:
+    """With no temporary of the tensor's size."""
+    values = flat(tensor)
+    ends = (values.float() if values.itemsize == 1 else values).aminmax() if len(values) else ()
+    return all(math.isfinite(end) for end in ends)
 
 
 def rounded(values: Floats, dtype: torch.dtype) -> Floats:

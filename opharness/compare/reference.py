@@ -1,7 +1,7 @@
 """Runs a one-line reference at a precision of our choosing."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,8 +13,9 @@ from opharness.compare.formats import inexact
 from opharness.compare.torch_modes import in_float64
 
 Outputs = list[torch.Tensor | None]
-# Alters the copy of one floating-point input in place. The number tells the inputs apart.
-Change = Callable[[int, torch.Tensor], object]
+# Is shown a floating-point input and its copy, which it may alter in place.
+Change = Callable[[torch.Tensor, torch.Tensor], object]
+Mode = AbstractContextManager[Any]
 
 
 def flatten(returned: Any) -> Outputs:
@@ -43,16 +44,17 @@ class Reference:
     mutated: Sequence[str] = ()
     returns_nothing: bool = False  # as the op's schema has it
     returns_mutated: bool = False
+    steering: Callable[[], Mode] = nullcontext  # of the choices that it makes among ties
 
     @cached_property
     def floats(self) -> list[torch.Tensor]:
-        """The floating-point inputs, in the order that a Change numbers them."""
         tensors = (tensor for value in self.inputs.values() for tensor in _tensors(value))
         return [tensor for tensor in tensors if inexact(tensor.dtype)]
 
-    def run(self, precision: torch.dtype | None, change: Change | None = None) -> Outputs:
+    def run(
+        self, precision: torch.dtype | None, change: Change | None = None, mode: Mode | None = None
+    ) -> Outputs:
         """The results, then the mutated arguments. With no precision, inputs keep their dtypes."""
-        numbers = iter(range(len(self.floats)))
 
         def copy(value: Any) -> Any:
             if isinstance(value, tuple | list) and _tensors(value):
@@ -64,22 +66,25 @@ class Reference:
             dtype = precision.to_complex() if value.is_complex() else precision
             tensor = value.to(dtype, copy=True, memory_format=torch.contiguous_format)
             if change:
-                change(next(numbers), tensor)
+                change(value, tensor)
             return tensor
 
         with torch.no_grad():
             arguments = {name: copy(value) for name, value in self.inputs.items()}
             written = [tensor for name in self.mutated for tensor in _tensors(arguments[name])]
             versions = [tensor._version for tensor in written]
-            with in_float64() if precision == torch.float64 else nullcontext():
+            widening = in_float64() if precision == torch.float64 else nullcontext()
+            with widening, mode or nullcontext(), self.steering():
                 returned = self.function(**arguments)
         touched = versions != [tensor._version for tensor in written]
         return self._arrange(flatten(returned), list(written), touched)
 
-    def attempt(self, precision: torch.dtype | None, change: Change | None = None) -> Outputs:
+    def attempt(
+        self, precision: torch.dtype | None, change: Change | None = None, mode: Mode | None = None
+    ) -> Outputs:
         """Like run, for extra evidence: a reference that cannot give it gives no outputs."""
         with suppress(Exception):
-            return self.run(precision, change)
+            return self.run(precision, change, mode)
         return []
 
     def _arrange(self, results: Outputs, written: Outputs, touched: bool) -> Outputs:

@@ -9,7 +9,9 @@ import torch
 from opharness.compare.formats import Flags, Floats, Indices, flat, format_of, rounded
 
 CHUNK = 1 << 16
+ANYTHING = np.finfo(np.float64).max  # as an allowance: any answer will do, NaN included
 MOST_KEPT = 1 << 18  # places of wrong elements; past this, an even sample stands for them
+_WHOLE = 0.01  # a doubt this near to a whole number is that number
 
 # How far off each of these golden values may be; the slice says where they are in the output.
 Allowance = Callable[[Floats, slice], Floats]
@@ -72,11 +74,13 @@ def scan(
     allowance: Allowance,
     also: Sequence[torch.Tensor] = (),
     sure_ulps: int | None = None,
+    give_up: float = np.inf,
 ) -> Scan:
     """Judges flat floating-point tensors. Run it under `np.errstate(all="ignore")`.
 
     An element that equals one of `also`, rounded to its dtype, is right. Chunks that lie within
-    `sure_ulps` of a golden tensor of the same dtype are skipped, and so left out of `used`.
+    `sure_ulps` of a golden tensor of the same dtype are skipped, and so left out of `used`. The scan
+    ends early once `used` is over `give_up`.
     """
     size, dtype = actual.numel(), actual.dtype
     work = torch.float32 if dtype == golden.dtype == torch.float16 else torch.float64
@@ -102,13 +106,19 @@ def scan(
             tally.add(part.start, ratio > 1)
         if ratio[at] > used:
             used, worst, allowed_there = float(ratio[at]), part.start + at, float(allowed[at])
+        if used > give_up:
+            break
     return Scan(used, worst, allowed_there, tally.wrong())
 
 
 def scan_integers(
-    actual: torch.Tensor, golden: torch.Tensor, slack: float, also: Sequence[torch.Tensor] = ()
+    actual: torch.Tensor,
+    golden: torch.Tensor,
+    slack: float,
+    also: Sequence[torch.Tensor] = (),
+    doubt: torch.Tensor | None = None,
 ) -> Scan:
-    """Judges flat integers or bools, which may be `slack` apart."""
+    """Judges flat integers or bools, which may be `slack` apart, or each its own `doubt`."""
     tally, furthest, worst = Tally(actual.numel()), 0.0, 0
     for part in chunks(actual.numel()):
         got, want = (_read(tensor, part, actual.dtype) for tensor in (actual, golden))
@@ -119,6 +129,8 @@ def scan_integers(
             continue
         # A float64 cannot tell large neighbours apart.
         gap = np.maximum(np.abs(got.astype(np.float64) - want), 1) * unequal
+        if doubt is not None:
+            gap *= gap > doubt[part].numpy() + _WHOLE
         tally.add(part.start, gap > slack)
         if gap.max() > furthest:
             furthest, worst = float(gap.max()), part.start + int(gap.argmax())
@@ -165,6 +177,7 @@ def _excused(
     right |= (got == np.copysign(np.inf, want)) & (np.abs(want) + allowed > largest)
     # The reference asked for its dtype's largest value.
     right |= (got == np.copysign(largest, want)) & (np.abs(want) == np.finfo(np.float64).max)
+    right |= allowed == ANYTHING
     for other in others:
         right |= equal(rounded(other, dtype))
     return right

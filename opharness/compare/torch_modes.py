@@ -1,17 +1,16 @@
 """Watches or changes what torch does inside a reference, which is left as it was written."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-# A vector unit has exp and ln, and builds these from a sum such as exp(x) - 1.
-BUILT_AROUND_ONE = frozenset(
-    {"tanh", "sinh", "asinh", "atanh", "erf", "erfc"}
-    | {"elu", "selu", "celu", "gelu", "mish", "softplus", "log_sigmoid"}
-)
+from opharness.ops.hooks import DispatchMode
+
+_MASKED = -1e4  # the least negative number that is in use as an attention mask
+_COPIES = ("clone", "contiguous", "to", "float", "double", "reshape")
 
 
 @contextmanager
@@ -39,28 +38,50 @@ class _Widen(TorchFunctionMode):
         return func(*map(widen, args), **{k: widen(v) for k, v in (kwargs or {}).items()})
 
 
-class Coarsen(TorchFunctionMode):
-    """Adds what float32 loses in a sum with 1, to each function that is usually built on one."""
+class Calls(TorchFunctionMode):
+    """Shows `observe` each function of torch that is about to be called, and its arguments."""
+
+    def __init__(self, observe: Callable[[Any, list[Any]], None]) -> None:
+        super().__init__()
+        self._observe = observe
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        self._observe(func, [*args, *(kwargs or {}).values()])
+        return func(*args, **(kwargs or {}))
+
+
+class Kernels(TorchFunctionMode):
+    """Counts the calls that compute floats, and notes the names of all."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.count, self.names = 0, set[str]()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         result = func(*args, **(kwargs or {}))
-        name = getattr(func, "__name__", "").partition(".")[0].rstrip("_")
-        if name not in BUILT_AROUND_ONE:
-            return result
-        return result.add_(torch.finfo(torch.float32).eps)
-
-
-class Steps(TorchFunctionMode):
-    """Counts the calls that compute tensors."""
-
-    count = 0
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
+        self.names.add(name := getattr(func, "__name__", "").partition(".")[0])
         first = result[0] if isinstance(result, tuple | list) and result else result
-        self.count += isinstance(first, torch.Tensor) and func is not torch.Tensor.clone
+        if isinstance(first, torch.Tensor) and first.is_floating_point():
+            is_view = first._base is not None and any(
+                first._base is one or first._base is getattr(one, "_base", None) for one in args
+            )
+            self.count += not is_view and name not in _COPIES
+        return result
+
+
+class AddedMasks(DispatchMode):
+    """Lets NaN through a mask that is filled in, as a kernel does that adds its mask."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.overloadpacket.__name__ not in ("masked_fill", "masked_fill_", "where"):
+            return func(*args, **kwargs or {})
+        given = (one for one in args if isinstance(one, torch.Tensor) and one.is_floating_point())
+        spoiled = [~(one < torch.inf) for one in given]
+        result = func(*args, **kwargs or {})
+        for places in spoiled:
+            result.masked_fill_(places & (result <= _MASKED), torch.nan)
         return result

@@ -1,4 +1,4 @@
-"""Private hooks into torch's allocations, for the memory checks."""
+"""Private hooks into torch's allocations and its dispatcher."""
 
 import ctypes
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from opharness import cache
@@ -54,17 +55,27 @@ def _freed_library() -> ctypes.CDLL:
     return ctypes.CDLL(str(library))
 
 
-class InnerOps(TorchDispatchMode):
-    """Shows `observe` the name and result of each ATen op that a custom op calls."""
-
-    def __init__(self, device: torch.device, observe: Callable[[str, Any], None]) -> None:
+class DispatchMode(TorchDispatchMode):
+    def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self._backend = torch._C._dispatch_key_for_device(device.type)
-        self._observe = observe
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # or the first call imports dynamo, which takes seconds
+
+
+def decomposition(func: Any) -> Callable[..., Any] | None:
+    """Torch's own spelling of an op in simpler ones."""
+    return decomposition_table.get(func) or getattr(func, "impl_aten", None)
+
+
+class InnerOps(DispatchMode):
+    """Shows `observe` the name and result of each ATen op that a custom op calls."""
+
+    def __init__(self, device: torch.device, observe: Callable[[str, Any], None]) -> None:
+        super().__init__()
+        self._backend = torch._C._dispatch_key_for_device(device.type)
+        self._observe = observe
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func.namespace in ("aten", "prim", "prims", "profiler"):

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Standard = Literal["auto", "torch", "mere_mare", "mixed", "dual_l0", "dual_l1", "dual_l2", "exact"]
+Standard = Literal[
+    "auto", "torch", "mere_mare", "mixed", "mixed_tight", "dual_l0", "dual_l1", "dual_l2", "exact"
+]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,190 @@
+"""The spread of sums and matrix products. Their accumulators keep the working precision."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from opharness.compare.formats import all_finite, format_of
+from opharness.compare.rounding.model import ROUNDING, rounding_of
+from opharness.compare.rounding.shadows import Shadows, Untraceable, blocks
+from opharness.compare.rounding.step import Step
+
+REDUCTIONS = {"sum", "mean", "cumsum"}
+SCATTERED = {"index_add", "scatter_add", "index_put"}  # the last, if it accumulates
+_ADDED = ("self", "source", "src", "values")
+_CUBE_WIDTH = 16  # terms that a matmul adds up before it can store anything
+_PRODUCT_BLOCK = 1 << 21  # elements; smaller ones would slow the matmul itself
+
+Product = Callable[[Tensor, Tensor], Tensor]
+
+
+def total(shadows: Shadows, step: Step) -> Tensor:
+    result: Tensor = step.run()
+    added = {key: value for key, value in step.arguments.items() if key in _ADDED}
+    if step.arguments.get("alpha", 1) != 1:
+        raise Untraceable
+
+    def summed(each: Callable[[Tensor], Tensor]) -> Tensor:
+        wide = {"dtype": torch.float64} if step.name in REDUCTIONS else {}
+        found: Tensor = step.run(**{key: each(one) for key, one in added.items()}, **wide)
+        return found
+
+    def variance_of(tensor: Tensor) -> Tensor:
+        spread = shadows.spread(tensor)
+        return _filled(tensor, 0) if spread is None else spread.double().square()
+
+    origin = shadows.origin(*added.values())
+    shadows.set_origin(result, origin.after_step(0))
+    if not result.is_floating_point():
+        shadows.writable(result).copy_(summed(variance_of).sqrt())
+        return result
+
+    count: Tensor | float = step.first.numel() / max(result.numel(), 1)
+    if step.name not in ("sum", "mean"):
+        count = summed(partial(_filled, value=1))
+    scale = 1 / max(count, 1) if step.name == "mean" else 1
+    squares = summed(lambda one: one.double().square()) * scale
+    atomic = None if step.name == "mean" else shadows.arithmetic.atomic
+    variance = _accumulated(shadows, result.double(), squares, count, atomic, count)
+    if any(shadows.spread(one) is not None for one in added.values()):
+        variance += summed(variance_of) * scale
+    wide = shadows.wide_sums and result.itemsize > 2
+    variance += shadows.rounding(result.double(), None if wide else shadows.step_grain(origin)) ** 2
+    variance += squares * shadows.arithmetic.step**2
+    _store(shadows, result, variance, shadows.writable(result))
+    return result
+
+
+def matmul(shadows: Shadows, step: Step) -> Tensor:
+    result: Tensor = step.run()
+    _product(shadows, torch.matmul, *step.tensors, result, step.first.shape[-1], by_rows=True)
+    return result
+
+
+def convolution(shadows: Shadows, step: Step) -> Tensor:
+    """With no bias."""
+
+    def convolve(data: Tensor, weight: Tensor) -> Tensor:
+        found: Tensor = step.run(input=data, weight=weight)
+        return found
+
+    data, weight = step.tensors
+    result = convolve(data, weight)
+    count = weight.numel() // max(weight.shape[bool(step.arguments["transposed"])], 1)
+    _product(shadows, convolve, data, weight, result, count, by_rows=False)
+    return result
+
+
+def _product(
+    shadows: Shadows,
+    multiply: Product,
+    left: Tensor,
+    right: Tensor,
+    result: Tensor,
+    count: int,
+    by_rows: bool,
+) -> None:
+    origin = shadows.origin(left, right)
+    shadows.set_origin(result, origin.after_step())
+    if not result.is_floating_point():
+        raise Untraceable
+    if result.numel() == 0:
+        return
+    finite = all_finite(result)
+    if not finite:
+        _skip_masked(shadows, multiply, left, right, result)
+
+    def squares(tensor: Tensor) -> Tensor:
+        squared = tensor.double().square()
+        return squared if finite else squared.nan_to_num_(0, 0)
+
+    def variance(operand: Tensor, squared: Tensor, spread: Tensor | None) -> Tensor | None:
+        """A Cube unit takes its operands in the inputs' dtype, however they were computed."""
+        carried = None if spread is None else spread.double().square()
+        if not (origin.grain and shadows.origin(operand).computed):
+            return carried
+        floor = squared * rounding_of(origin.grain) ** 2
+        return floor if carried is None else floor.clamp_min_(carried)
+
+    # What the accumulator adds for each squared term, in one product with what is carried.
+    atomic = shadows.arithmetic.atomic
+    zero, one = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
+    adds = count / _CUBE_WIDTH
+    per_term = float(_accumulated(shadows, zero, one, count, atomic, adds))
+    per_term += shadows.arithmetic.step**2
+    right_squares = squares(right)
+    right_variance = variance(right, right_squares, shadows.spread(right))
+    left_spread, spread = shadows.spread(left), shadows.writable(result)
+    noisy_left = left_spread is not None or shadows.origin(left).computed
+    plain = origin.grain and not noisy_left and right_variance is None
+    terms = shadows.writable(result, terms=True) if plain else None
+    if noisy_left:
+        shadows.share(result.shape[-1])
+    if right_variance is not None:
+        shadows.share(result.shape[-2])
+        right_variance.add_(right_squares, alpha=per_term)
+
+    rows = _PRODUCT_BLOCK // max(count, result.shape[-1])
+    for block in blocks(result.shape[:-1], max(rows, 64)) if by_rows else [()]:
+        batch = block[:1] if result.dim() == 3 else ()
+        left_squares, values = squares(left[block]), result[block].double()
+        left_variance = variance(
+            left, left_squares, None if left_spread is None else left_spread[block]
+        )
+        found = _accumulated(shadows, values, zero, count, atomic, adds)
+        if right_variance is not None:
+            found += multiply(left_squares, right_variance[batch])
+        if left_variance is not None:
+            left_variance.add_(left_squares, alpha=per_term)
+            found += multiply(left_variance, right_squares[batch])
+        elif right_variance is None:
+            summed = multiply(left_squares, right_squares[batch])
+            found.add_(summed, alpha=per_term)
+            if terms is not None:
+                terms[block] = summed.sqrt_()
+        found += shadows.rounding(values, shadows.step_grain(origin)).square_()
+        _store(shadows, values, found, spread[block])
+
+
+def _accumulated(
+    shadows: Shadows,
+    result: Tensor,
+    squares: Tensor,
+    count: Tensor | float,
+    atomic: torch.dtype | None,
+    adds: Tensor | float,
+) -> Tensor:
+    """The variance from rounding each partial sum, in the worst order: one term after another."""
+    size = result.square()
+    variance = (
+        (size + squares) * count * (ROUNDING * format_of(shadows.arithmetic.working).eps) ** 2
+    )
+    if atomic:
+        walk = adds * rounding_of(atomic) ** 2
+        # A long sum of one sign stalls, once its terms are under half of its last place.
+        variance += (size / 3 + squares / 2) * walk + size * (adds * walk) ** 2
+    return variance
+
+
+def _skip_masked(
+    shadows: Shadows, multiply: Product, left: Tensor, right: Tensor, result: Tensor
+) -> None:
+    """Leaves out each term that is zero times NaN or infinity."""
+    spoiled = multiply((~left.isfinite()).double(), (right != 0).double())
+    spoiled += multiply((left != 0).double(), (~right.isfinite()).double())
+    clean = multiply(*(one.double().nan_to_num(0, 0, 0) for one in (left, right)))
+    result.copy_(torch.where(spoiled > 0, result, clean))
+    shadows.skipped = shadows.loose_infinities = True
+
+
+def _store(shadows: Shadows, values: Tensor, variance: Tensor, spread: Tensor) -> None:
+    if (beyond := shadows.beyond(values)) is not None:
+        variance.masked_fill_(beyond, 0)
+    spread.copy_(variance.sqrt_().nan_to_num_(math.inf, math.inf))
+
+
+def _filled(like: Tensor, value: float) -> Tensor:
+    return torch.tensor(value, dtype=torch.float64).expand(like.shape)
