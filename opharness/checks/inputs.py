@@ -16,7 +16,7 @@ from opharness.device.interface import Device
 from opharness.errors import UserError
 from opharness.ops import references
 from opharness.suite import Case, DtypeValue, Suite, TensorList, TensorSpec
-from opharness.suite.case import Pattern
+from opharness.suite.assembly import specs
 
 
 def make_inputs(suite: Suite, case: Case, seed: int) -> dict[str, Any]:
@@ -24,7 +24,7 @@ def make_inputs(suite: Suite, case: Case, seed: int) -> dict[str, Any]:
     inputs = {}
     for name, argument in case.arguments:
         try:
-            inputs[name] = _make(name, argument, case.pattern, seed)
+            inputs[name] = _make(name, argument, case, seed)
         except UserError as error:
             raise UserError(f"{suite.path}: argument {name}: {error}") from None
     return inputs if suite.inputs is None else _build(suite, suite.inputs, case, seed, inputs)
@@ -55,20 +55,20 @@ def _digest(text: str) -> int:
     return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=4).digest(), "little")
 
 
-def _make(name: str, argument: Any, pattern: Pattern, seed: int) -> Any:
+def _make(name: str, argument: Any, case: Case, seed: int) -> Any:
     if isinstance(argument, TensorSpec):
-        rng = np.random.default_rng(_digest(repr((seed, name, pattern, _essence(argument)))))
-        tensor = draw(argument, pattern, rng)
+        rng = np.random.default_rng(_digest(repr((seed, name, case.pattern, _essence(argument)))))
+        tensor = draw(argument, case.pattern, rng, specs(case) if case.pattern == "ties" else ())
         if (dim := expanded_dim(argument)) is not None:
             return tensor.narrow(dim, 0, 1).expand(argument.shape).contiguous()
         return tensor
     if isinstance(argument, TensorList):
         items = enumerate(argument.items)
-        return [_make(f"{name}[{at}]", item, pattern, seed) for at, item in items]
+        return [_make(f"{name}[{at}]", item, case, seed) for at, item in items]
     if isinstance(argument, DtypeValue):
         return getattr(torch, argument.name)
     if isinstance(argument, tuple):
-        return [_make(name, item, pattern, seed) for item in argument]
+        return [_make(name, item, case, seed) for item in argument]
     return argument
 
 

@@ -2,114 +2,147 @@
 
 import functools
 import math
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from opharness.checks import ties
 from opharness.errors import UserError
 from opharness.suite.case import Pattern, TensorSpec
 
 Array = NDArray[Any]
+Sample = Callable[[int], Array]  # so many values
+Rng = np.random.Generator
 
 _EXTREME = 5.5
-_TINY = 2.0**-12  # squares vanish in float16, and beside the usual epsilons
-_LARGE = 300.0  # squares overflow float16, and exponentials float32
-_TIES = np.array([-2.5, -1, -0.5, -0.0, 0, 0, 0.5, 1, 1.5, 2], dtype=np.float32)
+_SCALES: dict[Pattern, float] = {
+    "tiny": 2.0**-12,  # squares vanish in float16, and beside the usual epsilons
+    "large": 300.0,  # squares overflow float16, and exponentials float32
+}
 _SMALL_INTEGERS: dict[Pattern, int] = {"normal": 128, "nonfinite": 128, "tiny": 1, "ties": 2}
-# Larger tensors repeat one draw. A prime length shows an offset that wraps at a power of two.
-_PERIOD = 16_777_213
+_MOST_DRAWN = 1 << 22  # for one tensor: drawing a value costs ten times what copying it does
 
 
-def draw(spec: TensorSpec, pattern: Pattern, rng: np.random.Generator) -> torch.Tensor:
-    """A contiguous CPU tensor."""
-    dtype: torch.dtype = getattr(torch, spec.dtype)
-    count = math.prod(spec.shape)
-    if count == 0:
-        return torch.empty(spec.shape, dtype=dtype)
-    if count <= _PERIOD or spec.unique:
-        return _draw(spec, spec.shape, dtype, pattern, rng).view(spec.shape)
-    period = _draw(spec, (_PERIOD,), dtype, pattern, rng)
-    whole = torch.empty(count, dtype=dtype)
-    for part in whole.split(_PERIOD):
-        part.copy_(period[: len(part)])
-    return whole.view(spec.shape)
-
-
-def _draw(
-    spec: TensorSpec,
-    shape: tuple[int, ...],
-    dtype: torch.dtype,
-    pattern: Pattern,
-    rng: np.random.Generator,
+def draw(
+    spec: TensorSpec, pattern: Pattern, rng: Rng, beside: Collection[TensorSpec] = ()
 ) -> torch.Tensor:
-    width = shape[-1] if shape else 1
-    grid = (math.prod(shape) // width, width)
-    if dtype.is_complex:
-        parts = [_floats(grid, pattern, rng) for _ in ("real", "imaginary")]
-        return torch.view_as_complex(torch.from_numpy(np.stack(parts, axis=-1))).to(dtype)
-    if not dtype.is_floating_point:
-        return torch.from_numpy(_integers(spec, grid, dtype, pattern, rng)).to(dtype)
-    if spec.bounds is None:
-        values = _floats(grid, pattern, rng)
-        if dtype == torch.bfloat16 and pattern == "large":
-            values[3:4] *= 256  # past float16's range, in case the kernel passes through it
-        if dtype.itemsize == 1:  # float8 has a short range, and mostly no infinity
-            largest = torch.finfo(dtype).max
-            values = np.clip(values * (256 if pattern == "tiny" else 1), -largest, largest)
+    """A contiguous CPU tensor. `beside` are the tensors with which it should make ties."""
+    tensor = torch.empty(spec.shape, dtype=getattr(torch, spec.dtype))
+    if tensor.numel() == 0:
+        return tensor
+    rows = tensor.view(-1, spec.shape[-1] if spec.shape else 1)
+    units = _units(beside)
+    if tensor.is_complex():
+        for part in torch.view_as_real(rows).unbind(-1):
+            _floats(part, None, pattern, rng, units)
+    elif tensor.is_floating_point():
+        _floats(rows, spec.bounds and _inward(spec.bounds, tensor.dtype), pattern, rng, units)
     else:
-        values = _bounded(grid, _inward(spec.bounds, dtype), pattern, rng)
-    return torch.from_numpy(values).to(dtype)
+        _integers(rows, spec, pattern, rng, units)
+    return tensor
 
 
-def _floats(grid: tuple[int, int], pattern: Pattern, rng: np.random.Generator) -> Array:
-    values: Array = rng.standard_normal(grid, dtype=np.float32)
-    if grid[1] > 16:  # or a maximum would seldom notice that the end of a long row is missing
-        values[0, -1], values[-1, -1] = -_EXTREME, _EXTREME
-    if pattern == "normal":
-        return values
+def _fill(target: torch.Tensor, sample: Sample, rng: Rng) -> None:
+    """A large target repeats one sample, each time from another start, so that it has no period."""
+    if target.numel() == 0:
+        return
+    first, *rest = target.view(-1).split(_MOST_DRAWN)
+    first.copy_(torch.from_numpy(sample(len(first))))
+    for part in rest:
+        start = int(rng.integers(1, len(first)))
+        head = first[start : start + len(part)]
+        part[: len(head)] = head
+        part[len(head) :] = first[: len(part) - len(head)]
+
+
+def _units(specs: Collection[TensorSpec]) -> list[float]:
+    ranged = ((spec.bounds, getattr(torch, spec.dtype)) for spec in specs if spec.bounds)
+    return [ties.unit(*_inward(ends, dtype)) for ends, dtype in ranged if dtype.is_floating_point]
+
+
+def _floats(
+    rows: torch.Tensor,
+    bounds: tuple[float, float] | None,
+    pattern: Pattern,
+    rng: Rng,
+    units: list[float],
+) -> None:
     if pattern == "ties":
-        values = rng.choice(_TIES, grid)
-        values[3:4] = 0
-    elif pattern != "nonfinite":
-        values *= _TINY if pattern == "tiny" else _LARGE
-    # Rows of one sign show a maximum that starts at zero, or that takes in padding.
-    values[1:2] = -np.abs(values[1:2])
-    values[2:3] = np.abs(values[2:3])
-    if pattern == "nonfinite":
-        _sprinkle(values, (np.nan, np.inf, -np.inf), rng)
-        if grid[0] >= 16:  # rows as an attention mask leaves them, from either side
-            values[4:6] = rng.standard_normal((2, grid[1]))
-            values[4, : grid[1] * 3 // 4] = values[5, grid[1] // 4 + 1 :] = -np.inf
-    return values
-
-
-def _sprinkle(values: Array, specials: tuple[float, ...], rng: np.random.Generator) -> None:
-    """Each special gets rows of its own where it can, so that none masks another in a reduction."""
-    rows, width = values.shape
-    order = rng.permutation(rows)
-    for turn in range(len(specials) * max(1, min(rows // 8, 8))):
-        values[order[turn % rows], rng.integers(width)] = specials[turn % len(specials)]
-
-
-def _bounded(
-    grid: tuple[int, int], bounds: tuple[float, float], pattern: Pattern, rng: np.random.Generator
-) -> Array:
-    low, high = bounds
-    if math.isfinite(high - low) and pattern != "tiny":
-        share = rng.integers(5, size=grid) / 4 if pattern == "ties" else rng.random(grid)
-        values = low + share * (high - low)
+        _tied(rows, bounds, rng, units)
+    elif bounds is None:
+        _bell(rows, pattern, rng, functools.partial(_in_format, rows.dtype, pattern))
+        if rows.dtype == torch.bfloat16 and pattern == "large":
+            rows[3:4] *= 256  # past float16's range, in case the kernel passes through it
+    elif math.isfinite(bounds[1] - bounds[0]) and pattern != "tiny":
+        _fill(rows, lambda count: rng.uniform(*bounds, count).clip(*bounds), rng)
         if pattern == "large":
-            _sprinkle(values, bounds, rng)
+            _sprinkle(rows, np.array(bounds), rng)
     else:
-        # The pattern grows out of the legal value nearest to zero, and is mirrored at the ends.
-        offsets = _floats(grid, "normal" if pattern == "nonfinite" else pattern, rng)
-        values = min(max(0.0, low), high) + offsets.astype(np.float64)
-        values = np.where(values < low, 2 * low - values, values)
-        values = np.where(values > high, 2 * high - values, values)
-    clipped: Array = np.clip(values, low, high)
-    return clipped
+        finite = "normal" if pattern == "nonfinite" else pattern
+        _bell(rows, finite, rng, functools.partial(_mirrored, *bounds))
+
+
+def _bell(rows: torch.Tensor, pattern: Pattern, rng: Rng, fit: Callable[[Array], Array]) -> None:
+    """Normal values at the pattern's scale, each passed through `fit`."""
+    height, width = rows.shape
+    scale = _SCALES.get(pattern, 1.0)
+
+    def put(target: torch.Tensor, change: Callable[[Array], Array] = lambda same: same) -> None:
+        _fill(target, lambda n: fit(change(rng.standard_normal(n, np.float32) * scale)), rng)
+
+    put(rows)
+    signed = pattern != "normal"
+    if signed:  # rows of one sign show a maximum that starts at zero, or that takes in padding
+        put(rows[1:2], lambda values: -np.abs(values))
+        put(rows[2:3], np.abs)
+    if width > 16:  # or a maximum would seldom notice that the end of a long row is missing
+        low, high = fit(np.array([-_EXTREME, _EXTREME]) * scale).tolist()
+        rows[0, -1], rows[-1, -1] = low, low if signed and height == 2 else high
+    if pattern == "nonfinite":
+        specials = fit(np.array([np.nan, np.inf, -np.inf]))
+        _sprinkle(rows, specials, rng)
+        if height >= 16:  # rows as an attention mask leaves them, from either side
+            put(rows[4:6])
+            rows[4, : width * 3 // 4] = rows[5, width // 4 + 1 :] = specials[-1].item()
+
+
+def _tied(
+    rows: torch.Tensor, bounds: tuple[float, float] | None, rng: Rng, units: list[float]
+) -> None:
+    few = _in_format(rows.dtype, "ties", ties.floats(bounds, units))
+    kinds = ((rows, few), (rows[1:2], few[few <= 0]), (rows[2:3], few[few >= 0]))
+    for target, values in (*kinds, (rows[3:4], few[few == 0][-1:])):
+        if len(values):
+            _fill(target, functools.partial(rng.choice, values), rng)
+    if bounds:  # a scale may have this one element
+        rows[0, 0] = ties.unit(*bounds)
+
+
+def _in_format(dtype: torch.dtype, pattern: Pattern, values: Array) -> Array:
+    """float8 has a short range, and mostly no infinity."""
+    if dtype.itemsize > 1:
+        return values
+    largest = torch.finfo(dtype).max
+    return np.clip(values * (256 if pattern == "tiny" else 1), -largest, largest)
+
+
+def _mirrored(low: float, high: float, offsets: Array) -> Array:
+    """The pattern grows out of the legal value nearest to zero, and is mirrored at the ends."""
+    values = min(max(0.0, low), high) + offsets.astype(np.float64)
+    values = np.where(values < low, 2 * low - values, values)
+    return np.where(values > high, 2 * high - values, values).clip(low, high)
+
+
+def _sprinkle(rows: torch.Tensor, specials: Array, rng: Rng) -> None:
+    """Each special gets rows of its own where it can, so that none masks another in a reduction."""
+    height, width = rows.shape
+    turns = len(specials) * max(1, min(height // 8, 8))
+    order = rng.choice(height, min(height, turns), replace=False)
+    for turn in range(turns):
+        rows[order[turn % height], rng.integers(width)] = specials[turn % len(specials)].item()
 
 
 @functools.lru_cache(maxsize=256)
@@ -129,24 +162,33 @@ def _inward(bounds: tuple[float, float], dtype: torch.dtype) -> tuple[float, flo
 
 
 def _integers(
-    spec: TensorSpec,
-    grid: tuple[int, int],
-    dtype: torch.dtype,
-    pattern: Pattern,
-    rng: np.random.Generator,
-) -> Array:
-    low, high = _integer_range(spec, grid[0] * grid[1], dtype, pattern)
+    rows: torch.Tensor, spec: TensorSpec, pattern: Pattern, rng: Rng, units: list[float]
+) -> None:
+    low, high = _integer_range(spec, rows.numel(), rows.dtype, pattern)
     if spec.unique:
-        values = _unique(grid, low, high, rng)
-    else:
-        values = rng.integers(low, high, grid, endpoint=True)
+        return _unique(rows, low, high, spec.padding, rng)
+    # Requantising meets a tie only at an integer as large as its scale is small.
+    least, most = _integer_range(spec, 0, rows.dtype, "large")
+    halves = [] if spec.bounds else ties.integers(least, most, units)
+
+    def sample(count: int) -> Array:
+        values = rng.integers(low, high, count, endpoint=True)
         if pattern == "ties" and high - low > 4:
-            values = rng.choice(values.ravel()[:3], grid)
-        elif values.size > 2:
-            values.flat[rng.choice(values.size, 2, replace=False)] = low, high
-    if spec.padding is not None and values.size > 1:
-        values.flat[rng.choice(values.size, -(-values.size // 4), replace=False)] = spec.padding
-    return values
+            values = rng.choice(values[:3], count)
+        elif count > 2:
+            values[rng.choice(count, 2, replace=False)] = low, high
+        if halves:
+            values[::3] = rng.choice(halves, len(values[::3]))
+        if spec.padding is not None:
+            values[_quarter(count, rng)] = spec.padding
+        return values
+
+    _fill(rows, sample, rng)
+
+
+def _quarter(count: int, rng: Rng) -> Array:
+    """The places that hold padding."""
+    return rng.choice(count, -(-count // 4) if count > 1 else 0, replace=False)
 
 
 def _integer_range(
@@ -166,15 +208,29 @@ def _integer_range(
     return max(low, centre - reach), min(high, centre + reach)
 
 
-def _unique(grid: tuple[int, int], low: int, high: int, rng: np.random.Generator) -> Array:
+def _unique(rows: torch.Tensor, low: int, high: int, padding: int | None, rng: Rng) -> None:
     """Distinct throughout where the range allows, and otherwise along the last dimension."""
-    rows, width = grid
+    (height, width), count = rows.shape, rows.numel()
     span = min(high - low + 1, 2**62)
-    if rows * width <= span:
-        return low + rng.choice(span, grid, replace=False)
     if width > span:
         raise UserError(
             f"{width} unique values do not fit between {low} and {high}; "
             "limit the tensor's size to its range in the suite"
         )
-    return low + np.stack([rng.choice(span, width, replace=False) for _ in range(rows)])
+    step = 0
+    if count > _MOST_DRAWN:  # steps of a length that is coprime to the span visit each value once
+        step = int(rng.integers(1, 1 << 40))
+        while math.gcd(step, span) > 1:
+            step += 1
+        values = np.arange(_MOST_DRAWN) * step % span
+    elif count <= span:
+        values = rng.choice(span, count, replace=False)
+    else:
+        values = np.concatenate([rng.choice(span, width, replace=False) for _ in range(height)])
+    padded = np.zeros(len(values), dtype=bool)
+    if padding is not None:
+        padded[_quarter(len(values), rng)] = True
+    for part in rows.view(-1).split(_MOST_DRAWN):
+        part.copy_(torch.from_numpy(np.where(padded, padding or 0, low + values)[: len(part)]))
+        values += step * _MOST_DRAWN % span
+        values -= span * (values >= span)
