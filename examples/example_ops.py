@@ -75,3 +75,11 @@ def segment_sum(x: Tensor, offsets: Tensor) -> Tensor:
 def softmax(x: Tensor, dim: int) -> Tensor:
     powers = (x.float() - x.float().amax(dim, keepdim=True)).exp()
     return (powers / powers.sum(dim, keepdim=True)).to(x.dtype)
+
+
+@custom_op("example::expert_slots", mutates_args=[])
+def expert_slots(experts: Tensor) -> Tensor:
+    """Each token's row in its expert's buffer. Later tokens get theirs first."""
+    ranked, order = experts.flip(0).sort(stable=True)
+    slots = torch.arange(len(experts), device=experts.device) - torch.searchsorted(ranked, ranked)
+    return torch.empty_like(slots).scatter_(0, order, slots).flip(0)

@@ -40,12 +40,16 @@ def top_k(x, k):
     return x.topk(k)
 
 
-def same_top_k(actual, expected, inputs):
-    """Tied values may come in any order, so indices are judged by what they point at."""
-    values, indices = actual
-    assert torch.equal(values.double(), expected[0].double()), "other values were chosen"
-    assert torch.equal(inputs["x"].gather(-1, indices), values), "an index misses its value"
-    assert indices.sort().values.diff().ne(0).all(), "an index is repeated"
+def expert_slots(experts):
+    chosen = experts[:, None] == experts.unique()
+    return chosen.cumsum(0)[chosen] - 1
+
+
+def same_slots(actual, expected, inputs):
+    """An expert's tokens may take its rows in any order, so long as each row is taken once."""
+    for expert in inputs["experts"].unique():
+        its = inputs["experts"] == expert
+        assert torch.equal(actual[its].sort().values, expected[its]), "a row is shared or skipped"
 
 
 def segment_sum(x, offsets):
