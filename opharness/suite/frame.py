@@ -64,7 +64,7 @@ class Frame:
         self.is_flat = [axis.is_width for axis in self.axes] == [True]
         # "Any number of dimensions" does not promise none.
         self.is_probe = any(stars.get(size.name) == 0 and not size.ranks for size in geometry.sizes)
-        self._powers = [dict(geometry.powers).get(axis.size.name, 1) for axis in self.axes]
+        self.powers = [dict(geometry.powers).get(axis.size.name, 1) for axis in self.axes]
         self._constrained = bool(geometry.rules or geometry.computed) or any(
             term.expression.names and not term.name for form in geometry.forms for term in form
         )
@@ -104,7 +104,7 @@ class Frame:
 
     def cost(self, values: Sequence[int]) -> tuple[int, int]:
         shapes = self.geometry.solve(self.free(values))[1]
-        work = math.prod(map(pow, values, self._powers))
+        work = math.prod(map(pow, values, self.powers))
         elements = max(map(math.prod, shapes), default=work)
         return min(elements, _VAST), min(work, _VAST)
 

@@ -78,6 +78,11 @@ class Plan:
             ]
         return self._stops[item_bytes, full]
 
+    @property
+    def listed_frames(self) -> list[Frame]:
+        """One for each shape that the suite lists, or else the main one."""
+        return self._frames if any(size.shapes for size in self._geometry.sizes) else [self._main]
+
     def long_reductions(self) -> list[Point]:
         """Each size long in turn, as any may be the one that is summed over."""
         frame = self._main

@@ -7,6 +7,7 @@ from zlib import crc32
 from opharness.errors import UserError
 from opharness.suite import dtypes
 from opharness.suite.assembly import Assembler, Purpose
+from opharness.suite.batches import combinations
 from opharness.suite.case import Case, Focus, Pattern
 from opharness.suite.covering import each_pair, each_value
 from opharness.suite.edges import Tier
@@ -70,6 +71,8 @@ class _Sweep:
         for dtype in space.dtypes:
             yield from self._sizes(dtype)
             yield from self._values(dtype)
+        if self._widest > Tier.SMOKE:
+            yield from self._batches()
         for exact in space.cases:
             yield from self._exact("case", exact, _PLAIN)
         if space.huge:
@@ -120,6 +123,11 @@ class _Sweep:
             if self._widest > Tier.SMOKE or pattern == "large":
                 for point in points:
                     yield from self._each_variant(dtype, point, purpose)
+
+    def _batches(self) -> Iterator[list[Case]]:
+        space, frames, full = self._space, self._plan.listed_frames, self._widest is Tier.FULL
+        for dtype, point, choices in combinations(frames, space.options, space.dtypes, full):
+            yield self._assemble(dtype, point, choices, _PLAIN, self._block_dims(point, "one"))
 
     def _has_float_tensor(self) -> bool:
         choices = (choice for option in self._space.options for choice in option)

@@ -46,12 +46,16 @@ def granted(frame: Frame, wish: Wish) -> list[int] | None:
     return values
 
 
-def beside(frame: Frame, index: int, size: int, turn: int = 0) -> list[int]:
-    """That size on one axis, and small ones on the others."""
-    values = [
+def small(frame: Frame, turn: int = 0) -> list[int]:
+    return [
         (_NARROW if axis.is_width else _FEW_ROWS)[(turn + place // 2) % 4]
         for place, axis in enumerate(frame.axes)
     ]
+
+
+def beside(frame: Frame, index: int, size: int, turn: int = 0) -> list[int]:
+    """That size on one axis, and small ones on the others."""
+    values = small(frame, turn)
     values[index] = size
     return values
 

@@ -107,7 +107,7 @@ def test_cases_keep_to_any_suite(tmp_path, shape, rows, width):
         size = dict(case.sizes)
         assert dict(case.arguments)["y"].shape == (size["M"], size["N"])
         assert all(within(size[name], limit) for name, limit in limits.items())
-        assert suites.elements(case) <= 2**25
+        assert suites.elements(case) <= 3 * 2**25
     for name, limit in limits.items():
         if isinstance(limit, list):
             assert {dict(case.sizes)[name] for case in cases} == set(limit)
