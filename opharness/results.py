@@ -26,6 +26,7 @@ class Finding:
     cause: str = ""  # free of numbers; an op's failures with one check and cause read as one
     details: tuple[tuple[str, str], ...] = ()  # (label, text): where, worst, hint, rerun...
     wrong_map: WrongMap | None = None
+    separate: bool = False  # an error that does not just follow from the result's first
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,10 @@ class FailureGroup:
 
 
 def group_failures(results: Iterable[Result]) -> list[FailureGroup]:
-    """The failed results by their first error: by op, then largest group first."""
-    return _group((each, first_error(each)) for each in results if each.outcome == "failed")
+    """The failed results under each of their causes: by op, then largest group first."""
+    return _group(
+        (each, one) for each in results if each.outcome == "failed" for one in causes(each)
+    )
 
 
 def group_warnings(results: Iterable[Result]) -> list[FailureGroup]:
@@ -37,9 +39,11 @@ def group_warnings(results: Iterable[Result]) -> list[FailureGroup]:
     )
 
 
-def first_error(result: Result) -> Finding:
-    """Why a case failed. An imported record may not say."""
-    return next(iter(result.errors), None) or Finding("unknown", "error", result.reason or "failed")
+def causes(result: Result) -> list[Finding]:
+    """Why a case failed: its first error, and those that are faults of their own."""
+    # An imported record may not say.
+    first, *others = result.errors or [Finding("unknown", "error", result.reason or "failed")]
+    return [first, *(one for one in others if one.separate)]
 
 
 def _group(pairs: Iterable[tuple[Result, Finding]]) -> list[FailureGroup]:

@@ -8,6 +8,7 @@ import pytest
 
 from opharness import suite as suites
 from opharness.errors import UserError
+from opharness.history.grouping import causes
 from opharness.plugin.state import STATE
 from opharness.results import Finding, Result
 from opharness.suite import Case, Suite
@@ -67,8 +68,14 @@ def pytest_runtest_makereport(
 
 
 def failure_text(result: Result, case: str) -> str:
-    first = result.errors[0]
-    others = [finding for finding in result.findings if finding is not first]
+    """A paragraph for each cause. The first also has the findings that are none."""
+    first, *separate = own = causes(result)
+    others = [finding for finding in result.findings if finding not in own]
+    paragraphs = [_paragraph(result, case, first, others)]
+    return "\n\n".join(paragraphs + [_paragraph(result, case, one, []) for one in separate])
+
+
+def _paragraph(result: Result, case: str, first: Finding, others: list[Finding]) -> str:
     commands = [detail for detail in first.details if detail[0] in ("rerun", "script")]
     details = [detail for detail in first.details if detail not in commands]
     for other in others[:_MAX_OTHER_FINDINGS]:

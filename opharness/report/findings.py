@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opharness.history.grouping import FailureGroup
+from opharness.history.grouping import FailureGroup, causes
 from opharness.report.tables import shortened
 from opharness.results import WrongMap
 
@@ -36,12 +36,12 @@ def cards(groups: Sequence[FailureGroup], limit: int) -> list[Card]:
 def _card(group: FailureGroup) -> Card:
     finding, example = group.finding, group.example
     details = list(finding.details)
-    if finding.severity == "error":
-        # The sanitizer may name the line behind a wrong value.
-        others = [other for other in example.errors if other is not finding]
-        details += [("also", other.message) for other in others[:3]]
+    # The sanitizer may name the line behind a wrong value. Other causes have their own cards.
+    own = causes(example)
+    others = [one for one in example.errors if one not in own] if finding is own[0] else []
+    details += [("also", other.message) for other in others[:3]]
     details.sort(key=lambda detail: detail[0] in ("rerun", "script"))
-    maps = (each.wrong_map for each in (finding, *example.errors) if each.wrong_map)
+    maps = (each.wrong_map for each in (finding, *others) if each.wrong_map)
     return Card(
         shortened(f"{group.op} {finding.message}", 400),
         group.check,

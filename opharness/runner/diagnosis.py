@@ -11,6 +11,7 @@ from pathlib import Path
 from opharness import suite as suites
 from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.errors import UserError
+from opharness.history.grouping import causes
 from opharness.results import Finding, Result
 from opharness.runner.cases import Runner
 from opharness.suite import Case, Suite
@@ -31,21 +32,26 @@ class Diagnoser:
         self._causes: dict[str, set[tuple[str, str]]] = {}
 
     def explain(self, suite: Suite, case: Case, result: Result, rerun: str) -> Result:
-        """Adds details to the first error of a failed result."""
-        first = result.errors[0]
-        causes = self._causes.setdefault(suite.op.name, set())
-        details = [("rerun", rerun)]
-        if (first.check, first.cause) not in causes and len(causes) < _MAX_CAUSES:
-            causes.add((first.check, first.cause))
-            if first.check not in _NOT_REPEATED:
-                with contextlib.suppress(UserError):  # no card is left
-                    case, note = self._shrink(suite, case, first)
-                    details.insert(0, note)
-            if first.check not in ("card", "suite", "block_dim"):
-                details.append(("script", self._save(suite, case)))
-        explained = dataclasses.replace(first, details=(*first.details, *details))
-        findings = tuple(explained if one is first else one for one in result.findings)
+        """Adds details to each cause of a failed result."""
+        own = causes(result)
+        findings = tuple(
+            self._explained(suite, case, one, rerun) if one in own else one
+            for one in result.findings
+        )
         return dataclasses.replace(result, findings=findings)
+
+    def _explained(self, suite: Suite, case: Case, fault: Finding, rerun: str) -> Finding:
+        known = self._causes.setdefault(suite.op.name, set())
+        details = [("rerun", rerun)]
+        if _kind(fault) not in known and len(known) < _MAX_CAUSES:
+            known.add(_kind(fault))
+            if fault.check not in _NOT_REPEATED:
+                with contextlib.suppress(UserError):  # no card is left
+                    case, note = self._shrink(suite, case, fault)
+                    details.insert(0, note)
+            if fault.check not in ("card", "suite", "block_dim"):
+                details.append(("script", self._save(suite, case)))
+        return dataclasses.replace(fault, details=(*fault.details, *details))
 
     def _shrink(self, suite: Suite, case: Case, fault: Finding) -> tuple[Case, tuple[str, str]]:
         deadline = time.monotonic() + _BUDGET_S
@@ -81,6 +87,6 @@ class Diagnoser:
         return shlex.join(["opharness", "sim", "--", *command] if simulated else command)
 
 
-def _kind(finding: Finding) -> tuple[str, bool]:
-    """Wrong elements move as a shape shrinks, but a wrong dtype or shape is another fault."""
-    return finding.check, "where" in dict(finding.details)
+def _kind(finding: Finding) -> tuple[str, str]:
+    """Held fixed while a case shrinks, or a gross error could end as a slight one."""
+    return finding.check, finding.cause

@@ -144,6 +144,13 @@ def test_the_command_says_when_there_is_no_run(tmp_path, capsys):
     assert "There is no run in" in capsys.readouterr().err
 
 
+def test_a_separate_error_is_a_cause_too():
+    view = Finding("layouts", "error", "ignores strides", "strides", separate=True)
+    results = [checked(name, "failed", findings=(TAIL, view)) for name in ("one", "other")]
+    groups = group_failures(results)
+    assert [(group.finding, len(group.members)) for group in groups] == [(TAIL, 2), (view, 2)]
+
+
 def test_failures_group_by_their_first_error_and_the_shrunk_one_leads():
     warning = Finding("vacuous", "warning", "would pass zeros")
     results = [
