@@ -6,6 +6,7 @@ from opharness.checks.examination import Examination
 
 def check(exam: Examination) -> None:
     standard = block_dims.standard_answer(exam)
-    call = exam.call()
+    call = exam.call().off_device()
+    exam.heap.breaches()  # which gives the freed memory back, before the reference needs its own
     memory.check(exam, call, exam.judge(call))
     block_dims.check(exam, call, standard)

@@ -5,28 +5,29 @@ from collections.abc import Iterator
 import torch
 
 from opharness.checks.call import Call
+from opharness.checks.views import Placed
 from opharness.ops.schema import OpInfo
-from opharness.results import Finding, Severity
+from opharness.results import Finding
 
 _HELD_BYTES = 256 << 20
 
 
 class Aliasing:
     def __init__(self, op: OpInfo) -> None:
-        self._parameters = {one.name: one for one in op.parameters}
+        self._op = op
         # Held, so that the allocator cannot rightly give their addresses out again.
         self._earlier: dict[int, torch.Tensor] = {}
         self._held_bytes = 0
 
     def check(self, call: Call) -> Iterator[Finding]:
         fresh: dict[str, torch.Tensor] = {}
-        for name, result in zip(call.names, call.results, strict=False):
+        for at, (name, result) in enumerate(zip(call.names, call.results, strict=False)):
             if result is None or result.numel() == 0:
                 continue
             shared = [one for one in call.arguments.tensors if _starts_in(result, one.base)]
             shared += [one for one in call.arguments.tensors if one.tensor is result]
             if shared:
-                yield from self._of_input(name, shared[0].parameter)
+                yield from self._of_input(call, at, shared)
                 continue
             for other, sibling in fresh.items():
                 if _overlap(result, sibling):
@@ -41,23 +42,40 @@ class Aliasing:
             fresh[name] = result
         self._hold(list(fresh.values()))
 
-    def _of_input(self, name: str, parameter: str) -> Iterator[Finding]:
-        declared = self._parameters[parameter]
-        if not declared.aliased:
-            yield _finding(
-                f"returns {name} in the memory of its input {parameter}, against its schema",
-                f"return a copy, or declare the alias: (Tensor(a) {parameter}) -> Tensor(a)",
-                # The caller of an op that works in place expects its argument back.
-                "warning" if declared.mutated else "error",
+    def _of_input(self, call: Call, at: int, shared: list[Placed]) -> Iterator[Finding]:
+        op, values = self._op, call.arguments.values
+        # One tensor may have been passed as two arguments.
+        owners = [
+            one
+            for one in op.parameters
+            if any(p.parameter == one.name or p.tensor is values.get(one.name) for p in shared)
+        ]
+        # Where a result is a list, the outputs' positions are not the schema's.
+        places = {at} if len(call.results) == len(op.returns) else set(range(len(op.returns)))
+        if any(places.intersection(one.aliased_by) for one in owners):
+            return
+        name = owners[0].name
+        if meant := [one.name for one in op.parameters if places.intersection(one.aliased_by)]:
+            hint = f"the schema says that it is {meant[0]}; return that, or mark it as {name} is"
+        elif owners[0].mutated:
+            hint = (
+                f"the caller has {name} already, so return nothing in its place; "
+                f"or give the result {name}'s own mark: (Tensor(a!) {name}) -> Tensor(a!)"
             )
+        else:
+            hint = f"return a copy, or declare the alias: (Tensor(a) {name}) -> Tensor(a)"
+        yield _finding(
+            f"returns {call.names[at]} in the memory of its input {name}, against its schema", hint
+        )
 
     def _hold(self, results: list[torch.Tensor]) -> None:
         if self._held_bytes > _HELD_BYTES:
             self._earlier.clear()
             self._held_bytes = 0
         for result in results:
-            self._earlier[result.data_ptr()] = result
-            self._held_bytes += result.nbytes
+            if result.nbytes <= _HELD_BYTES:
+                self._earlier[result.data_ptr()] = result
+                self._held_bytes += result.nbytes
 
 
 def _starts_in(tensor: torch.Tensor, dense: torch.Tensor) -> bool:
@@ -71,5 +89,5 @@ def _overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
     return one.data_ptr() == other.data_ptr()
 
 
-def _finding(message: str, hint: str, severity: Severity = "error") -> Finding:
-    return Finding("memory", severity, message, message, (("hint", hint),))
+def _finding(message: str, hint: str) -> Finding:
+    return Finding("memory", "error", message, message, (("hint", hint),))

@@ -3,31 +3,35 @@
 The standard is always the suite's first, so no verdict depends on which cases ran before.
 """
 
+import contextlib
 from dataclasses import replace
 
 from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.trial import Outputs
+from opharness.device.faults import Refusal
 
 
 def standard_answer(exam: Examination) -> Outputs | None:
-    """What the first blockDim gives, if this case is to be compared with it."""
-    listed, trial = exam.suite.block_dims, exam.trial
-    if not listed or exam.case.block_dim == listed[0] or trial.expected is not None:
+    """What the first blockDim gives, where there is no reference to say what is right."""
+    if not _applies(exam) or exam.trial.expected is not None or exam.suite.nondeterministic:
         return None
-    if not exam.suite.runs("block_dim_agreement") or exam.suite.nondeterministic:
-        return None
-    if trial.standard_answer is None:
-        # What is wrong with that call is for its own case to report.
-        apart = Examination(exam.subject, replace(exam.case, block_dim=listed[0]), exam.seed, trial)
-        trial.standard_answer = apart.call().outputs
-        exam.device.take_block_dims()
-        exam.device.take_findings()
-    return trial.standard_answer
+    return _at_first(exam)
 
 
 def check(exam: Examination, call: Call, standard: Outputs | None) -> None:
-    if standard is None or exam.failed:
+    if not _applies(exam) or any(check == "repeats" for check, _ in exam.errors):
+        return
+    if exam.inaccurate:
+        # If the first blockDim is wrong too, one fault may be hiding another.
+        with contextlib.suppress(Refusal):
+            standard = _at_first(exam)
+        again = exam.call()  # which also leaves this case's launches as the device's last
+        if standard is None or exam.faults(again, call.outputs):
+            return
+        if exam.judge(replace(call, outputs=standard), quietly=True):
+            return
+    if standard is None:
         return
     circumstance = Circumstance(
         "block_dim_agreement",
@@ -35,4 +39,21 @@ def check(exam: Examination, call: Call, standard: Outputs | None) -> None:
         "depends on blockDim",
         "the work is split wrongly across cores; check the remainder, and cores that get nothing",
     )
-    exam.holds(call, standard, circumstance)
+    # Without a reference, elements that a core leaves out are the memory check's to report.
+    if exam.inaccurate or not any("unwritten" in cause for _, cause in exam.errors):
+        exam.holds(call, standard, circumstance)
+
+
+def _applies(exam: Examination) -> bool:
+    listed = exam.suite.block_dims
+    return listed[:1] not in ((), (exam.case.block_dim,)) and exam.suite.runs("block_dim_agreement")
+
+
+def _at_first(exam: Examination) -> Outputs:
+    trial, case = exam.trial, replace(exam.case, block_dim=exam.suite.block_dims[0])
+    if trial.standard_answer is None:
+        # What is wrong with that call is for its own case to report.
+        trial.standard_answer = Examination(exam.subject, case, exam.seed, trial).call().outputs
+        exam.device.take_block_dims()
+        exam.device.take_findings()
+    return trial.standard_answer

@@ -1,17 +1,18 @@
 """What the checks of one case share: a way to call the op, and the findings so far."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import torch
 
-from opharness.checks import agreement, bounds, mutation
+from opharness.checks import agreement, bounds, mutation, worsening
 from opharness.checks.aliasing import Aliasing
 from opharness.checks.call import Call
 from opharness.checks.fallback import Fallback
 from opharness.checks.heap import Heap
 from opharness.checks.plan import needs_guards
-from opharness.checks.poison import POISON, Fills, made_of, second_poison
+from opharness.checks.poison import POISON, SECOND_POISONS, Fills, made_of, second_poison
 from opharness.checks.trial import Outputs, Trial
 from opharness.checks.views import Arguments, place
 from opharness.compare import Comparison, flatten
@@ -21,6 +22,9 @@ from opharness.results import Finding
 from opharness.suite import Case
 
 _POISONED = Fills()
+_NUMBERS = re.compile(r"\d+")
+# Poison shows as either, by whether it is passed on or computed with.
+_SPOILT = {("accuracy", "never written"), ("accuracy", "NaN or infinity")}
 _FINITE_ONLY = (
     "where NaN and infinity end up can depend on the order of steps; if that is harmless here, "
     'set values = ["tiny", "large", "ties"] in [sweep]'
@@ -53,26 +57,51 @@ class Examination:
         self.suite, self.device = subject.suite, subject.device
         self.heap = _heap(subject, case)
         self.allowance_used: float | None = None
+        self.inaccurate = False  # whether the reference has faulted a plain call
         self._findings: dict[tuple[str, str, str], Finding] = {}
+        self._plain_errors: set[tuple[str, str]] = set()
         self._aliasing = Aliasing(self.suite.op)
 
     @property
     def findings(self) -> tuple[Finding, ...]:
-        """Errors first. A wrong value says most, so it goes before what was seen beside it."""
+        """Errors first: the one that the case is for, then a wrong value, then what lay beside."""
+        leading = (self.case.focus, "accuracy")
         return tuple(
             sorted(
                 self._findings.values(),
-                key=lambda one: (one.severity != "error", one.check != "accuracy"),
+                key=lambda one: (one.severity != "error", [one.check != c for c in leading]),
             )
         )
 
     @property
-    def failed(self) -> bool:
-        return any(severity == "error" for severity, _, _ in self._findings)
+    def errors(self) -> set[tuple[str, str]]:
+        """The check and cause of each."""
+        return {(check, cause) for severity, check, cause in self._findings if severity == "error"}
 
-    def report(self, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            self._findings.setdefault((finding.severity, finding.check, finding.cause), finding)
+    @property
+    def failed(self) -> bool:
+        """Whether the check has found anything that a plain call does not show."""
+        return bool(self.errors - self._plain_errors)
+
+    def report(self, findings: Iterable[Finding], separate: bool = True) -> None:
+        """`separate` is false for what only explains an error that was reported before."""
+        for one in findings:
+            # The same fault in each item of a list is one cause.
+            known = {(check, _NUMBERS.sub("", cause)) for check, cause in self.errors}
+            new = one.severity == "error" and (one.check, _NUMBERS.sub("", one.cause)) not in known
+            marked = replace(one, separate=separate and new)
+            self._findings.setdefault((one.severity, one.check, one.cause), marked)
+
+    def on_call(self, number: int) -> Circumstance:
+        hint = "look for a missing barrier between pipes or cores, or for state kept between calls"
+        if self.trial.expected is None:
+            hint += "; for a random op, set nondeterministic = true in the suite"
+        when = f"on call {number} with the same inputs"
+        return Circumstance("repeats", when, "differs from call to call", hint)
+
+    def outline(self) -> Arguments:
+        """The arguments as meta tensors."""
+        return place(self.case, self.trial.inputs, torch.device("meta"))
 
     def other_trial(self, number: int, case: Case | None = None) -> Trial:
         """The same shapes, or another case's, with other values."""
@@ -138,16 +167,26 @@ class Examination:
         errors = [self._with_doubts(error) for error in _errors(comparison)]
         if call.trial is self.trial:
             self.report(one for one in comparison.findings if one.severity == "warning")
-        self.report(map(circumstance.explain, errors) if circumstance else errors)
+        if circumstance:  # which is not to blame for what a plain call does as well
+            known = self._plain_errors | (_SPOILT if _SPOILT & self._plain_errors else set())
+            new = (one for one in errors if (one.check, one.cause) not in known)
+            errors = list(map(circumstance.explain, new))
+        else:
+            self.inaccurate |= bool(errors)
+        self.report(errors)
         return not errors
 
     def faults(self, call: Call, model: Outputs) -> list[Finding]:
-        """What is wrong with a call that should match `model`, an accepted answer."""
+        """What is wrong with a call that should match `model`, and is not wrong with that too."""
         if agreement.identical(call.outputs, model):
             return []
-        if call.trial.expected is not None:
-            return _errors(call.trial.compare(call.outputs, call.blocks))
-        return [] if self.suite.nondeterministic else agreement.check(call, model)
+        if call.trial.expected is None:
+            return [] if self.suite.nondeterministic else agreement.check(call, model)
+        found = call.trial.compare(call.outputs, call.blocks)
+        if not _errors(found) or not _errors(plain := call.trial.compare(model, call.blocks)):
+            return _errors(found)
+        ratio = (found.allowance_used or 0) / max(plain.allowance_used or 0, 1)
+        return worsening.check(call, model, ratio, self.heap.poisons)
 
     def holds(self, call: Call, model: Outputs, circumstance: Circumstance) -> bool:
         faults = self.faults(call, model)
@@ -155,10 +194,35 @@ class Examination:
         return not faults
 
     def plain_call(self, trial: Trial | None = None, case: Case | None = None) -> Call | None:
-        """A call with nothing special about it, judged. None once the case has failed."""
+        """A call with nothing special about it, judged.
+
+        A check goes on from a wrong answer, to see what it can add. This is None only if that
+        answer cannot be had again, so that nothing can be held to it.
+        """
+        earlier = self.errors
         call = self.call(trial, case)
-        self.judge(call)
-        return None if self.failed else call
+        right = self.judge(call)
+        self._plain_errors |= self.errors - earlier
+        return call if right or self._steady(call) else None
+
+    def _steady(self, call: Call) -> bool:
+        """Whether a wrong answer comes again."""
+        case = call.arguments.case
+        if self.heap.poisons:
+            return self.holds(self.call(call.trial, case), call.outputs, self.on_call(2))
+        # Unwritten elements hold whatever the allocator's blocks last did, so that is varied.
+        for fill in SECOND_POISONS[:2]:
+            arguments = self.place(call.trial, case)
+            blocks = [
+                torch.full((one.nbytes,), fill, dtype=torch.uint8).to(one.device)
+                for one in call.results
+                if one is not None
+            ]
+            self.subject.wait()
+            del blocks
+            if self.faults(self.call(call.trial, case, arguments=arguments), call.outputs):
+                return False
+        return True
 
     def _with_doubts(self, error: Finding) -> Finding:
         """Says where the fault may lie in what the harness assumed, and not in the op."""
@@ -178,10 +242,12 @@ class Examination:
         def contain(outputs: Outputs, byte: int) -> bool:
             return any(one is not None and bool(made_of(one, byte).any()) for one in outputs)
 
-        if not (self.heap.poisons and call.trial is self.trial and contain(call.outputs, POISON)):
+        if not (self.heap.poisons and contain(call.outputs, POISON)):
             return False
         fill = second_poison(call.bases)
-        return contain(self.call(fills=Fills(allocated=fill)).outputs, fill)
+        return contain(
+            self.call(call.trial, call.arguments.case, Fills(allocated=fill)).outputs, fill
+        )
 
 
 def _errors(comparison: Comparison) -> list[Finding]:

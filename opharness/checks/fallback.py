@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from opharness.checks import host
 from opharness.checks.heap import BAND, KEPT_WATCHED, Breach, Heap, band_byte, find_breach
 from opharness.ops.hooks import InnerOps
 
@@ -41,7 +42,7 @@ class Fallback(Heap):
         if not self._bands or values.numel() == 0:
             return super().upload(values, device, fill)
         tensor = torch.empty(0, dtype=values.dtype, device=device)
-        tensor.set_(self._storage(values.nbytes, fill, fill), 0, values.shape, values.stride())
+        tensor.set_(self._storage(values.nbytes, None, fill), 0, values.shape, values.stride())
         return tensor.copy_(values)
 
     def poisoning(self, op: str, fill: int) -> AbstractContextManager[object]:
@@ -66,9 +67,13 @@ class Fallback(Heap):
         else:
             result.as_strided((size // result.itemsize,), (1,)).view(torch.uint8).fill_(fill)
 
-    def _storage(self, size: int, fill: int, band: int) -> torch.UntypedStorage:
-        buffer = torch.full((size + 2 * BAND,), band, dtype=torch.uint8, device=self._device)
-        if fill != band:
+    def _storage(self, size: int, fill: int | None, band: int) -> torch.UntypedStorage:
+        if self._device.type == "cpu":
+            buffer = host.empty([size + 2 * BAND], torch.uint8)
+        else:
+            buffer = torch.empty(size + 2 * BAND, dtype=torch.uint8, device=self._device)
+        buffer[:BAND] = buffer[-BAND:] = band
+        if fill is not None:
             buffer[BAND:-BAND] = fill
         storage: torch.UntypedStorage = buffer.untyped_storage()[BAND : BAND + size]
         self._watched.append(_Padded(buffer, band, StorageWeakRef(storage)))

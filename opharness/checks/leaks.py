@@ -11,7 +11,6 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from opharness.checks.call import Call
 from opharness.checks.examination import Examination
-from opharness.checks.repeats import on_call
 from opharness.compare import flatten
 from opharness.ops.hooks import InnerOps
 from opharness.results import Finding
@@ -100,7 +99,7 @@ def _call(exam: Examination, gauge: _Gauge, first: Call, number: int) -> bool:
     )
     exam.subject.wait()
     call = Call.read(exam.trial, arguments, flatten(returned), first.blocks)
-    return exam.holds(call, first.outputs, on_call(exam, number))
+    return exam.holds(call, first.outputs, exam.on_call(number))
 
 
 def _steady_growth(readings: list[tuple[int, ...]]) -> list[float]:

@@ -8,7 +8,6 @@ from opharness.checks import agreement
 from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.poison import POISON, Fills, made_of, second_poison
-from opharness.checks.repeats import on_call
 from opharness.compare import locate, wrong_map
 from opharness.results import Finding
 
@@ -48,13 +47,19 @@ def check(exam: Examination, first: Call, right: bool) -> None:
     if agreement.identical(second.outputs, first.outputs):
         return exam.report(_odd_bools(first))
     if unwritten := list(_unwritten(first, second, fill, exam.suite.nondeterministic)):
-        return exam.report(unwritten)
+        return exam.report(unwritten, separate=right and not exam.inaccurate)
     if right:
         faults = exam.faults(second, first.outputs)
     else:
         faults = [] if exam.suite.nondeterministic else agreement.check(second, first.outputs)
     if faults:
-        exam.report(map(_blame(exam, first, second, fill).explain, faults))
+        # Where the first poison has spoilt the answer already, this only says why.
+        separate = right or (not _has_nan(first) and bool(exam.faults(second, first.outputs)))
+        exam.report(map(_blame(exam, first, second, fill).explain, faults), separate)
+
+
+def _has_nan(call: Call) -> bool:
+    return any(one is not None and bool(one.isnan().any()) for one in call.outputs)
 
 
 def _blame(exam: Examination, first: Call, second: Call, fill: int) -> Circumstance:
@@ -64,7 +69,7 @@ def _blame(exam: Examination, first: Call, second: Call, fill: int) -> Circumsta
         return not agreement.check(exam.call(fills=fills), call.outputs)
 
     if not (repeats(first, Fills()) and repeats(second, Fills(fill, fill))):
-        return on_call(exam, 2)
+        return exam.on_call(2)
     return _OVERREAD if repeats(first, Fills(POISON, fill)) else _UNSET
 
 
@@ -76,7 +81,7 @@ def _unwritten(first: Call, second: Call, fill: int, random: bool) -> Iterator[F
         if random and one.itemsize < 4:  # so few bits would match both poisons by chance
             continue
         untouched = made_of(one, POISON) & made_of(other, fill)
-        if count := int(untouched.sum()):
+        if count := int(untouched.count_nonzero()):
             place = locate(untouched, one.itemsize, first.blocks)
             hint = place.hint or "torch.empty leaves old bytes; write every element"
             yield Finding(

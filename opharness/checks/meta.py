@@ -6,12 +6,12 @@ import torch
 
 from opharness.checks.call import Call
 from opharness.checks.examination import Examination
-from opharness.checks.views import place
 from opharness.compare import flatten
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding, Severity
 
 _HINT = ("hint", "torch.compile plans memory by the Meta kernel; make it follow the real one")
+_FORM = ("shape", "dtype", "number of outputs", "missing output")
 # How torch words the refusals that are no fault of the op's.
 _NEEDS_VALUES = ("data-dependent", "get_ctx", "cannot be called on meta", "out of meta tensor")
 
@@ -19,7 +19,9 @@ _NEEDS_VALUES = ("data-dependent", "get_ctx", "cannot be called on meta", "out o
 def check(exam: Examination) -> None:
     if (call := exam.plain_call()) is None:
         return
-    arguments = place(exam.case, exam.trial.inputs, torch.device("meta"))
+    if any(("accuracy", cause) in exam.errors for cause in _FORM):
+        return  # the real kernel is the one that is wrong
+    arguments = exam.outline()
     try:
         predicted = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
     except Refusal as refusal:

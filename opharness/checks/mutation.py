@@ -15,13 +15,13 @@ def check(call: Call) -> Iterator[Finding]:
         if not declared and placed.moved:
             message = f"changes the shape, strides or storage of its input {placed.name}"
             yield Finding("memory", "error", message, f"reshapes input {name}", (mend,))
-        if declared and placed.geometry is None:
+        if base is placed.sent or (declared and placed.geometry is None):
             continue
         if (changed := differing(base, placed.sent)) is None:
             continue
         changed = changed.contiguous()
         own = placed.within(changed)
-        if not declared and (count := int(own.sum())):
+        if not declared and (count := int(own.count_nonzero())):
             message = (
                 f"changes {count:,} of {own.numel():,} elements of its input {placed.name}, "
                 "which the schema says is only read"
@@ -29,7 +29,7 @@ def check(call: Call) -> Iterator[Finding]:
             where = ("where", locate(own.contiguous(), base.itemsize, call.blocks).text)
             yield Finding("memory", "error", message, f"changes input {name}", (where, mend))
         own.fill_(False)
-        if count := int(changed.sum()):
+        if count := int(changed.count_nonzero()):
             message = f"overwrites {count:,} elements that lie beside the view {placed.name}"
             hint = "follow the view's strides and length, or write to a copy and copy_ it back"
             yield Finding("memory", "error", message, f"writes beside {name}", (("hint", hint),))

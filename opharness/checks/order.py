@@ -88,7 +88,7 @@ def _refill(target: Arguments, source: Arguments) -> Arguments | None:
     pairs = list(zip(target.tensors, source.tensors, strict=True))
     for old, new in pairs:
         old.base.copy_(new.sent)
-    return Arguments(target.values, tuple(replace(old, sent=new.sent) for old, new in pairs))
+    return replace(target, tensors=tuple(replace(old, sent=new.sent) for old, new in pairs))
 
 
 def _shared_argument(exam: Examination, first: Call) -> None:
@@ -99,7 +99,8 @@ def _shared_argument(exam: Examination, first: Call) -> None:
     ]
     read = [name for name in read if specs.get(name) is not None]
     pairs = [(a, b) for at, a in enumerate(read) for b in read[:at] if specs[a] == specs[b]]
-    if not pairs or exam.suite.inputs is not None or exam.failed:
+    scribbles = any(check == "memory" for check, _ in exam.errors)  # which this would only repeat
+    if not pairs or exam.suite.inputs is not None or exam.failed or scribbles:
         return
     copy, original = pairs[0]
     trial = Trial(

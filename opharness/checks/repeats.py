@@ -3,7 +3,7 @@
 import time
 
 from opharness.checks import agreement
-from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.examination import Examination
 from opharness.results import Finding
 
 CALLS = 150  # a fault in 5% of calls escapes them once in 2,000 runs
@@ -19,24 +19,16 @@ def check(exam: Examination) -> None:
         call = exam.call()
         if not agreement.identical(call.outputs, first.outputs):
             unsteady += 1
-            exam.holds(call, first.outputs, on_call(exam, number))
+            exam.holds(call, first.outputs, exam.on_call(number))
         if exam.failed:
             return
         if time.monotonic() > deadline and number < CALLS:
             message = f"is too slow for {CALLS} repeats in {_BUDGET_S:g} s, and had {number}"
             exam.report([Finding("repeats", "warning", message, "cut short")])
             break
-    if unsteady and not exam.suite.nondeterministic:
+    if unsteady and not (exam.suite.nondeterministic or exam.inaccurate):
         message = (
             f"gives other bits than at first, within tolerance, in {unsteady} of {number} calls"
         )
         hint = "if that is meant, as with atomics, set nondeterministic = true in the suite"
         exam.report([Finding("repeats", "warning", message, "unsteady bits", (("hint", hint),))])
-
-
-def on_call(exam: Examination, number: int) -> Circumstance:
-    hint = "look for a missing barrier between pipes or cores, or for state kept between calls"
-    if exam.trial.expected is None:
-        hint += "; for a random op, set nondeterministic = true in the suite"
-    when = f"on call {number} with the same inputs"
-    return Circumstance("repeats", when, "differs from call to call", hint)

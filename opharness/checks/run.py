@@ -42,6 +42,7 @@ last_trial = LastTrial()
 class Checked:
     findings: tuple[Finding, ...]
     allowance_used: float | None
+    refusal: Refusal | None  # of a later call, once an error had been found
 
 
 def run_case(subject: Subject, case: Case, seed: int) -> Checked:
@@ -50,15 +51,18 @@ def run_case(subject: Subject, case: Case, seed: int) -> Checked:
     except UserError as error:
         raise _unless_probe(case, error) from None
     exam = Examination(subject, case, seed, trial)
+    refusal = None
     try:
         _CHECKS[case.focus](exam)
-    except (Refusal, Skip):
-        if not exam.failed:  # or a fault that was seen would end as "unsupported"
+    except (Refusal, Skip) as error:
+        if not exam.errors:  # or a fault that was seen would end as "unsupported"
             raise
+        if isinstance(error, Refusal) and not case.probe:
+            refusal = error.with_traceback(None)
     except UserError as error:
-        if not exam.failed:
+        if not exam.errors:
             raise _unless_probe(case, error) from None
-    return Checked(exam.findings, exam.allowance_used)
+    return Checked(exam.findings, exam.allowance_used, refusal)
 
 
 def _unless_probe(case: Case, error: UserError) -> Exception:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from opharness.checks import ties
+from opharness.checks import host, ties
 from opharness.errors import UserError
 from opharness.suite.case import Pattern, TensorSpec
 
@@ -30,7 +30,7 @@ def draw(
     spec: TensorSpec, pattern: Pattern, rng: Rng, beside: Collection[TensorSpec] = ()
 ) -> torch.Tensor:
     """A contiguous CPU tensor. `beside` are the tensors with which it should make ties."""
-    tensor = torch.empty(spec.shape, dtype=getattr(torch, spec.dtype))
+    tensor = host.empty(spec.shape, getattr(torch, spec.dtype))
     if tensor.numel() == 0:
         return tensor
     rows = tensor.view(-1, spec.shape[-1] if spec.shape else 1)
@@ -116,9 +116,13 @@ def _tied(
     kinds = ((rows, few), (rows[1:2], few[few <= 0]), (rows[2:3], few[few >= 0]))
     for target, values in (*kinds, (rows[3:4], few[few == 0][-1:])):
         if len(values):
-            _fill(target, functools.partial(rng.choice, values), rng)
+            _fill(target, functools.partial(_chosen, values, rng), rng)
     if bounds:  # a scale may have this one element
         rows[0, 0] = ties.unit(*bounds)
+
+
+def _chosen(values: Array, rng: Rng, count: int) -> Array:
+    return rng.choice(values, count)
 
 
 def _in_format(dtype: torch.dtype, pattern: Pattern, values: Array) -> Array:
@@ -126,7 +130,8 @@ def _in_format(dtype: torch.dtype, pattern: Pattern, values: Array) -> Array:
     if dtype.itemsize > 1:
         return values
     largest = torch.finfo(dtype).max
-    return np.clip(values * (256 if pattern == "tiny" else 1), -largest, largest)
+    clipped: Array = np.clip(values * (256 if pattern == "tiny" else 1), -largest, largest)
+    return clipped
 
 
 def _mirrored(low: float, high: float, offsets: Array) -> Array:

@@ -7,11 +7,13 @@ from typing import Any
 
 import torch
 
+from opharness.checks import host
 from opharness.checks.poison import POISON
 from opharness.suite import Case, TensorList, TensorSpec
 
 _OFFSET = 3  # elements: off every 32-byte boundary, whatever the dtype
 _SLACK = 5  # elements of someone else's data, after a view and between its rows
+_PITCH_BYTES = 32
 
 Upload = Callable[[torch.Tensor, torch.device], torch.Tensor]
 
@@ -33,7 +35,7 @@ class Geometry:
         dense = self.offset == 0 and reach < values.numel()
         length = self.offset + reach + 1 + (0 if dense else _SLACK)
         fill = fill & 1 if values.dtype == torch.bool else fill  # no other byte survives a copy
-        base = torch.full((length * values.itemsize,), fill, dtype=torch.uint8).view(values.dtype)
+        base = host.empty([length * values.itemsize], torch.uint8).fill_(fill).view(values.dtype)
         distinct = tuple(slice(None) if step else slice(1) for step in self.strides)
         self.view(base)[distinct] = values[distinct]
         return base
@@ -70,6 +72,7 @@ class Placed:
 class Arguments:
     values: dict[str, Any]
     tensors: tuple[Placed, ...]
+    case: Case  # that says how they are laid out
 
     def matches(self, other: "Arguments") -> bool:
         """Whether only the tensors' values differ. A builder may vary more with the seed."""
@@ -115,7 +118,7 @@ def place(
             ]
         else:
             values[name] = put(name, name, value, spec)
-    return Arguments(values, tuple(tensors))
+    return Arguments(values, tuple(tensors), case)
 
 
 def expanded_dim(spec: TensorSpec) -> int | None:
@@ -139,6 +142,12 @@ def _geometry(values: torch.Tensor, spec: Any) -> Geometry | None:
         strides = _dense((*shape[:dim], 1, *shape[dim + 1 :]))
         return Geometry(shape, (*strides[:dim], 0, *strides[dim + 1 :]))
     wide = [dim for dim, size in enumerate(shape) if size > 1]
+    if layout == "padded" and len(shape) > 1:
+        # As in cache[:, 0]: only the outermost stride tells it from a contiguous tensor.
+        outer = next((dim for dim in wide if dim < len(shape) - 1), 0) + 1
+        step = _PITCH_BYTES // values.itemsize
+        pitch = -(-2 * math.prod(shape[outer:]) // step) * step
+        return Geometry(shape, (*_dense((*shape[:outer], pitch))[:-1], *_dense(shape[outer:])))
     if len(wide) < 2:
         return Geometry(shape, tuple(2 * step for step in _dense(shape)))
     if layout == "transposed":

@@ -9,13 +9,29 @@ from opharness.ops.schema import Parameter, ParameterKind
 
 _TYPE_NAMES = {"number": "Scalar", "SymInt": "int", "SymFloat": "float", "SymBool": "bool"}
 _WRAPPER = re.compile(r"(Optional|List)\[(.*)\]")
+_MARK = re.compile(r"(?<=[\w\]?])\(([^()]*)\)")  # the (a!) of Tensor(a!)
+_MARKED = re.compile(_MARK.pattern + r"[][?\d]* (\w+)")
 
 
 def parameters(schema: Any) -> tuple[Parameter, ...]:
-    return tuple(map(_parameter, schema.arguments))
+    # From the text, as `alias_info` does not give the alias sets of a list's items.
+    arguments, _, results = str(schema).rpartition(") -> ")
+    marks = {name: _alias_sets(mark) for mark, name in _MARKED.findall(arguments)}
+    returned = [_alias_sets("".join(_MARK.findall(one))) for one in results.split(", ")]
+
+    def aliased_by(name: str) -> tuple[int, ...]:
+        own = marks.get(name, set())
+        return tuple(at for at, sets in enumerate(returned) if own & sets or (own and "*" in sets))
+
+    return tuple(_parameter(one, aliased_by(one.name)) for one in schema.arguments)
 
 
-def _parameter(argument: Any) -> Parameter:
+def _alias_sets(mark: str) -> set[str]:
+    """`a|b! -> *` as a, b and *."""
+    return set(re.findall(r"[\w$*]+", mark))
+
+
+def _parameter(argument: Any, aliased_by: tuple[int, ...]) -> Parameter:
     spelled = _spell(str(getattr(argument, "real_type", argument.type)))
     kind: ParameterKind = "other"
     if spelled.startswith("Tensor"):
@@ -34,7 +50,7 @@ def _parameter(argument: Any) -> Parameter:
         type=spelled,
         optional=spelled.endswith("?"),
         mutated=alias is not None and alias.is_write,
-        aliased=alias is not None,
+        aliased_by=aliased_by,
         keyword_only=argument.kwarg_only,
         has_default=argument.has_default_value(),
         default=default,

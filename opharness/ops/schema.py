@@ -13,7 +13,7 @@ class Parameter:
     type: str  # as the schema writes it: "Tensor?", "int[]", "ScalarType"
     optional: bool = False
     mutated: bool = False
-    aliased: bool = False  # the schema lets a result alias it
+    aliased_by: tuple[int, ...] = ()  # the positions of the results that may be in its memory
     keyword_only: bool = False
     has_default: bool = False
     default: Any = None  # a tuple for a list, a name for a dtype

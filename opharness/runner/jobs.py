@@ -25,6 +25,8 @@ from opharness.suite import Case, Suite, TensorList, TensorSpec
 from opharness.timing.case import measure_case
 
 _CARD_SHARE_OF_TIMEOUT = 0.8  # the card gives up first, so that no kernel outlives its process
+# What a stray access or a missing barrier leads to.
+_SYMPTOMS = ("accuracy", "bias", "memory", "block_dim_agreement", "repeats", "asynchrony")
 _subject: Subject
 
 
@@ -62,7 +64,8 @@ def check(device: Device, case: Case, seed: int, second_card: int | None) -> Att
 
     def work() -> Attempt:
         checked = run_case(_subject, case, seed)
-        return Attempt(checked.findings, checked.allowance_used)
+        refusal = _raised(checked.refusal, separate=True) if checked.refusal else None
+        return Attempt(checked.findings, checked.allowance_used, refusal=refusal)
 
     blocks = _subject.blocks(case.block_dim)
     attempt = dataclasses.replace(_attempted(work), blocks=blocks)
@@ -107,7 +110,11 @@ def _attempted(work: Callable[[], Attempt]) -> Attempt:
     errors = [finding for finding in seen if finding.severity == "error"]
     warnings = [finding for finding in seen if finding.severity != "error"]
     # The sanitizer's errors lead, since they name the line that the others follow from.
-    return dataclasses.replace(attempt, findings=(*errors, *attempt.findings, *warnings))
+    found = (
+        dataclasses.replace(one, separate=False) if errors and one.check in _SYMPTOMS else one
+        for one in attempt.findings
+    )
+    return dataclasses.replace(attempt, findings=(*errors, *found, *warnings))
 
 
 def _ended_by(error: Exception) -> Attempt:
@@ -120,7 +127,7 @@ def _ended_by(error: Exception) -> Attempt:
     if isinstance(error, faults.Skip):
         return Attempt(skipped=str(error))
     if isinstance(error, faults.Refusal):
-        return Attempt(refusal=Finding("call", "error", f"raised {error}", _gist(error)))
+        return Attempt(refusal=_raised(error))
     if isinstance(error, faults.OutOfMemory) or isinstance(explained, faults.OutOfMemory):
         hint = "this is no fault: see what else is using the card, or lower the suite's sizes"
         details = (("error", str(error).partition("\n")[0][:400]), ("hint", hint))
@@ -133,6 +140,10 @@ def _ended_by(error: Exception) -> Attempt:
     trace = (("trace", "".join(traceback.format_exception(error))),)
     message = f"was not checked: opharness itself failed with {faults.first_line(error)}"
     return Attempt((Finding("harness", "error", message, _gist(error), trace),), spoiled=True)
+
+
+def _raised(refusal: faults.Refusal, separate: bool = False) -> Finding:
+    return Finding("call", "error", f"raised {refusal}", _gist(refusal), separate=separate)
 
 
 def _gist(error: Exception) -> str:

@@ -163,7 +163,8 @@ def _spec(tensor: TensorArgument, shape: Shape, dtype: str, scope: Scope) -> Ten
         if low > high or (tensor.unique and count > high - low + 1):
             raise _Impossible
         bounds = (low, high)
-    layout = "contiguous" if tensor.layout == "transposed" and len(shape) < 2 else tensor.layout
+    needs_rows = tensor.layout in ("transposed", "padded")
+    layout = "contiguous" if needs_rows and len(shape) < 2 else tensor.layout
     return TensorSpec(shape, dtype, layout, bounds, tensor.unique, tensor.padding)
 
 
@@ -172,7 +173,7 @@ def _twisted(spec: TensorSpec, twist: Twist) -> TensorSpec:
     wide = sum(size > 1 for size in shape)
     if kind == "cast":
         return replace(spec, dtype=twist.dtype)
-    if wide < {"transposed": 2, "row": 2, "offset": 0}.get(kind, 1):
+    if wide < {"transposed": 2, "padded": 2, "row": 2, "offset": 0}.get(kind, 1):
         raise _Impossible  # it would be no different from the plain tensor
     if kind == "row" or kind == "column" or kind == "scalar":
         shapes = {"row": shape[-1:], "column": (*shape[:-1], 1), "scalar": ()}

@@ -18,7 +18,7 @@ Focus = Literal[
     "meta",
     "gradients",
 ]
-Layout = Literal["contiguous", "transposed", "sliced", "offset", "expanded"]
+Layout = Literal["contiguous", "transposed", "sliced", "padded", "offset", "expanded"]
 Pattern = Literal["normal", "tiny", "large", "ties", "nonfinite"]
 
 

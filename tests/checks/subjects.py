@@ -1,9 +1,11 @@
 """Ops for the tests, loaded in the device process. Those before FAULTY are right, if unusual."""
 
 import ctypes
+import functools
 import itertools
 
 import torch
+from pyops import families
 from pyops.registry import dense, raw
 
 _library = torch.library.Library("subjects", "DEF")
@@ -43,6 +45,14 @@ def twice_into(x, out):
 
 def twice_if_finite(x):
     return torch.where(x.isfinite(), x * 2, torch.nan)
+
+
+def __getattr__(name):
+    """`skewed_add` is the zoo's `add` 2% low, so that an op misses it by a little in every case."""
+    if not name.startswith("skewed_"):
+        raise AttributeError(name)
+    reference = getattr(families, name.removeprefix("skewed_"))
+    return functools.wraps(reference)(lambda *args, **named: reference(*args, **named) * 0.98)
 
 
 def refuses(x):
@@ -175,6 +185,18 @@ def wrong_once(x, on):
     return x * 2 + (next(_state.setdefault(("calls", on), itertools.count(1))) == on)
 
 
+@op("(Tensor self, Tensor other) -> Tensor")
+def multiplies_roughly(self, other):
+    return self * other * 1.02
+
+
+@op("(Tensor self, Tensor other) -> Tensor")
+def repeats_roughly(self, other):
+    if self.numel() > other.numel():
+        other = other.flatten().repeat(self.numel() // other.numel()).view(self.shape)
+    return self * other * 1.02
+
+
 @op(UNARY)
 def reshapes_its_input(x):
     return x.unsqueeze_(0)[0] * 2
@@ -185,3 +207,15 @@ def leaks_from_the_runtime(x):
     address = ctypes.c_void_p()
     ctypes.CDLL("libascendcl.so").aclrtMalloc(ctypes.byref(address), ctypes.c_size_t(1024), 0)
     return x * 2
+
+
+@op("(Tensor x, int block_dim=1) -> Tensor")
+def sums_in_half(x, block_dim=1):
+    order = torch.randperm(x.shape[1], generator=_state.setdefault("order", torch.Generator()))
+    return torch.from_numpy(x[:, order].numpy().cumsum(-1)[:, -1].copy())
+
+
+@op(UNARY)
+def right_on_nan(x):
+    """Takes in a word that it has not written, which only the first poison leaves harmless."""
+    return x * 2 + torch.empty(1, dtype=x.dtype).nan_to_num(0)

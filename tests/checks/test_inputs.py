@@ -115,6 +115,50 @@ def test_a_view_holds_the_values_and_is_a_real_view(shape, layout, dtype):
         assert (0 in view.stride()) == (layout == "expanded")
 
 
+@pytest.mark.parametrize(
+    ("shape", "strides"),
+    [
+        ((6, 16, 4, 8), (1024, 32, 8, 1)),  # as cache[:, 0] of (6, 2, 16, 4, 8)
+        ((5, 9), (32, 1)),
+        ((1, 3, 2, 16), (192, 64, 16, 1)),
+    ],
+)
+def test_a_padded_view_is_dense_but_for_an_aligned_outermost_stride(shape, strides):
+    case = case_of(TensorSpec(shape, "float16", "padded"))
+    inputs = make_inputs(SUITE, case, 0)
+    (placed,) = place(case, inputs, torch.device("cpu")).tensors
+    assert placed.tensor.equal(inputs["x"]) and placed.tensor.stride() == strides
+    assert placed.base.isnan().sum() == placed.base.numel() - placed.tensor.numel()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "int32"])
+@pytest.mark.parametrize("shape", [(), (40,), (8, 1)])
+@pytest.mark.parametrize(
+    ("bounds", "simplest"),
+    [
+        ((0.01, 2), 1),
+        ((0.001, 0.01), 2**-7),
+        ((0.6, 0.9), 0.75),
+        ((3, math.inf), 4),
+        ((-0.3, -0.1), -0.25),
+    ],
+)
+def test_a_ranged_scale_meets_exact_ties(dtype, shape, bounds, simplest):
+    specs = (
+        ("x", TensorSpec((8, 40), dtype)),
+        ("scale", TensorSpec(shape, "float32", bounds=bounds)),
+    )
+    for seed in range(3):
+        inputs = make_inputs(SUITE, dataclasses.replace(case_of(0, "ties"), arguments=specs), seed)
+        x, scale = inputs["x"].double(), inputs["scale"].double()
+        assert scale.flatten()[0] == simplest
+        results = [x * scale, x / scale]
+        if dtype == "int32":  # only a fraction makes a half of a whole number
+            results = [] if simplest == 1 else [results[abs(simplest) > 1]]
+        for exact in results:
+            assert (exact % 1 == 0.5).any()
+
+
 def test_a_trial_is_reused_across_block_dims_and_for_nothing_that_changes_its_values():
     last, spec = LastTrial(), TensorSpec((4, 9), "float32")
 

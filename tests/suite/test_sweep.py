@@ -169,7 +169,7 @@ def test_what_is_not_declared_is_a_probe(cases_of):
         probes = [case for case in cases_of("Tensor x", text) if case.probe]
         return {c.twist.kind if c.twist else c.pattern if elements(c) else "empty" for c in probes}
 
-    views = {"transposed", "sliced", "offset", "expanded"}
+    views = {"transposed", "sliced", "padded", "offset", "expanded"}
     assert kinds(ROWS) == views | {"nonfinite", "empty"}
     more = 'layouts = "sliced"\nvalues = ["nonfinite"]\nM = { min = 0 }\nN = { min = 1 }'
     assert kinds(ROWS + more) == views - {"sliced"}
@@ -179,7 +179,7 @@ def test_what_is_not_declared_is_a_probe(cases_of):
 def test_layout_probes_change_one_argument(cases_of):
     cases = [case for case in cases_of(ADD, FLAT) if case.focus == "layouts"]
     layouts = {tuple(spec.layout for _, spec in case.arguments) for case in cases}
-    assert len(layouts) == 8
+    assert len(layouts) == 10
     assert all(pair.count("contiguous") == 1 for pair in layouts)
 
 

@@ -3,7 +3,30 @@
 Some reach memory through bare addresses, as a kernel does, so they run on cpu and the simulator.
 """
 
-from pyops import arithmetic, memory, second_state, second_values, state, tiling
+from pyops import (
+    aliases,
+    arithmetic,
+    branches,
+    hidden,
+    memory,
+    second_state,
+    second_values,
+    state,
+    strides,
+    tiling,
+)
 from pyops.registry import ZOO
 
-__all__ = ["ZOO", "arithmetic", "memory", "second_state", "second_values", "state", "tiling"]
+__all__ = [
+    "ZOO",
+    "aliases",
+    "arithmetic",
+    "branches",
+    "hidden",
+    "memory",
+    "second_state",
+    "second_values",
+    "state",
+    "strides",
+    "tiling",
+]

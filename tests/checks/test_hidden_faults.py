@@ -1,0 +1,115 @@
+"""Each check reports what it alone adds to a plain call that is wrong, and nothing else."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from opharness import suite as suites
+from opharness.checks import worsening
+from opharness.history.grouping import group_failures
+from opharness.plugin.items import failure_text
+from opharness.report.findings import cards
+from opharness.runner.cases import Runner
+from opharness.runner.diagnosis import Diagnoser
+from tests.checks.test_sizes import call_giving
+
+
+def skewed(bench, name):
+    suite = bench.suite(f"zoo::{name}")
+    return replace(suite, reference=f"subjects:skewed_{suite.reference.partition(':')[2]}")
+
+
+def checks(bench, suite, focus=None, level="smoke"):
+    return {group.check for group in group_failures(bench.results(suite, focus, level))}
+
+
+@pytest.fixture(scope="module")
+def cpu(cpu):
+    cpu.suite("subjects::picky", 'args.x = "*S"')  # which loads the skewed references
+    return cpu
+
+
+@pytest.mark.parametrize(
+    ("name", "focus", "check"),
+    [
+        ("strides_ignored", "layouts", "layouts"),
+        ("both_transposed", "layouts", "layouts"),
+        ("both_caches_sliced", "layouts", "layouts"),
+        ("rare_race", "repeats", "repeats"),
+        ("weight_cached_by_tensor", "order", "order"),
+        ("borrows_an_input", "order", "order"),
+        ("keeps_its_tiling", "leaks", "leaks"),
+        ("meta_dtype", "meta", "meta"),
+        ("gradients_swapped", "gradients", "gradients"),
+        ("writes_whole_tiles", "accuracy", "memory"),
+        ("reads_past_the_end", "accuracy", "memory"),
+    ],
+)
+def test_a_fault_behind_a_slight_error_is_a_cause_of_its_own(cpu, name, focus, check):
+    assert checks(cpu, skewed(cpu, name), focus) == {"accuracy", check}
+
+
+@pytest.mark.parametrize(
+    ("name", "focus"), [("default_stream", "asynchrony"), ("current_card", "second_card")]
+)
+def test_so_is_one_on_streams_and_cards(sim, name, focus):
+    assert checks(sim, skewed(sim, name), focus) == {"accuracy", focus}
+    assert checks(sim, skewed(sim, f"{name}_twin"), focus) == {"accuracy"}
+    assert checks(sim, sim.suite("zoo::zeros_not_written"), focus) <= {"accuracy"}
+
+
+def test_so_is_one_at_a_block_dim(cpu):
+    groups = group_failures(cpu.results(cpu.suite("zoo::cores_behind_a_scale"), level="smoke"))
+    (worse,) = (group for group in groups if group.check != "accuracy")
+    assert worse.cause == "depends on blockDim"
+    assert {result.block_dim for result in worse.members} == {3}
+
+
+@pytest.mark.parametrize(("name", "added"), [("multiplies", set()), ("repeats", {"broadcasting"})])
+def test_atens_rules_are_blamed_only_for_what_they_add(cpu, name, added):
+    for dtypes in ('["float16", "float32"]', '["float16"]'):
+        text = 'reference = "aten::mul"\nargs = { self = "*S", other = "*S" }\n'
+        suite = cpu.suite(f"subjects::{name}_roughly", f"{text}sweep.dtype = {dtypes}")
+        groups = group_failures(cpu.results(suite, "semantics"))
+        assert {group.cause for group in groups if group.check != "accuracy"} == added
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["dropped_tail", "zeros_not_written", "workspace_not_cleared", "uneven_split", "slope_lost"],
+)
+def test_an_op_that_is_only_wrong_gets_no_other_cause(cpu, name):
+    assert checks(cpu, cpu.suite(f"zoo::{name}")) == {"accuracy"}
+
+
+def test_nor_does_one_that_loses_precision_in_a_new_order_each_time(cpu):
+    text = 'reference = "subjects:row_sum"\nargs.x = "M N"\nsweep.dtype = "half"\n'
+    text += 'sweep.M = [64]\nsweep.N = [512]\nsweep.values = ["tiny"]\nsweep.block_dim = [1, 8]'
+    results = cpu.results(cpu.suite("subjects::sums_in_half", text), level="smoke")
+    # With equal rows, the first call may pass by luck.
+    groups = group_failures(one for one in results if "expanded" not in one.case)
+    assert {group.check for group in groups} == {"accuracy"}
+
+
+@pytest.mark.parametrize(("ratio", "change", "adds"), [(15, 1.1, 0), (17, 1.1, 1), (1, 1.6, 1)])
+def test_a_call_adds_something_if_it_is_far_worse_or_far_apart(ratio, change, adds):
+    plain = torch.ones(100)
+    call = call_giving(torch.cat([plain[1:], torch.tensor([change])]))
+    assert len(worsening.check(call, [plain], ratio, poisoned=True)) == adds
+
+
+def test_each_cause_is_shrunk_saved_and_shown(cpu, tmp_path):
+    suite, runner = cpu.suite("zoo::view_behind_a_scale"), Runner(cpu.project)
+    case = next(one for one in cpu.cases(suite, "layouts") if "x_transposed" in one.id)
+    diagnoser = Diagnoser(runner, tmp_path, tmp_path)
+    result = diagnoser.explain(suite, case, runner.run(suite, case), "again")
+
+    shown = cards(group_failures([result]), 10)
+    assert [card.check for card in shown] == ["accuracy", "layouts"]
+    for card in shown:
+        assert {"smallest", "script", "rerun"} <= dict(card.details).keys()
+        assert "also" not in dict(card.details)
+    text = failure_text(result, suites.describe(suite, case))
+    assert "when x is a transposed view" in text.splitlines()[0]
+    assert text.count("smallest") == 2
