@@ -152,3 +152,10 @@ def test_damage_never_gives_a_traceback(read, at, cut, junk):
         assert "old.csv" in str(error)
     else:
         assert all(op and case and time > 0 for _, op, case, time in rows)
+
+
+def test_a_file_may_reach_the_size_limit_and_not_pass_it(read, monkeypatch):
+    monkeypatch.setattr("opharness.history.spreadsheet.LARGEST_BYTES", len(CLEAN))
+    assert read(CLEAN) == EXPECTED
+    with pytest.raises(UserError, match="Import it in parts"):
+        read(CLEAN + "\n")
