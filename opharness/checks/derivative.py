@@ -1,31 +1,21 @@
-"""The reference's gradients, and how far from them a sound backward may be.
+"""The reference's gradients, as outputs for the comparator to judge by."""
 
-A backward pass is many rounded steps, so it gets a looser allowance than a forward one.
-"""
-
-import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from opharness.checks.examination import Examination
-from opharness.checks.views import place
-from opharness.compare import flatten
+from opharness.checks.trial import Trial
+from opharness.compare import Expected, flatten
+from opharness.compare.evidence import Evidence
+from opharness.compare.reference import Reference
+from opharness.compare.rounding.model import Arithmetic
 from opharness.device.faults import Skip
-
-_ROUNDINGS = 4  # of the coarsest dtype in the call
-_FLOOR = 1e-4
-_DRAWS = 2
 
 Gradients = Sequence[Tensor | None]
 
-
-@dataclass(frozen=True)
-class Truth:
-    gradient: Tensor
-    allowance: Tensor
+_INCOMING = "incoming gradients"  # no argument of an op can have this name
 
 
 def backward(results: Gradients, weights: Gradients, leaves: list[Tensor]) -> Gradients:
@@ -47,66 +37,36 @@ def random_weights(outputs: Gradients, rng: torch.Generator) -> list[Tensor | No
     ]
 
 
-def truths(
-    exam: Examination, values: dict[str, Tensor], weights: Gradients, rng: torch.Generator
-) -> dict[str, Truth]:
-    """For each of the inputs in `values`."""
-    dtypes = [one.dtype for one in (*values.values(), *weights) if one is not None]
-    eps = max(torch.finfo(dtype).eps for dtype in dtypes)
-    tolerance = exam.suite.tolerance(exam.case.dtype, 0, "")
-    relative = max(_ROUNDINGS * eps, _FLOOR, tolerance.rtol or 0)
-    exact = {name: value.double() for name, value in values.items()}
-    golden = _differentiate(exam, exact, weights)
-    sizes = {name: true.abs() for name, true in golden.items()}
-    spreads = {name: torch.zeros_like(true) for name, true in golden.items()}
+def expected_gradients(trial: Trial, names: list[str], weights: Gradients) -> dict[str, Expected]:
+    """For the inputs of these names, such as "x" or "tensors[2]"."""
 
-    def widen(other: dict[str, Tensor]) -> None:
-        for name, true in golden.items():
-            spreads[name] = spreads[name].maximum((other[name] - true).abs().nan_to_num(torch.inf))
-
-    for _ in range(_DRAWS):
-        # Terms that cancel under these weights show their size under others.
-        for name, other in _differentiate(exam, exact, random_weights(weights, rng)).items():
-            sizes[name] = sizes[name].fmax(other.abs())
-        # At a kink or a tie, a nudge to the inputs moves the true gradient.
-        nudges = {name: _nudge(value, max(eps / 2, 1e-6), rng) for name, value in exact.items()}
-        for sign in (1, -1):
-            moved = {name: value + sign * nudges[name] for name, value in exact.items()}
-            widen(_differentiate(exam, moved, weights))
-    with contextlib.suppress(Skip):  # as good as torch's own, at the same precision, will do
-        widen(_differentiate(exam, values, weights))
-
-    found = {}
-    for name, true in golden.items():
-        typical = sizes[name].nan_to_num(0, 0, 0).median() if true.numel() else 0.0
-        absolute = (tolerance.atol or 0) + torch.finfo(values[name].dtype).tiny
-        found[name] = Truth(true, relative * (sizes[name] + typical) + 3 * spreads[name] + absolute)
-    return found
-
-
-def _differentiate(
-    exam: Examination, points: dict[str, Tensor], weights: Gradients
-) -> dict[str, Tensor]:
-    """The reference's gradients, with these inputs in the place of the case's."""
-    arguments = place(exam.case, exam.trial.inputs, torch.device("cpu")).values
-    leaves = {name: point.clone().requires_grad_() for name, point in points.items()}
-    for name, value in arguments.items():
-        if isinstance(value, list):
-            arguments[name] = [leaves.get(f"{name}[{at}]", item) for at, item in enumerate(value)]
-        else:
-            arguments[name] = leaves.get(name, value)
-    try:
+    def differentiate(**arguments: Any) -> list[Tensor]:
+        incoming = arguments.pop(_INCOMING)
+        leaves = [_named(arguments)[name].requires_grad_() for name in names]
         with torch.enable_grad():
-            results = flatten(exam.trial.reference(**arguments))
-            found = backward(results, weights, list(leaves.values()))
+            found = backward(flatten(trial.reference(**arguments)), incoming, leaves)
+        if all(one is None for one in found):
+            raise Skip("the reference has no gradient")
+        pairs = zip(leaves, found, strict=True)
+        return [torch.zeros_like(leaf) if one is None else one for leaf, one in pairs]
+
+    reference = Reference(differentiate, trial.inputs | {_INCOMING: list(weights)})
+    try:
+        golden = reference.run(torch.float64)
+    except Skip:
+        raise
     except Exception as error:
         raise Skip(f"the reference cannot be differentiated: {error}") from None
-    if all(one is None for one in found):
-        raise Skip("the reference has no gradient")
-    pairs = zip(points.items(), found, strict=True)
-    return {name: torch.zeros_like(point) if one is None else one for (name, point), one in pairs}
+    evidence = Evidence(reference, golden, Arithmetic(), is_backward=True)
+    return {
+        name: Expected(true, _named(trial.inputs)[name].dtype, "", index, evidence)
+        for index, (name, true) in enumerate(zip(names, golden, strict=True))
+        if true is not None
+    }
 
 
-def _nudge(values: Tensor, size: float, rng: torch.Generator) -> Tensor:
-    noise = torch.randn(values.shape, generator=rng, dtype=torch.float64)
-    return size * noise * (values.abs() + 1e-20)  # a zero has to move too
+def _named(arguments: dict[str, Any]) -> dict[str, Any]:
+    lists = {name: one for name, one in arguments.items() if isinstance(one, list | tuple)}
+    return arguments | {
+        f"{name}[{at}]": item for name, items in lists.items() for at, item in enumerate(items)
+    }

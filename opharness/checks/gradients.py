@@ -1,18 +1,19 @@
 """The op's gradients against the reference's."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from opharness.checks import bounds
 from opharness.checks.call import Call
-from opharness.checks.derivative import Gradients, Truth, backward, random_weights, truths
+from opharness.checks.derivative import Gradients, backward, expected_gradients, random_weights
 from opharness.checks.examination import Examination
 from opharness.checks.poison import POISON
 from opharness.checks.views import Placed, Upload, copy_to
-from opharness.compare import differing, flatten, locate, wrong_map
+from opharness.compare import Context, Expected, compare, differing, flatten
+from opharness.compare.standards.auto import Auto
 from opharness.device.faults import Refusal, Skip
 from opharness.results import Finding
 
@@ -29,8 +30,7 @@ def check(exam: Examination) -> None:
         raise Skip("gradients are not checked for an op that writes to its arguments")
     if (call := exam.plain_call()) is None:
         return
-    values = {one.name: one.within(one.sent) for one in _leaves(call.arguments.tensors)}
-    if not (names := list(values)):
+    if not (names := [one.name for one in _leaves(call.arguments.tensors)]):
         raise Skip("the op takes no floating-point tensor")
     rng = torch.Generator().manual_seed(exam.seed % 2**32)
     weights = random_weights(call.outputs, rng)
@@ -44,13 +44,15 @@ def check(exam: Examination) -> None:
         alone = dict.fromkeys((names[0], names[-1]))
         varied += [_Pass(" when no other input needs one", [name], copy_to) for name in alone]
     expanded = [_Pass(" when the incoming gradient is expanded", names, _expanded)]
+    tolerance = exam.suite.tolerance(exam.case.dtype, 0, "")
+    standard = Auto(tolerance.rtol or 0, tolerance.atol or 0)
     for incoming, passes in ((weights, varied), (uniform, expanded)):
-        known: dict[str, Truth] = {}
+        known: dict[str, Expected] = {}
         for one in passes:
             found, used = _of_op(exam, call, incoming, one)
-            known = known or truths(exam, values, used, rng)
+            known = known or expected_gradients(exam.trial, names, used)
             for name, gradient in zip(one.leaves, found, strict=True):
-                exam.report(_compare(name, gradient, known[name], one.when))
+                exam.report(_compare(name, gradient, known[name], one.when, standard))
             if exam.failed:
                 return
 
@@ -102,29 +104,16 @@ def _expanded(weights: Tensor, card: torch.device) -> Tensor:
     return base.to(card)[0].expand(weights.shape)
 
 
-def _compare(name: str, actual: Tensor | None, truth: Truth, when: str) -> Iterator[Finding]:
-    expected = truth.gradient
-    if actual is None:
-        if bool((expected.abs() > truth.allowance).any()):
+def _compare(
+    name: str, actual: Tensor | None, expected: Expected, when: str, standard: Auto
+) -> Iterator[Finding]:
+    given = torch.zeros(expected.shape, dtype=expected.dtype) if actual is None else actual
+    context = Context("gradients", bias=False, standard=standard)
+    for error in compare(given, expected, None, context).errors:
+        if actual is None:
             hint = f"return one from the backward, or detach {name} in the reference"
             message = f"gives no gradient for {name}, though the result depends on it"
             yield Finding("gradients", "error", message, f"none for {name}", (("hint", hint),))
-        return
-    excess = ((actual.double() - expected).abs() / truth.allowance).nan_to_num(torch.inf)
-    # Where the true gradient is not a number of this dtype, or has no limit, anything goes.
-    wrong = (excess > 1) & expected.to(actual.dtype).isfinite() & truth.allowance.isfinite()
-    if count := int(wrong.sum()):
-        index = tuple(map(int, torch.unravel_index(excess.where(wrong, 0).argmax(), wrong.shape)))
-        worst = (
-            f"{list(index)}  actual {actual[index]:.4g}, expected {expected[index]:.4g}, "
-            f"allowed ±{truth.allowance[index]:.2g}"
-        )
-        yield Finding(
-            "gradients",
-            "error",
-            f"has a gradient for {name} that is wrong in {count:,} of {wrong.numel():,} elements"
-            + when,
-            f"wrong for {name}{when}",
-            (("where", locate(wrong, actual.itemsize).text), ("worst", worst)),
-            wrong_map(wrong),
-        )
+        else:
+            message = f"has a gradient for {name} that {error.message}{when}"
+            yield replace(error, message=message, cause=f"wrong for {name}{when}")

@@ -1,6 +1,7 @@
 """Calls an op on the inputs saved beside this file, and exits 1 if it misbehaves.
 
-Run it from the project's root. It needs torch alone, so it can go with a bug report.
+Run it from the project's root. It needs only torch, numpy and the op, so its folder can go with a
+bug report: comparator.zip holds the reference, and the code that judged the failure.
 """
 
 import ctypes
@@ -9,6 +10,7 @@ import os
 import runpy
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu needs CANN
@@ -72,28 +74,33 @@ def tensors(value: Any) -> list[Any]:
 
 def poison(expected: list[Any], device: str) -> None:
     """Leaves NaN in the blocks that the allocator will give the outputs."""
-    sizes = [one["values"].numel() * one["dtype"].itemsize for one in expected if one]
+    sizes = [one.golden.numel() * one.dtype.itemsize for one in expected if one]
     blocks = [torch.full((size,), 255, dtype=torch.uint8).to(device) for size in sizes]
     del blocks
 
 
-def complaint(actual: Any, expected: Any) -> str | None:
-    if actual is None or expected is None:
-        return None if actual is expected else "is None on one side only"
-    values, dtype = expected["values"], expected["dtype"]
-    if (actual.shape, actual.dtype) != (values.shape, dtype):
-        return f"is {actual.dtype} {list(actual.shape)}, not {dtype} {list(values.shape)}"
-    wide, rounded = actual.to(values.dtype), values.to(dtype).to(values.dtype)
-    right = (wide == rounded) | (wide.isnan() & rounded.isnan())
-    if dtype.is_floating_point or dtype.is_complex:
-        right |= ((wide - values).abs() <= expected["allowed"]) & values.isfinite()
-    if right.all():
-        return None
-    first = tuple((~right).nonzero()[0].tolist())
-    return (
-        f"is wrong in {int((~right).sum()):,} of {right.numel():,} elements; "
-        f"{list(first)} is {wide[first].item()}, expected {values[first].item()}"
-    )
+def prepare(saved: dict[str, Any], call: dict[str, Any]) -> None:
+    """Adds to the call what is expected of it, and how that is compared."""
+    from opharness.compare import Context, expect
+    from opharness.ops import discovery, references
+
+    op = discovery.describe(saved["op"])
+    reference = references.resolve(saved["reference"], op, saved["block_dim_argument"])
+    inputs = {name: build(value, "cpu") for name, value in call["arguments"].items()}
+    custom = saved["compare"] and references.load_function(saved["compare"])
+    call["expected"] = expect(reference, inputs, op, saved["nondeterministic"])
+    call["context"] = Context(bias=saved["bias"], custom=custom, inputs=inputs)
+
+
+def complaints(outputs: list[Any], call: dict[str, Any]) -> list[str]:
+    from opharness.compare import compare_all
+
+    tolerances = [SimpleNamespace(**one) for one in call["tolerances"]]
+    errors = compare_all(outputs, call["expected"], tolerances, call["context"]).errors
+    return [
+        "\n    ".join([f"it {one.message}", *(f"{label:<8} {text}" for label, text in one.details)])
+        for one in errors
+    ]
 
 
 def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
@@ -105,7 +112,9 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
     if call["block_dim"] is not None and saved["block_dim_argument"]:
         arguments[saved["block_dim_argument"]] = call["block_dim"]
     SLOT[0] = call["block_dim"] or 0
-    poison(call["expected"] or [], device)
+    if saved["reference"] and "expected" not in call:
+        prepare(saved, call)
+    poison(call.get("expected", []), device)
     if saved["focus"] == "asynchrony":
         delay(arguments, device)
 
@@ -115,16 +124,13 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
     outputs += tensors(
         [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
     )
-    problems = []
-    for at, (actual, expected) in enumerate(zip(outputs, call["expected"] or [], strict=False)):
-        if text := complaint(actual, expected):
-            problems.append(f"output {at} {text}")
+    problems = complaints(outputs, call) if saved["reference"] else []
     for name, value in call["arguments"].items():
         if isinstance(value, dict) and name not in saved["mutated"]:
             now, before = arguments[name].cpu(), build(value, "cpu")
             if now.shape != before.shape or ((now != before) & ~before.isnan()).any():
                 problems.append(f"input {name} was changed")
-    if call["expected"] is None:
+    if not saved["reference"]:
         print("With no reference to compare with, the outputs are:", *outputs, sep="\n")
     return problems
 
@@ -134,7 +140,7 @@ def main() -> int:
     os.environ["OPHARNESS_BLOCK_DIM_SLOT"] = f"{os.getpid()}:{ctypes.addressof(SLOT):#x}"
     if saved["device"] == "npu":
         importlib.import_module("torch_npu")
-    sys.path.insert(0, str(Path.cwd()))
+    sys.path[:0] = [str(Path.cwd()), str(Path(__file__).with_name("comparator.zip"))]
     for entry in saved["loads"]:
         load(entry)
     for number, call in enumerate(saved["calls"], start=1):

@@ -1,26 +1,25 @@
-"""Saves a case's inputs, with a script that needs only torch to call the op on them."""
+"""Saves a case's inputs, with a script and a copy of the comparator that judge the op on them."""
 
 import dataclasses
+import sys
+import zipfile
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from opharness.checks.repeats import CALLS
 from opharness.checks.trial import Trial
 from opharness.checks.views import place
-from opharness.compare import Expected, compare
-from opharness.compare.formats import doubles
-from opharness.compare.standards import rule_for
 from opharness.errors import UserError
 from opharness.results import DeviceInfo
-from opharness.suite import Case, Suite, Tolerance, describe
+from opharness.suite import Case, Suite, describe
 
-FORMAT = 1
 _MOST_BYTES = 1 << 30
+_PACKAGE = Path(__file__).parents[1]
+_COMPARATOR = ("__init__.py", "errors.py", "results.py", "compare/**/*.py", "ops/*.py")
 
 
 def save(
@@ -32,17 +31,21 @@ def save(
         for neighbour in case.neighbours:
             calls += [_call(suite, neighbour, seed, info), calls[0]]
     saved = {
-        "format": FORMAT,
         "op": suite.op.name,
         "loads": list(loads),
         "device": "npu" if info.simulated else info.kind,
         "block_dim_argument": suite.block_dim_argument,
         "mutated": [one.name for one in suite.op.parameters if one.mutated],
         "focus": case.focus,
+        "reference": suite.reference if suite.runs("accuracy") else None,
+        "compare": suite.compare,
+        "bias": suite.runs("bias"),
+        "nondeterministic": suite.nondeterministic,
         "calls": calls * (CALLS if case.focus == "repeats" else 1),
     }
     folder.mkdir(parents=True, exist_ok=True)
     torch.save(saved, folder / "inputs.pt")
+    _pack_comparator(suite, folder / "comparator.zip")
     script = folder / "reproduce.py"
     source = resources.files("opharness.checks").joinpath("reproduce.py")
     script.write_text(source.read_text(encoding="utf-8"), encoding="utf-8")
@@ -71,25 +74,18 @@ def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, An
         "description": describe(suite, case),
         "arguments": {name: plain(value) for name, value in arguments.values.items()},
         "block_dim": cores.get(case.block_dim, case.block_dim),
-        "expected": trial.expected
-        and [
-            one and _answer(one, tolerance)
-            for one, tolerance in zip(trial.expected, trial.tolerances, strict=True)
-        ],
+        "tolerances": [dataclasses.asdict(one) for one in trial.tolerances],
     }
 
 
-def _answer(expected: Expected, tolerance: Tolerance) -> dict[str, Any]:
-    golden, dtype = expected.golden, expected.dtype
-    allowed = torch.zeros(golden.shape, dtype=torch.float64)
-    if dtype.is_floating_point and golden.numel():
-        # `auto` works out all of its allowance only once it has met a wrong answer.
-        compare(torch.zeros(golden.shape).to(dtype), expected, tolerance)
-        with np.errstate(all="ignore"):
-            rule = rule_for(tolerance, expected, dtype, False)
-            allowed += torch.from_numpy(rule.allowance(doubles(golden), slice(None))).view_as(
-                golden
-            )
-    elif dtype.is_complex:
-        allowed += 64 * torch.finfo(dtype).eps * (golden.abs() + golden.abs().mean())
-    return {"values": golden, "dtype": dtype, "allowed": allowed}
+def _pack_comparator(suite: Suite, path: Path) -> None:
+    """With the modules of the suite's functions, for a script that is run away from the project."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for source in (file for pattern in _COMPARATOR for file in _PACKAGE.glob(pattern)):
+            archive.write(source, source.relative_to(_PACKAGE.parent))
+        for name in {spec.rpartition(":")[0] for spec in (suite.reference, suite.compare) if spec}:
+            file, copy = getattr(sys.modules.get(name), "__file__", ""), Path(*name.split("."))
+            if file and file.endswith(f"{copy}.py") and not file.startswith(sys.prefix):
+                for folder in list(copy.parents)[:-1]:
+                    archive.writestr(f"{folder}/", "")
+                archive.write(file, f"{copy}.py")

@@ -105,6 +105,8 @@ class Evidence:
             lost = math.inf if self.is_backward else 0
             error = (flat(theirs).double() - true).abs_().nan_to_num_(lost, lost)
             more += error * (OWN_ERROR / DEVIATIONS)
+        if self.is_backward:
+            more.masked_fill_(~true.isfinite(), math.inf)
         return replace(spread, deviation=spread.deviation + more)
 
     def _pick(self, outputs: Outputs, index: int) -> torch.Tensor | None:

@@ -26,6 +26,7 @@ class Circumstances:
     check: str = "accuracy"
     blocks: int | None = None
     poison: int | None = None  # the byte that filled the output before the call
+    verb: str = "is wrong in"
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circums
         *([("hint", hint)] if hint else []),
     ]
     size = values.numel()
-    message = f"is wrong in {wrong.count:,} of {size:,} element{'s' * (size != 1)}"
+    message = f"{known.verb} {wrong.count:,} of {size:,} element{'s' * (size != 1)}"
     message += f" of {expected.name}" if expected.name else ""
     return Finding(
         known.check, "error", message, symptom.cause, tuple(details), map_of(wrong, shape)

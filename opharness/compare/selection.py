@@ -11,7 +11,7 @@ from torch import Tensor
 from opharness.compare.formats import format_of
 from opharness.compare.rounding.model import DEVIATIONS
 from opharness.compare.rounding.step import Step
-from opharness.ops.hooks import DispatchMode
+from opharness.ops.modes import DispatchMode
 
 SELECTIONS = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min")
 

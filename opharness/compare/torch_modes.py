@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from opharness.ops.hooks import DispatchMode
+from opharness.ops.modes import DispatchMode
 
 _MASKED = -1e4  # the least negative number that is in use as an attention mask
 _COPIES = ("clone", "contiguous", "to", "float", "double", "reshape")

@@ -1,4 +1,4 @@
-"""Private hooks into torch's allocations and its dispatcher."""
+"""Private hooks into torch's allocations, for the memory checks."""
 
 import ctypes
 import os
@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from opharness import cache
 from opharness.cache.tools import compiler
 from opharness.errors import UserError
+from opharness.ops.modes import DispatchMode
 
 _Allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)
 _callbacks: list[object] = []  # torch_npu holds only their addresses
@@ -53,20 +52,6 @@ def _freed_library() -> ctypes.CDLL:
         subprocess.run(command, check=True, capture_output=True)
         partial.replace(library)
     return ctypes.CDLL(str(library))
-
-
-class DispatchMode(TorchDispatchMode):
-    def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or the first call imports dynamo, which takes seconds
-
-
-def decomposition(func: Any) -> Callable[..., Any] | None:
-    """Torch's own spelling of an op in simpler ones."""
-    return decomposition_table.get(func) or getattr(func, "impl_aten", None)
 
 
 class InnerOps(DispatchMode):

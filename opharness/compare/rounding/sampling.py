@@ -14,7 +14,7 @@ from opharness.compare.rounding.elementwise import BUILT_AROUND_ONE, EXACT
 from opharness.compare.rounding.model import APPROXIMATE, JUMP, Spread
 from opharness.compare.rounding.step import Step
 from opharness.compare.rounding.tracing import MOVES, PEAKS
-from opharness.ops.hooks import DispatchMode
+from opharness.ops.modes import DispatchMode
 
 RUNS = 12  # in pairs of opposite sign, so that a tie falls both ways
 _GAIN = 3.0  # disturbances are this much too large, so that what may flip does

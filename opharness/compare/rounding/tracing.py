@@ -18,7 +18,7 @@ from opharness.compare.rounding.shadows import Origin, Shadows, Untraceable
 from opharness.compare.rounding.softmax import softmax
 from opharness.compare.rounding.step import Step
 from opharness.compare.torch_modes import Calls
-from opharness.ops.hooks import DispatchMode, decomposition
+from opharness.ops.modes import DispatchMode, decomposition
 
 MOVES = {
     *("clone", "copy", "cat", "stack", "flip", "roll", "repeat", "tril", "triu", "fill", "zero"),
