@@ -64,12 +64,15 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
 
 
 def find_one_sided_rounding(actual: torch.Tensor, expected: Expected) -> Finding | None:
-    """For flat integers that have passed, as each of floor's does under `atol = 1`."""
+    """For a flat, quantised output that has passed, as floor's does under `atol = 1`."""
     part = spread_out(actual.numel(), SAMPLE)
     got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
-    inside = (golden > golden.min()) & (golden < golden.max())  # the ends may be clamped
-    error, sign = (got - golden)[inside], np.sign(golden[inside])
-    if error.size < FEWEST or np.abs(error).max() > 1:
+    inside = (golden > np.nanmin(golden, initial=np.inf)) & (
+        golden < np.nanmax(golden, initial=-np.inf)
+    )  # the ends may be clamped
+    step = format_of(actual.dtype).ulp(golden) if actual.is_floating_point() else 1
+    error, sign = ((got - golden) / step)[inside], np.sign(golden[inside])
+    if error.size < FEWEST or not np.abs(error).max() <= 1:
         return None
     ways = ((error, ("down", "up")), (error * sign, ("toward zero", "away from zero")))
     for errors, words in ways:

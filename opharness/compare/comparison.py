@@ -106,9 +106,9 @@ def _compare_values(
         return Comparison((explain_limits(missed, standard.name, expected, context),), used)
 
     findings = []
-    if context.bias and not values.is_floating_point():
+    if context.bias and (values.itemsize == 1 or not values.is_floating_point()):
         findings.append(find_one_sided_rounding(values, expected))
-    elif context.bias and isinstance(standard, Auto) and used > ROUNDED_ONCE:
+    if context.bias and isinstance(standard, Auto) and used > ROUNDED_ONCE:
         findings.append(find_bias(values, expected, verdict.spread))
     findings.append(nan_of_finite_inputs(values, expected))
     findings.append(passes_with_zeros(standard, verdict, expected, values.dtype))

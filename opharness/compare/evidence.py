@@ -5,12 +5,13 @@ Most outputs pass without any of them, so each is made on first use, once for al
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 
 from opharness.compare.formats import all_finite, flat, format_of, inexact
 from opharness.compare.reference import Outputs, Reference
+from opharness.compare.rounding.added_masks import AddedMasks
 from opharness.compare.rounding.model import (
     DEVIATIONS,
     ROUNDING,
@@ -22,7 +23,6 @@ from opharness.compare.rounding.model import (
 )
 from opharness.compare.rounding.sampling import sample
 from opharness.compare.rounding.tracing import Tracer
-from opharness.compare.torch_modes import AddedMasks
 
 OWN_ERROR = 4.0  # times torch's own error is allowed, where the steps are not known
 BACKWARD = 1e-5  # the least relative spread of a step in a backward pass, which has many
@@ -70,27 +70,33 @@ class Evidence:
     @cached_property
     def _spreads(self) -> list[Spread | None]:
         if self.is_backward:
-            return self._sampled(hidden_steps=True)
+            return self._sampled(narrow_inputs=True, narrow_steps=True)
         tracer = Tracer(self.arithmetic)
         outputs = self.reference.attempt(torch.float64, tracer.adopt, tracer.tracing())
         if not outputs or tracer.left_torch:
-            return self._sampled(tracer.left_torch)
+            # Steps in numpy are out of reach, and a recurrence in float32 must keep its state so.
+            hidden = tracer.left_torch or tracer.shadows.wide_sums
+            return self._sampled(narrow_inputs=hidden, narrow_steps=not hidden)
         picked = (self._pick(outputs, index) for index in range(len(self.golden)))
         return [None if one is None else tracer.spread_of(one) for one in picked]
 
-    def _sampled(self, hidden_steps: bool) -> list[Spread | None]:
-        """Where steps cannot be disturbed, as in numpy, the inputs are in their place."""
+    def _sampled(self, narrow_inputs: bool, narrow_steps: bool) -> list[Spread | None]:
+        """The arguments say what is disturbed at 16 bits. All else is, at the working precision."""
         floats, arithmetic = self.reference.floats, self.arithmetic
         least = min((one.numel() for one in self.golden if one is not None), default=1)
         length = max([UNKNOWN_LENGTH, *(one.numel() / max(least, 1) for one in floats)])
         wide = ROUNDING * math.sqrt(length) * format_of(arithmetic.working).eps
         wide = max(wide, BACKWARD) if self.is_backward else wide
-        grain = coarsest(*(one.dtype for one in floats)) if arithmetic.rounds_steps else None
-        narrow = math.hypot(wide, rounding_of(grain))
-        if arithmetic.atomic:
-            narrow = max(narrow, rounding_of(arithmetic.atomic) * math.sqrt(length) / DEVIATIONS)
-        inputs = narrow if hidden_steps else wide
-        spreads = sample(self.reference, self.golden, inputs, narrow, arithmetic.step)
+        atomics = rounding_of(arithmetic.atomic) * math.sqrt(length) / DEVIATIONS
+
+        def at(narrow: bool, *dtypes: torch.dtype) -> float:
+            grain = coarsest(*dtypes) if narrow and arithmetic.rounds_steps else None
+            return math.hypot(wide, rounding_of(grain), narrow * atomics)
+
+        steps = at(narrow_steps, *(one.dtype for one in floats))
+        spreads = sample(
+            self.reference, self.golden, partial(at, narrow_inputs), steps, arithmetic.working
+        )
         return [one and self._widened(one, index, wide) for index, one in enumerate(spreads)]
 
     def _widened(self, spread: Spread, index: int, wide: float) -> Spread:

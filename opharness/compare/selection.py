@@ -73,12 +73,11 @@ class Choice:
 
     def _in_doubt(self, keys: Tensor, some: Tensor, others: Tensor) -> Tensor:
         first, second = keys.gather(1, some), keys.gather(1, others)
-        free_tie = (first == second) & (not self.first_wins)
         if self.spread is None:
-            return free_tie
+            return (first == second) & (not self.first_wins)
         spread = self.lines(self.spread).double()
         reach = DEVIATIONS * spread.gather(1, some).hypot(spread.gather(1, others))
-        return free_tie | ((first - second).abs() < reach)
+        return (first - second).abs() <= reach
 
 
 class Selections(DispatchMode):

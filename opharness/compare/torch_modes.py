@@ -7,9 +7,6 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from opharness.ops.modes import DispatchMode
-
-_MASKED = -1e4  # the least negative number that is in use as an attention mask
 _COPIES = ("clone", "contiguous", "to", "float", "double", "reshape")
 
 
@@ -70,18 +67,4 @@ class Kernels(TorchFunctionMode):
                 first._base is one or first._base is getattr(one, "_base", None) for one in args
             )
             self.count += not is_view and name not in _COPIES
-        return result
-
-
-class AddedMasks(DispatchMode):
-    """Lets NaN through a mask that is filled in, as a kernel does that adds its mask."""
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func.overloadpacket.__name__ not in ("masked_fill", "masked_fill_", "where"):
-            return func(*args, **kwargs or {})
-        given = (one for one in args if isinstance(one, torch.Tensor) and one.is_floating_point())
-        spoiled = [~(one < torch.inf) for one in given]
-        result = func(*args, **kwargs or {})
-        for places in spoiled:
-            result.masked_fill_(places & (result <= _MASKED), torch.nan)
         return result

@@ -132,7 +132,7 @@ def test_the_saved_script_fails_until_the_op_is_mended(cpu, tmp_path, name, stat
         [sys.executable, script], cwd=cpu.project.root, capture_output=True, text=True, timeout=300
     )
     assert done.returncode == status, done.stderr
-    assert ("output 0 is wrong in" if status else "showed no fault") in done.stdout
+    assert ("it is wrong in" if status else "showed no fault") in done.stdout
 
 
 @pytest.mark.parametrize(

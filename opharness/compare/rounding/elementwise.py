@@ -1,7 +1,7 @@
 """The spread of an elementwise step's result: its operands', carried through, and its own."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,7 +9,8 @@ from torch import Tensor
 
 from opharness.compare.formats import format_of
 from opharness.compare.rounding.model import DEVIATIONS, JUMP, coarsest, rounding_of
-from opharness.compare.rounding.shadows import Block, Origin, Shadows, blocks
+from opharness.compare.rounding.shadows import Block, Shadows, blocks
+from opharness.compare.rounding.softmax import SHORT_ROW
 from opharness.compare.rounding.step import Step
 
 ADDITIONS = {"add", "sub", "rsub"}
@@ -24,6 +25,7 @@ BUILT_AROUND_ONE = {
     *("tanh", "sinh", "asinh", "atanh", "erf", "erfc"),
     *("elu", "selu", "celu", "gelu", "mish", "softplus", "log_sigmoid_forward"),
 }
+_FEW_ADDITIONS = 2  # as of a residual and a bias; more in a row are a sum
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,16 @@ class _Rule:
             self._grain = narrow if self._casts else coarsest(narrow, self._grain)
         elif self._casts:
             self.rounds = False
-        origin = Origin(coarsest(origin.grain, narrow), origin.computed, origin.depth)
-        steps = self.rounds and not self._casts
-        self.origin = origin.after_step(name not in ADDITIONS) if steps else origin
+        self.origin = replace(origin, grain=coarsest(origin.grain, narrow), is_peak=False)
+        if name in ADDITIONS:
+            self.origin = replace(self.origin.after_step(0), additions=origin.additions + 1)
+        elif self.rounds and not self._casts:
+            self.origin = self.origin.after_step()
+        # Written out in float32, a running sum and a softmax's shift are held to it.
+        self._shifts = name == "sub" and shadows.origin(step.arguments["other"]).is_peak
+        runs_on = self.origin.additions > _FEW_ADDITIONS
+        if shadows.wide_sums and not narrow and (runs_on or self._shifts):
+            self._grain = None
         self._spreads = {key: self._spread_of(key) for key in self._operands}
 
     @property
@@ -100,7 +109,7 @@ class _Rule:
     def _spread_of(self, key: str) -> Tensor | None:
         value, shadows = self._operands[key], self._shadows
         # A softmax may subtract any number, so the error of its maximum cancels.
-        if self._name == "sub" and key == "other" and shadows.origin(value).is_peak:
+        if self._shifts and key == "other":
             return None
         if (spread := shadows.spread(value)) is not None and spread.numel():
             shadows.share(self._result.numel() / spread.numel())
@@ -239,10 +248,13 @@ class _Rule:
             free = skipped & (left.isinf() | right.isinf()) & shadows.divided_by_zero
         elif self._name == "add":
             skipped, free = (left == -math.inf) | (right == -math.inf), torch.tensor(False)
+        elif self._shifts:  # a softmax by hand, on the rows that `softmax` too takes for masked
+            short = self._result.dim() > 0 and self._result.shape[-1] <= SHORT_ROW
+            skipped, free = right.isinf() | (left.isnan() & short), torch.tensor(False)
         else:
             return
         skipped = skipped & result.isnan()
         shadows.skipped |= bool(skipped.any())
         shadows.divides_zeros |= bool(free.any())
-        result.masked_fill_(skipped, -math.inf if self._name == "add" else 0)
+        result.masked_fill_(skipped, -math.inf if self._name in ADDITIONS else 0)
         variance.masked_fill_(free, math.inf)

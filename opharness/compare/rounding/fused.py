@@ -9,6 +9,7 @@ from torch import Tensor
 
 from opharness.compare.rounding.shadows import blocks
 
+ATTENTION = "scaled_dot_product_flash_attention_for_cpu"
 _SCORES = 1 << 22  # held at once: the fused kernel never holds them all
 
 
@@ -52,7 +53,7 @@ def _convolution(input: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> Ten
 
 
 SPELLED: dict[str, Callable[..., Any]] = {
-    "scaled_dot_product_flash_attention_for_cpu": _attention,
+    ATTENTION: _attention,
     "convolution": _convolution,
     "dot": lambda left, right: (left[None] @ right[:, None]).view(()),
     "mv": lambda left, right: (left @ right[:, None]).squeeze(1),

@@ -1,17 +1,17 @@
 """The spread from disturbed runs, for a reference that cannot be traced."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import flat, inexact, spread_out
+from opharness.compare.formats import flat, format_of, inexact, spread_out
 from opharness.compare.reference import Outputs, Reference
 from opharness.compare.rounding.elementwise import BUILT_AROUND_ONE, EXACT
-from opharness.compare.rounding.model import APPROXIMATE, JUMP, Spread
+from opharness.compare.rounding.model import JUMP, Spread
 from opharness.compare.rounding.step import Step
 from opharness.compare.rounding.tracing import MOVES, PEAKS
 from opharness.ops.modes import DispatchMode
@@ -20,13 +20,16 @@ RUNS = 12  # in pairs of opposite sign, so that a tie falls both ways
 _GAIN = 3.0  # disturbances are this much too large, so that what may flip does
 _MARGIN = 2.0  # as so few runs give only a rough figure
 _NOISE = 65_521  # a prime, so that no row repeats another's
+_NEXT_TO_ZERO = 1e-20
 _UNDISTURBED = EXACT | MOVES | PEAKS | {"to_copy", "unsafe_view"}
+
+ByDtype = Callable[[torch.dtype], float]
 
 
 def sample(
-    reference: Reference, golden: Outputs, inputs: float, steps: float, working: float
+    reference: Reference, golden: Outputs, inputs: ByDtype, steps: float, working: torch.dtype
 ) -> list[Spread | None]:
-    """`inputs`, `steps` and `working` are relative spreads, the last of the working precision."""
+    """`inputs` and `steps` are the relative spreads that they are disturbed by."""
     flats = [None if one is None else flat(one) for one in golden]
     squares = [
         None if one is None else torch.zeros(one.shape, dtype=torch.float64) for one in flats
@@ -66,7 +69,7 @@ def _smoothed(squares: Tensor, golden: Tensor) -> Spread:
 
 
 class _Disturbance(DispatchMode):
-    def __init__(self, run: int, inputs: float, steps: float, working: float) -> None:
+    def __init__(self, run: int, inputs: ByDtype, steps: float, working: torch.dtype) -> None:
         super().__init__()
         self._inputs, self._steps, self._working = inputs, steps, working
         self._random = np.random.default_rng(run // 2)
@@ -75,7 +78,8 @@ class _Disturbance(DispatchMode):
 
     def of_input(self, given: Tensor, copy: Tensor) -> None:
         # A zero has to move too, or a kink there would never show.
-        self._disturb(copy, self._inputs, self._inputs * 1e-20)
+        relative = self._inputs(given.dtype)
+        self._disturb(copy, relative, relative * _NEXT_TO_ZERO)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         step = Step.of(func, args, kwargs)
@@ -87,7 +91,7 @@ class _Disturbance(DispatchMode):
         results: Sequence[Any] = result if isinstance(result, tuple | list) else [result]
         for one in results:
             if isinstance(one, Tensor) and inexact(one.dtype) and one.itemsize > 1:
-                self._disturb(one, self._steps, around_one * self._working / APPROXIMATE)
+                self._disturb(one, self._steps, around_one * format_of(self._working).eps)
         return result
 
     def _disturb(self, tensor: Tensor, relative: float, absolute: float) -> None:

@@ -30,6 +30,7 @@ class Origin:
     computed: bool = False  # and so no plain copy of an input
     depth: int = 0  # products and functions in a row
     is_peak: bool = False  # a maximum, untouched since
+    additions: int = 0  # in a row, up to now
 
     def after_step(self, depth: int = 1) -> "Origin":
         if self.depth + depth > MOST_DEPTH:
@@ -56,6 +57,7 @@ class Shadows:
             any(one.computed for one in each),
             max((one.depth for one in each), default=0),
             bool(each) and all(one.is_peak for one in each),
+            max((one.additions for one in each), default=0),
         )
 
     def set_origin(self, tensor: Tensor, origin: Origin) -> None:

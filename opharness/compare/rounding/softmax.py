@@ -9,6 +9,8 @@ from opharness.compare.rounding.model import DEVIATIONS, JUMP, ROUNDING
 from opharness.compare.rounding.shadows import BLOCK, Shadows, blocks
 from opharness.compare.rounding.step import Step
 
+SHORT_ROW = 16  # scores; fewer than fill a vector register
+
 
 def softmax(shadows: Shadows, step: Step) -> Tensor:
     result: Tensor = step.run()
@@ -28,7 +30,12 @@ def softmax(shadows: Shadows, step: Step) -> Tensor:
         peak = scores.amax(-1, keepdim=True)
         if (masked := peak == -math.inf).any():  # a row with no term at all is 0/0
             weights.masked_fill_(masked, 0)
-            shadows.skipped = shadows.divides_zeros = True
+            shadows.divides_zeros = True
+        if not peak.isfinite().all():
+            # Torch's own attention gives zeros for inf/inf, and for a short row of only NaN.
+            lost = ~scores.isfinite().any(-1) & (scores.isnan().sum(-1) <= SHORT_ROW)
+            weights.masked_fill_((lost | (scores == math.inf).any(-1))[..., None], 0)
+            shadows.skipped = True
         errors = scores.abs().mul_(shadows.arithmetic.step)
         errors = errors.masked_fill_(~(errors < 1 / eps**2), 0).square_()  # not a mask's
         if carried is not None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import all_finite, format_of
-from opharness.compare.rounding.model import ROUNDING, rounding_of
+from opharness.compare.rounding.model import DEVIATIONS, ROUNDING, rounding_of
 from opharness.compare.rounding.shadows import Shadows, Untraceable, blocks
 from opharness.compare.rounding.step import Step
 
@@ -54,7 +54,7 @@ def total(shadows: Shadows, step: Step) -> Tensor:
     wide = shadows.wide_sums and result.itemsize > 2
     variance += shadows.rounding(result.double(), None if wide else shadows.step_grain(origin)) ** 2
     variance += squares * shadows.arithmetic.step**2
-    _store(shadows, result, variance, shadows.writable(result))
+    _store(shadows, result, variance, shadows.writable(result), count if atomic else 0)
     return result
 
 
@@ -112,7 +112,7 @@ def _product(
     # What the accumulator adds for each squared term, in one product with what is carried.
     atomic = shadows.arithmetic.atomic
     zero, one = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
-    adds = count / _CUBE_WIDTH
+    adds = max(count / _CUBE_WIDTH, min(count, _CUBE_WIDTH))
     per_term = float(_accumulated(shadows, zero, one, count, atomic, adds))
     per_term += shadows.arithmetic.step**2
     right_squares = squares(right)
@@ -146,7 +146,7 @@ def _product(
             if terms is not None:
                 terms[block] = summed.sqrt_()
         found += shadows.rounding(values, shadows.step_grain(origin)).square_()
-        _store(shadows, values, found, spread[block])
+        _store(shadows, values, found, spread[block], adds)
 
 
 def _accumulated(
@@ -180,7 +180,12 @@ def _skip_masked(
     shadows.skipped = shadows.loose_infinities = True
 
 
-def _store(shadows: Shadows, values: Tensor, variance: Tensor, spread: Tensor) -> None:
+def _store(
+    shadows: Shadows, values: Tensor, variance: Tensor, spread: Tensor, adds: Tensor | float
+) -> None:
+    if atomic := shadows.arithmetic.atomic:  # a partial sum may overflow, though the whole does not
+        room = (format_of(atomic).largest * rounding_of(atomic) / DEVIATIONS) ** 2 * adds
+        variance.masked_fill_((variance > room) & (room > 0), math.inf)
     if (beyond := shadows.beyond(values)) is not None:
         variance.masked_fill_(beyond, 0)
     spread.copy_(variance.sqrt_().nan_to_num_(math.inf, math.inf))

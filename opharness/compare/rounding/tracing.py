@@ -18,7 +18,7 @@ from opharness.compare.rounding.shadows import Origin, Shadows, Untraceable
 from opharness.compare.rounding.softmax import softmax
 from opharness.compare.rounding.step import Step
 from opharness.compare.torch_modes import Calls
-from opharness.ops.modes import DispatchMode, decomposition
+from opharness.ops.modes import DispatchMode, decomposition, is_composite
 
 MOVES = {
     *("clone", "copy", "cat", "stack", "flip", "roll", "repeat", "tril", "triu", "fill", "zero"),
@@ -73,6 +73,10 @@ class Tracer(DispatchMode):
             raise Untraceable
         if func is torch.ops.aten.view.dtype:
             raise Untraceable
+        # Torch spells out `matmul`, `reshape` and their like, but not inside another op's steps.
+        if is_composite(func):
+            with self:
+                return func.decompose(*args, **kwargs or {})
         if func.is_view or torch.Tag.inplace_view in func.tags or name == "unsafe_view":
             return step.run()
         if not tensors or name.startswith("new_") or name.endswith("_like"):
@@ -105,10 +109,11 @@ class Tracer(DispatchMode):
         if spelled is None:
             raise Untraceable
         before, self.shadows.wide_sums = self.shadows.wide_sums, True
-        with self:
-            result = spelled(*args, **kwargs)
-        self.shadows.wide_sums = before
-        return result
+        try:
+            with self:
+                return spelled(*args, **kwargs)
+        finally:
+            self.shadows.wide_sums = before
 
     def _move(self, step: Step) -> Tensor:
         """Elements take their spread along."""
