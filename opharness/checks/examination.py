@@ -15,7 +15,7 @@ from opharness.checks.plan import needs_guards
 from opharness.checks.poison import POISON, SECOND_POISONS, Fills, made_of, second_poison
 from opharness.checks.trial import Outputs, Trial
 from opharness.checks.views import Arguments, place
-from opharness.compare import Comparison, flatten
+from opharness.compare import flatten
 from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
 from opharness.results import Finding
@@ -158,13 +158,13 @@ class Examination:
         if call.trial.expected is None:
             return True
         comparison = call.trial.compare(call.outputs, call.blocks)
-        if _errors(comparison) and quietly:
+        if comparison.errors and quietly:
             return False
-        if _errors(comparison) and self._left_poison(call):
+        if comparison.errors and self._left_poison(call):
             comparison = call.trial.compare(call.outputs, call.blocks, POISON)
         if comparison.allowance_used is not None:
             self.allowance_used = max(self.allowance_used or 0.0, comparison.allowance_used)
-        errors = [self._with_doubts(error) for error in _errors(comparison)]
+        errors = [self._with_doubts(error) for error in comparison.errors]
         if call.trial is self.trial:
             self.report(one for one in comparison.findings if one.severity == "warning")
         if circumstance:  # which is not to blame for what a plain call does as well
@@ -183,8 +183,8 @@ class Examination:
         if call.trial.expected is None:
             return [] if self.suite.nondeterministic else agreement.check(call, model)
         found = call.trial.compare(call.outputs, call.blocks)
-        if not _errors(found) or not _errors(plain := call.trial.compare(model, call.blocks)):
-            return _errors(found)
+        if not found.errors or not (plain := call.trial.compare(model, call.blocks)).errors:
+            return found.errors
         ratio = (found.allowance_used or 0) / max(plain.allowance_used or 0, 1)
         return worsening.check(call, model, ratio, self.heap.poisons)
 
@@ -248,10 +248,6 @@ class Examination:
         return contain(
             self.call(call.trial, call.arguments.case, Fills(allocated=fill)).outputs, fill
         )
-
-
-def _errors(comparison: Comparison) -> list[Finding]:
-    return [finding for finding in comparison.findings if finding.severity == "error"]
 
 
 def _heap(subject: Subject, case: Case) -> Heap:

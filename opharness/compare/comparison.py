@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from opharness.compare.bias import find_bias, find_one_sided_rounding
-from opharness.compare.choices import as_the_op_chose
+from opharness.compare.choices.following import as_the_op_chose
 from opharness.compare.custom import run_custom
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import Circumstances, explain, explain_limits, subject_of

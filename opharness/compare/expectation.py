@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
+from opharness.compare.choices.selection import SELECTIONS
 from opharness.compare.evidence import Evidence
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact, name_of
 from opharness.compare.reference import Outputs, Reference
 from opharness.compare.rounding.model import Arithmetic, coarsest
-from opharness.compare.selection import SELECTIONS
 from opharness.compare.torch_modes import Kernels
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo

@@ -23,6 +23,11 @@ def flatten(returned: Any) -> Outputs:
     return [] if returned is None else list(_leaves(returned))
 
 
+def same_shapes(some: Outputs, others: Outputs) -> bool:
+    shapes = [[None if one is None else one.shape for one in side] for side in (some, others)]
+    return shapes[0] == shapes[1]
+
+
 def _leaves(value: Any) -> Iterator[torch.Tensor | None]:
     if value is None or isinstance(value, torch.Tensor):
         yield value

@@ -79,8 +79,8 @@ def scan(
     """Judges flat floating-point tensors. Run it under `np.errstate(all="ignore")`.
 
     An element that equals one of `also`, rounded to its dtype, is right. Chunks that lie within
-    `sure_ulps` of a golden tensor of the same dtype are skipped, and so left out of `used`. The scan
-    ends early once `used` is over `give_up`.
+    `sure_ulps` of a golden tensor of the same dtype are skipped, and so left out of `used`. The
+    scan ends early once `used` is over `give_up`.
     """
     size, dtype = actual.numel(), actual.dtype
     work = torch.float32 if dtype == golden.dtype == torch.float16 else torch.float64

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from opharness.compare.formats import format_of
 from opharness.compare.rounding.model import DEVIATIONS, JUMP, coarsest, rounding_of
-from opharness.compare.rounding.shadows import Block, Shadows, blocks
+from opharness.compare.rounding.shadows import Block, Shadows, blocks, store_root
 from opharness.compare.rounding.softmax import SHORT_ROW
 from opharness.compare.rounding.step import Step
 
@@ -37,14 +37,17 @@ class _Operand:
 
 
 def elementwise(shadows: Shadows, step: Step) -> Tensor:
+    exponent = step.arguments.get("exponent")
+    if step.name == "pow" and not isinstance(exponent, Tensor) and exponent == 2:
+        step = Step(torch.ops.aten.mul.Tensor, {"self": step.first, "other": step.first})
     result: Tensor = step.run()
     rule = _Rule(shadows, step, result)
     shadows.set_origin(result, rule.origin)
     if result.numel() and rule.matters:
         spread = shadows.writable(result)
         for block in blocks(result.shape):
-            spread[block] = rule.variance(block).sqrt_()
-        if (rule.decides or not rule.rounds) and not spread.any():
+            store_root(rule.variance(block), spread[block])
+        if (rule.decides or not rule.rounds) and not spread.amax():
             shadows.forget(result)
     return result
 
@@ -53,6 +56,7 @@ class _Rule:
     def __init__(self, shadows: Shadows, step: Step, result: Tensor) -> None:
         self._shadows, self._step, self._result = shadows, step, result
         self._name = name = "floor_divide" if step.arguments.get("rounding_mode") else step.name
+        self._divisor = {"div": "other", "reciprocal": "self"}.get(name, "")
         self._casts = name == "to_copy"
         self._basic = name in ADDITIONS | DIVISIONS | {"mul"} and result.is_floating_point()
         self._operands = {
@@ -117,10 +121,13 @@ class _Rule:
 
     def _operand(self, key: str, block: Block) -> _Operand:
         def part(tensor: Tensor) -> Tensor:
-            return tensor.expand(self._result.shape)[block] if tensor.dim() else tensor
+            """What is broadcast stays small."""
+            whole = tensor.expand(self._result.shape)[block]
+            return whole[tuple(slice(None if step else 1) for step in whole.stride())]
 
         given, shadows = self._operands[key], self._shadows
-        values = part(given) if isinstance(given, Tensor) else torch.tensor(given, dtype=float)
+        is_tensor = isinstance(given, Tensor)
+        values = part(given) if is_tensor else torch.tensor(given, dtype=torch.float64)
         if self._basic or values.is_floating_point():
             values = values.double()
         elif values.dtype != torch.bool:
@@ -152,6 +159,8 @@ class _Rule:
 
     def _carried(self, operands: dict[str, _Operand], result: Tensor) -> Tensor:
         total = torch.zeros_like(result)
+        # Flips of integers add up in full, as in two nibbles of one byte.
+        whole = not self._result.is_floating_point()
         for key, one in operands.items():
             if one.spread is None:
                 continue
@@ -163,12 +172,14 @@ class _Rule:
                 reach = other.values.abs()
                 reach = reach if other.spread is None else reach.add(other.spread, alpha=JUMP)
                 moved = (one.spread * reach).nan_to_num_(0, math.inf)
+                if self._operands["self"] is self._operands["other"]:  # they err together
+                    return moved.mul_(2).square_().expand(result.shape).contiguous()
+            elif self._basic and self._name == "div" and key == "self":
+                moved = (one.spread / operands["other"].values).nan_to_num_(0, math.inf, math.inf)
             else:
                 moved = self._moved(key, operands)
-            # Flips of integers add up in full, as in two nibbles of one byte.
-            whole = not self._result.is_floating_point()
-            total = (total.sqrt() + moved).square() if whole else total.addcmul_(moved, moved)
-        return total
+            total.add_(moved) if whole else total.addcmul_(moved, moved)
+        return total.square_() if whole else total
 
     def _factor(self, key: str) -> float:
         scaled = "self" if self._name == "rsub" else "other"
@@ -194,11 +205,11 @@ class _Rule:
         here = self._evaluate(plain)
         up, down = (self._evaluate(plain | {key: one}) for one in (shifted[0], shifted[-1]))
         moved = (up - here).abs_().maximum((down - here).abs_())
-        if moved.isnan().any():
+        if moved.amax().isnan():
             same = (up == here) & (down == here) | here.isnan()
             moved = moved.nan_to_num_(math.inf, math.inf).masked_fill_(same, 0)
         moved /= JUMP if jumps else DEVIATIONS
-        if self._name in DIVISIONS and key == ("other" if self._name == "div" else "self"):
+        if key == self._divisor:
             return moved.masked_fill_(values.abs() < DEVIATIONS * spread, math.inf)
         if self._casts and self.decides and not self._result.is_floating_point():
             decided = (values == here) & (spread >= 1 / DEVIATIONS)  # by a `round` before the cast
@@ -227,12 +238,12 @@ class _Rule:
                 # Additions may come in any order, and `alpha` is a step of its own.
                 size = one.values * (factor := self._factor(key))
                 own = own.maximum(shadows.rounding(size, self._grain if factor != 1 else None))
+        if carried.amin() > 0 or shadows.origin(self._operands.get(self._divisor)).computed:
+            return own  # a kernel may fold a constant into a divisor that it computes
         exact = (carried == 0) & (result.to(self._grain or shadows.arithmetic.working) == result)
         if name in DIVISIONS:
-            # A kernel may multiply by the reciprocal, or fold a constant into a computed divisor.
-            key = "other" if name == "div" else "self"
-            exact &= operands[key].values.frexp().mantissa.abs() == 0.5
-            exact &= not shadows.origin(self._operands[key]).computed
+            # A kernel may multiply by the reciprocal.
+            exact &= operands[self._divisor].values.frexp().mantissa.abs() == 0.5
         return own.masked_fill_(exact, 0)
 
     def _skip_nan(self, block: Block, values: list[Tensor], variance: Tensor) -> None:
@@ -250,7 +261,8 @@ class _Rule:
             skipped, free = (left == -math.inf) | (right == -math.inf), torch.tensor(False)
         elif self._shifts:  # a softmax by hand, on the rows that `softmax` too takes for masked
             short = self._result.dim() > 0 and self._result.shape[-1] <= SHORT_ROW
-            skipped, free = right.isinf() | (left.isnan() & short), torch.tensor(False)
+            skipped = right.isinf() | (~left.isfinite() & short) | (left == math.inf).any(-1, True)
+            free = torch.tensor(False)
         else:
             return
         skipped = skipped & result.isnan()

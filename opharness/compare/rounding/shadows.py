@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import format_of
+from opharness.compare.formats import format_of, name_of
 from opharness.compare.rounding.model import Arithmetic, coarsest, rounding_of
 
 BLOCK = 1 << 16  # elements worked on at once, so that temporaries stay in the cache
@@ -76,8 +77,9 @@ class Shadows:
         table, storage = self._terms if terms else self._spreads, tensor.untyped_storage()
         self._terms.pop(storage, None)
         if storage not in table:
+            # By numpy, which asks for huge pages, and so is several times quicker.
             length = storage.nbytes() // tensor.itemsize
-            table[storage] = torch.zeros(length, dtype=self.arithmetic.working)
+            table[storage] = torch.from_numpy(np.zeros(length, name_of(self.arithmetic.working)))
         return table[storage].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
 
     def forget(self, tensor: Tensor) -> None:
@@ -96,12 +98,15 @@ class Shadows:
         # Subnormals keep a fixed spacing, or are flushed.
         least = max(format_of(self.arithmetic.working).tiny, narrow * _tiny(grain))
         spread = values.abs().mul_(math.hypot(narrow, self.arithmetic.step)).clamp_min_(least)
-        return spread.masked_fill_(values == 0, 0)
+        no_zero = spread.numel() and spread.amin() > least
+        return spread if no_zero else spread.masked_fill_(values == 0, 0)
 
     def beyond(self, values: Tensor) -> Tensor | None:
         """Which are no numbers of the working precision, and so have no spread. None if none."""
-        largest, sizes = format_of(self.arithmetic.working).largest, values.abs()
-        return None if sizes.numel() == 0 or sizes.max() <= largest else ~(sizes <= largest)
+        largest = format_of(self.arithmetic.working).largest
+        if values.numel() == 0 or all(abs(float(end)) <= largest for end in values.aminmax()):
+            return None
+        return ~(values.abs() <= largest)
 
     @staticmethod
     def _view(table: WeakKeyDictionary[torch.UntypedStorage, Tensor], value: Any) -> Tensor | None:
@@ -122,6 +127,11 @@ def blocks(shape: Iterable[int], most: int = BLOCK) -> Iterator[Block]:
     step = max(most // inner, 1)
     for *place, start in itertools.product(*map(range, outer[:-1]), range(0, outer[-1], step)):
         yield (*place, slice(start, start + step))
+
+
+def store_root(variance: Tensor, spread: Tensor) -> None:
+    """By numpy, which is quicker at it, and narrows in the same pass."""
+    np.sqrt(variance.numpy(), out=spread.numpy(), casting="same_kind")
 
 
 def _tiny(dtype: torch.dtype | None) -> float:

@@ -8,15 +8,15 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import all_finite, format_of
-from opharness.compare.rounding.model import DEVIATIONS, ROUNDING, rounding_of
-from opharness.compare.rounding.shadows import Shadows, Untraceable, blocks
+from opharness.compare.rounding.model import DEVIATIONS, rounding_of
+from opharness.compare.rounding.shadows import Shadows, Untraceable, blocks, store_root
 from opharness.compare.rounding.step import Step
 
 REDUCTIONS = {"sum", "mean", "cumsum"}
 SCATTERED = {"index_add", "scatter_add", "index_put"}  # the last, if it accumulates
 _ADDED = ("self", "source", "src", "values")
 _CUBE_WIDTH = 16  # terms that a matmul adds up before it can store anything
-_PRODUCT_BLOCK = 1 << 21  # elements; smaller ones would slow the matmul itself
+_PRODUCT_BLOCK = 1 << 18  # elements; smaller ones would slow the matmul itself
 
 Product = Callable[[Tensor, Tensor], Tensor]
 
@@ -27,30 +27,36 @@ def total(shadows: Shadows, step: Step) -> Tensor:
     if step.arguments.get("alpha", 1) != 1:
         raise Untraceable
 
-    def summed(each: Callable[[Tensor], Tensor]) -> Tensor:
+    def squares_of(each: Callable[[Tensor], Tensor]) -> Tensor:
+        """The same sum, of the squares of what `each` makes of the terms."""
+        if step.name in ("sum", "mean"):  # with no temporary of the terms' size
+            where = step.arguments.get("dim") or None, step.arguments.get("keepdim", False)
+            root: Tensor = torch.linalg.vector_norm(each(step.first).double(), 2, *where)
+            return root.square_() * scale**2
         wide = {"dtype": torch.float64} if step.name in REDUCTIONS else {}
-        found: Tensor = step.run(**{key: each(one) for key, one in added.items()}, **wide)
+        terms = {key: each(one).double().square() for key, one in added.items()}
+        found: Tensor = step.run(**terms, **wide)
         return found
 
-    def variance_of(tensor: Tensor) -> Tensor:
+    def spread_of(tensor: Tensor) -> Tensor:
         spread = shadows.spread(tensor)
-        return _filled(tensor, 0) if spread is None else spread.double().square()
+        return _filled(tensor, 0) if spread is None else spread
 
+    count: Tensor | float = step.first.numel() / max(result.numel(), 1)
+    scale = 1 / max(count, 1) if step.name == "mean" else 1
     origin = shadows.origin(*added.values())
     shadows.set_origin(result, origin.after_step(0))
     if not result.is_floating_point():
-        shadows.writable(result).copy_(summed(variance_of).sqrt())
+        shadows.writable(result).copy_(squares_of(spread_of).sqrt())
         return result
 
-    count: Tensor | float = step.first.numel() / max(result.numel(), 1)
     if step.name not in ("sum", "mean"):
-        count = summed(partial(_filled, value=1))
-    scale = 1 / max(count, 1) if step.name == "mean" else 1
-    squares = summed(lambda one: one.double().square()) * scale
+        count = squares_of(partial(_filled, value=1))
+    squares = squares_of(lambda terms: terms)
     atomic = None if step.name == "mean" else shadows.arithmetic.atomic
     variance = _accumulated(shadows, result.double(), squares, count, atomic, count)
     if any(shadows.spread(one) is not None for one in added.values()):
-        variance += summed(variance_of) * scale
+        variance += squares_of(spread_of)
     wide = shadows.wide_sums and result.itemsize > 2
     variance += shadows.rounding(result.double(), None if wide else shadows.step_grain(origin)) ** 2
     variance += squares * shadows.arithmetic.step**2
@@ -60,7 +66,8 @@ def total(shadows: Shadows, step: Step) -> Tensor:
 
 def matmul(shadows: Shadows, step: Step) -> Tensor:
     result: Tensor = step.run()
-    _product(shadows, torch.matmul, *step.tensors, result, step.first.shape[-1], by_rows=True)
+    left, right = step.tensors
+    _product(shadows, torch.matmul, left, right, result, left.shape[-1], by_rows=True)
     return result
 
 
@@ -159,9 +166,7 @@ def _accumulated(
 ) -> Tensor:
     """The variance from rounding each partial sum, in the worst order: one term after another."""
     size = result.square()
-    variance = (
-        (size + squares) * count * (ROUNDING * format_of(shadows.arithmetic.working).eps) ** 2
-    )
+    variance = (size + squares).mul_(count * rounding_of(shadows.arithmetic.working) ** 2)
     if atomic:
         walk = adds * rounding_of(atomic) ** 2
         # A long sum of one sign stalls, once its terms are under half of its last place.
@@ -188,7 +193,7 @@ def _store(
         variance.masked_fill_((variance > room) & (room > 0), math.inf)
     if (beyond := shadows.beyond(values)) is not None:
         variance.masked_fill_(beyond, 0)
-    spread.copy_(variance.sqrt_().nan_to_num_(math.inf, math.inf))
+    store_root(variance.nan_to_num_(math.inf, math.inf), spread)
 
 
 def _filled(like: Tensor, value: float) -> Tensor:

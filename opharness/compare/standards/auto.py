@@ -14,6 +14,7 @@ from opharness.compare.rounding.model import (
     ROUNDING,
     UNKNOWN_LENGTH,
     Spread,
+    rounding_of,
 )
 from opharness.compare.scan import ANYTHING, Allowance, scan
 from opharness.compare.standards.protocol import Statistic, Verdict
@@ -73,8 +74,11 @@ class Auto:
             allowed += absolute
             if spread is not None:
                 carried = spread.deviation[part].double().numpy() * DEVIATIONS
-                allowed = np.hypot(allowed, carried)
-                allowed[np.isinf(carried)] = ANYTHING
+                if expected.working == torch.float64:  # slower, but the squares may overflow
+                    allowed = np.hypot(allowed, carried)
+                else:
+                    allowed = np.sqrt(allowed * allowed + carried * carried)
+                allowed[carried == np.inf] = ANYTHING
             return allowed
 
         return allowance
@@ -117,7 +121,7 @@ def _root_mean_square(
     spread: Spread,
     also: list[torch.Tensor],
 ) -> tuple[Statistic, ...]:
-    """Errors that are each allowed may still be too large together, as a short accumulator's are."""
+    """Errors that are each allowed may be too large together, as a short accumulator's are."""
     part = spread_out(actual.numel(), SAMPLE)
     got, want, deviation = (
         one[part].double().numpy() for one in (actual, golden, spread.deviation)
@@ -127,12 +131,9 @@ def _root_mean_square(
         ratios[got == rounded(other[part].double().numpy(), actual.dtype)] = 0
     counted = np.isfinite(ratios) & np.isfinite(deviation)
     distinct = np.unique(want[counted]).size
-    if (
-        actual.itemsize > 2
-        and np.median(deviation / np.abs(want)) < ROUNDING * format_of(torch.float16).eps / 2
-    ):
-        return ()
-    if distinct < FEWEST:
+    # What approximations cost in float32 is a bound, and no spread: it may be met throughout.
+    is_narrow = deviation[counted] > np.abs(want[counted]) * rounding_of(torch.float16) / 2
+    if distinct < FEWEST or not (actual.itemsize <= 2 or is_narrow.mean() > 0.5):
         return ()
     independent = max(min(distinct, actual.numel() / spread.sharing * counted.mean()), 1)
     value = float(np.sqrt(np.square(ratios[counted]).mean()))

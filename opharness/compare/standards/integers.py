@@ -22,7 +22,7 @@ class Integers:
         found = scan_integers(actual, expected.values, slack)
         spread = expected.spread if found.wrong and self.doubts else None
         also = [] if spread is None or spread.skipping is None else [spread.skipping]
-        doubt = spread and spread.deviation * JUMP
+        doubt = None if spread is None else spread.deviation * JUMP
         if spread:
             found = scan_integers(actual, expected.values, slack, also, doubt)
         if found.wrong:

@@ -46,7 +46,7 @@ class Choice:
         return (some == others) | self._in_doubt(keys, some, others)
 
     def swapped(self, parity: int) -> Tensor:
-        """The indices, with each even or each odd rank and the next swapped if they are in doubt."""
+        """The indices, with each even or each odd rank swapped with the next, if in doubt."""
         keys, order = self._keys(), self.lines(self.indices)
         count = order.shape[1]
         if not self.is_ordered:
