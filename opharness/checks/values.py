@@ -22,6 +22,7 @@ _SCALES: dict[Pattern, float] = {
     "tiny": 2.0**-12,  # squares vanish in float16, and beside the usual epsilons
     "large": 300.0,  # squares overflow float16, and exponentials float32
 }
+_NARROWER = 1000  # so that float16 still tells the values apart
 _SMALL_INTEGERS: dict[Pattern, int] = {"normal": 128, "nonfinite": 128, "tiny": 1, "ties": 2}
 _MOST_DRAWN = 1 << 22  # for one tensor: drawing a value costs ten times what copying it does
 
@@ -98,6 +99,8 @@ def _bell(rows: torch.Tensor, pattern: Pattern, rng: Rng, fit: Callable[[Array],
     if signed:  # rows of one sign show a maximum that starts at zero, or that takes in padding
         put(rows[1:2], lambda values: -np.abs(values))
         put(rows[2:3], np.abs)
+    if pattern == "large":  # a mean far above the spread cancels in a one-pass variance
+        put(rows[4:5], lambda values: scale + values / _NARROWER)
     if width > 16:  # or a maximum would seldom notice that the end of a long row is missing
         low, high = fit(np.array([-_EXTREME, _EXTREME]) * scale).tolist()
         rows[0, -1], rows[-1, -1] = low, low if signed and height == 2 else high
