@@ -35,10 +35,10 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
     """`earlier` is newest first."""
     info, ops = now.header.info, now.header.ops
     same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
-    seeded, anyhow = _Past(same_seed, ops), _Past(earlier, ops)
+    seeded, anyhow = _Past(same_seed, now), _Past(earlier, now)
     # A failure whose case has left the suite is not waiting for a fix.
     elsewhere = [entry for entry in same_seed if not _same(entry.info, info, *_SCOPE)]
-    waiting = (_Past(elsewhere, ops) if info.whole else seeded).failures()
+    waiting = (_Past(elsewhere, now) if info.whole else seeded).failures()
     waiting = waiting[
         seeded.failed(waiting["case"]) & ~np.isin(waiting["case"], now.checks["case"])
     ]
@@ -93,7 +93,8 @@ def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Ch
 class _Past:
     """What some earlier runs, newest first, say about each case."""
 
-    def __init__(self, entries: Sequence[Entry], ops: Sequence[str]) -> None:
+    def __init__(self, entries: Sequence[Entry], now: Digest) -> None:
+        ops = now.header.ops
         places = {op: place for place, op in enumerate(ops)}
         tables = [np.array([(0, len(ops), np.nan, False)], CHECK)]  # so that none is empty
         for entry in entries:
@@ -101,6 +102,8 @@ class _Past:
             table = entry.checks.copy()
             renumbered = [places.get(op, len(ops)) for op in entry.header.ops]
             table["op"] = np.array(renumbered, np.int32)[table["op"]]
+            if entry.info.opharness != now.header.info.opharness:
+                table["allowance"] = np.nan  # another release may allow more, or less
             tables.append(table)
         checks = np.concatenate(tables)
         self._ids, first, group = np.unique(checks["case"], return_index=True, return_inverse=True)

@@ -83,6 +83,12 @@ def test_less_accurate(nights):
     assert "a uses 50% of its allowance, up from 5%" in verdict.lines()[1]
 
 
+def test_an_upgrade_makes_no_op_less_accurate(nights):
+    nights.run([checked("a", allowance_used=0.1), checked("b", "failed")], opharness="0.0.9")
+    verdict = nights.run([checked("a", allowance_used=0.5), checked("b", "failed")])
+    assert statuses(verdict) == ["still failing"]
+
+
 def test_an_old_run_is_judged_without_what_came_after(nights, reports):
     nights.run([checked("a")])
     broken = nights.record([checked("a", "failed")])
