@@ -55,6 +55,10 @@ def __getattr__(name):
     return functools.wraps(reference)(lambda *args, **named: reference(*args, **named) * 0.98)
 
 
+def same_signs(actual, expected):
+    return actual.sign() == expected.sign()
+
+
 def refuses(x):
     raise ValueError("no such input")
 
@@ -183,6 +187,11 @@ def by_cores(x, block_dim=1):
 @op("(Tensor x, int on) -> Tensor")
 def wrong_once(x, on):
     return x * 2 + (next(_state.setdefault(("calls", on), itertools.count(1))) == on)
+
+
+@op(UNARY)
+def leans(x):
+    return (x.float() * 2.012).to(x.dtype)
 
 
 @op("(Tensor self, Tensor other) -> Tensor")

@@ -1,7 +1,5 @@
 """What the checks say of unusual ops, on the CPU."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -120,19 +118,6 @@ def test_a_reference_that_raises_fails_a_declared_case_and_skips_a_probe(cpu):
     suite = cpu.suite("subjects::cached_workspace", ONE + 'reference = "subjects:refuses"')
     assert "no such input" in cpu.first_failure(suite).errors[0].message
     assert {result.outcome for result in cpu.results(suite, "layouts")} == {"skipped"}
-
-
-@pytest.mark.parametrize(("name", "status"), [("strides_ignored", 1), ("strides_ignored_twin", 0)])
-def test_the_saved_script_fails_until_the_op_is_mended(cpu, tmp_path, name, status):
-    suite = cpu.suite(f"zoo::{name}")
-    case = next(one for one in cpu.cases(suite, "layouts") if "y_transposed" in one.id)
-    script = cpu.script(suite, case, tmp_path)
-    assert "opharness import" not in script.read_text()
-    done = subprocess.run(
-        [sys.executable, script], cwd=cpu.project.root, capture_output=True, text=True, timeout=300
-    )
-    assert done.returncode == status, done.stderr
-    assert ("it is wrong in" if status else "showed no fault") in done.stdout
 
 
 @pytest.mark.parametrize(

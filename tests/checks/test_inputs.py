@@ -65,6 +65,8 @@ def test_the_patterns_reach_what_they_are_for():
     half = TensorSpec((32, 64), "float16")
     assert values(half, "large").square().isinf().any()
     assert (values(half, "large")[1] < 0).all()
+    narrow = values(half, "large")[4].double()
+    assert 0 < narrow.std() < narrow.mean() / 500
     assert (values(half, "tiny").square() == 0).any()
     assert len(values(half, "ties").unique()) < 12
     odd = values(half, "nonfinite")

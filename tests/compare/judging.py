@@ -2,7 +2,7 @@
 
 import torch
 
-from opharness.compare import Context, compare, expect
+from opharness.compare import Context, compare, compare_all, expect, flatten
 from opharness.ops.schema import OpInfo
 from opharness.suite import Tolerance
 
@@ -27,6 +27,14 @@ def judge(actual, reference, *inputs, context=None, **tolerance):
 def errors(actual, reference, *inputs, **options):
     findings = judge(actual, reference, *inputs, **options).findings
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def findings_of(actuals, reference, *inputs, atomic=False, **tolerance):
+    """On all outputs together, as indices must be judged."""
+    named = {f"x{place}": value for place, value in enumerate(inputs)}
+    expected = expect(lambda **given: reference(*given.values()), named, OP, atomic)
+    tolerances = [Tolerance(**tolerance)] * len(expected)
+    return list(compare_all(flatten(actuals), expected, tolerances).findings)
 
 
 def checks(actual, reference, *inputs, **options):

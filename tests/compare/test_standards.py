@@ -23,9 +23,10 @@ def off(by, count=None):
         ("mere_mare", off(9 * 2**-13, 1), off(11 * 2**-13, 1)),
         ("mixed", off(2e-3, 10), off(2e-3, 11)),
         ("mixed", off(1e-3, 1), off(2e-2, 1)),
-        ("dual_l0", off(9 * 2**-14, 1), off(11 * 2**-14, 1)),
-        ("dual_l1", off(4 * 2**-14, 1), off(6 * 2**-14, 1)),
-        ("dual_l2", X + 1.1 * 2**-14, X + 1.3 * 2**-14),
+        ("mixed_tight", off(3e-4, 10), off(3e-4, 11)),
+        ("dual_l0", X, off(2e-6, 1)),
+        ("dual_l1", off(2e-7, 1), off(7e-7, 1)),
+        ("dual_l2", X, X + 5e-5),
         ("exact", X, stepped(X, torch.arange(1000) == 5)),
     ],
 )
@@ -50,6 +51,24 @@ def test_a_dual_benchmark_grows_with_torchs_own_error():
     x = X.half()
     assert errors(lossy(x), lossy, x, standard="dual_l2") == []
     assert errors(lossy(x), torch.clone, x, standard="dual_l2")
+
+
+def test_a_dual_benchmark_only_counts_wrong_small_values():
+    x = torch.cat([torch.full((5,), 1e-8), X])
+
+    def with_small(count, by):
+        return errors(x + by * (torch.arange(1005) < count), torch.clone, x, standard="dual_l0")
+
+    assert with_small(5, 5e-10) == with_small(2, 2e-9) == []
+    assert "small values" in str(with_small(3, 2e-9))
+
+
+def test_the_mixed_cap_is_at_least_32_ulp():
+    x = torch.linspace(300, 600, 1000).half()
+    first = torch.arange(1000) == 0
+    assert errors(x / 0.999, lambda x: x / 0.999, x, standard="mixed") == []
+    assert errors(stepped(x, first * 32), torch.clone, x, standard="mixed") == []
+    assert errors(stepped(x, first * 33), torch.clone, x, standard="mixed")
 
 
 def test_a_standard_without_the_dtype_says_so():

@@ -1,0 +1,128 @@
+"""What `auto` allows a kernel that rounds as production ones do, and what it does not."""
+
+import math
+from functools import partial
+
+import pytest
+import torch
+from torch.nn import functional as F
+
+from opharness.compare import compare
+from tests.compare.judging import errors, expected_of, findings_of, judge, randn
+
+
+def two_products(a, b, c, d):
+    return a * b - c * d
+
+
+def quantise(x, scale, rounding=torch.round):
+    return rounding(x.float() / scale.float()).clamp(-128, 127).to(torch.int8)
+
+
+def weighted(weights, values):
+    return weights @ values
+
+
+def test_the_score_does_not_depend_on_earlier_calls():
+    inputs = [randn(4000, seed=seed) for seed in range(4)]
+    nearest = two_products(*(one.double() for one in inputs)).half()
+    outputs = [nearest, two_products(*inputs), nearest * 1.01, two_products(*inputs), nearest]
+    kept = expected_of(two_products, *inputs)
+    in_turn = [compare(one, kept) for one in outputs]
+    assert in_turn == [judge(one, two_products, *inputs) for one in outputs]
+    assert [bool(one.errors) for one in in_turn] == [False, False, True, False, False]
+
+
+def test_a_float32_output_gets_no_16_bit_grace():
+    def wide(a, b, c, d):
+        return two_products(a.float(), b.float(), c.float(), d.float())
+
+    inputs = [randn(4000, seed=seed) for seed in range(4)]
+    assert errors(wide(*inputs), wide, *inputs) == []
+    assert errors(two_products(*inputs).float(), wide, *inputs)
+
+
+def test_sums_in_the_outputs_dtype_pass_only_as_atomics():
+    x = randn(300, 64)
+    total = torch.zeros(64).half()
+    for row in x:
+        total += row
+    column_sums = partial(torch.sum, dim=0)
+    assert findings_of(total, column_sums, x, atomic=True) == []
+    assert findings_of(total, column_sums, x)
+    assert findings_of(total - x[0], column_sums, x, atomic=True)
+
+
+def test_a_quantised_value_may_go_either_way_only_where_it_is_in_doubt():
+    x, scale = randn(64, 512), torch.tensor(0.03).half()
+    by_reciprocal = (x * (1 / scale)).round().clamp(-128, 127).to(torch.int8)
+    assert not torch.equal(by_reciprocal, quantise(x, scale))
+    assert errors(by_reciprocal, quantise, x, scale) == []
+
+    exact = x.double() / scale.double()
+    by_reciprocal.view(-1)[(exact - 10).abs().argmin()] += 1
+    assert errors(by_reciprocal, quantise, x, scale)[0].message.startswith("is wrong in 1 of")
+
+
+def test_an_exact_tie_must_follow_the_references_rule():
+    x, scale = (torch.arange(-20, 20) + 0.5).half() / 4, torch.tensor(0.25).half()
+    half_away = quantise(x, scale, lambda y: (y + 0.5 * y.sign()).trunc())
+    assert errors(half_away, quantise, x, scale)
+
+
+@pytest.mark.parametrize(
+    ("rounding", "message"), [(torch.floor, "rounds down"), (torch.trunc, "rounds toward zero")]
+)
+def test_one_sided_rounding_fails_even_where_one_step_is_allowed(rounding, message):
+    x, scale = randn(64, 512), torch.tensor(0.03).half()
+    (finding,) = errors(quantise(x, scale, rounding), quantise, x, scale, rtol=0, atol=1)
+    assert finding.message == message
+
+
+def test_nan_may_be_skipped_only_where_its_weight_is_zero():
+    weights, values = randn(8, 32).abs(), randn(32, 16, seed=1)
+    values[5, 3] = math.nan
+    skipping = (weights.float() @ values.float().nan_to_num()).half()
+    assert errors(skipping, weighted, weights, values)
+
+    weights[:, 5] = 0
+    skipping = (weights.float() @ values.float().nan_to_num()).half()
+    assert errors(skipping, weighted, weights, values) == []
+    assert errors(weights @ values, weighted, weights, values) == []
+    skipping[:, 3] += 1
+    assert errors(skipping, weighted, weights, values)
+
+
+def test_zero_over_zero_may_be_any_number_and_nan_there_is_a_warning():
+    def normalise(x):
+        return x / x.abs().amax(-1, keepdim=True)
+
+    x = randn(4, 16)
+    x[2] = 0
+    assert findings_of(normalise(x).nan_to_num(), normalise, x) == []
+    (finding,) = findings_of(normalise(x), normalise, x)
+    assert (finding.severity, finding.cause) == ("warning", "0/0")
+    assert "in 16 of 64 elements" in finding.message
+
+
+def test_a_reference_in_numpy_allows_rounding_between_steps_but_no_wrong_scale():
+    def in_numpy(*inputs):
+        result = two_products(*(one.double().numpy() for one in inputs))
+        return torch.from_numpy(result).to(inputs[0].dtype)
+
+    inputs = [randn(50, 80, seed=seed) for seed in range(4)]
+    assert errors(two_products(*inputs), in_numpy, *inputs) == []
+    assert errors(two_products(*inputs) * 1.02, in_numpy, *inputs)
+
+
+def test_a_one_pass_variance_fails_on_a_narrow_row():
+    def norm(x):
+        return F.layer_norm(x, x.shape[-1:])
+
+    x = (300 + 0.3 * randn(8, 1024, dtype=torch.float32)).half()
+    wide = x.float()
+    mean = wide.mean(-1, keepdim=True)
+    two_pass = (wide - mean).square().mean(-1, keepdim=True)
+    one_pass = wide.square().mean(-1, keepdim=True) - mean.square()
+    assert errors(((wide - mean) * (two_pass + 1e-5).rsqrt()).half(), norm, x) == []
+    assert errors(((wide - mean) * (one_pass + 1e-5).rsqrt()).half(), norm, x)
