@@ -126,3 +126,66 @@ def test_a_one_pass_variance_fails_on_a_narrow_row():
     one_pass = wide.square().mean(-1, keepdim=True) - mean.square()
     assert errors(((wide - mean) * (two_pass + 1e-5).rsqrt()).half(), norm, x) == []
     assert errors(((wide - mean) * (one_pass + 1e-5).rsqrt()).half(), norm, x)
+
+
+def with_added_mask(scores, values, hidden):
+    return (scores + hidden.to(scores.dtype) * torch.finfo(scores.dtype).min).softmax(-1) @ values
+
+
+def with_filled_mask(scores, values, hidden):
+    weights = scores.float().masked_fill(hidden, -math.inf).softmax(-1)
+    return (weights @ values.float()).half()
+
+
+def test_nan_under_an_added_mask_may_be_skipped_but_not_nan_beside_it():
+    scores, values = randn(40, 40), randn(40, 8, seed=1)
+    inputs = scores, values, torch.ones(40, 40, dtype=torch.bool).triu(1)
+    scores[3, 30], scores[4, 30], scores[0, 0] = math.nan, math.inf, -math.inf
+    assert errors(with_filled_mask(*inputs), with_added_mask, *inputs) == []
+    scores[30, 3] = math.nan
+    assert errors(with_filled_mask(scores.nan_to_num(), *inputs[1:]), with_added_mask, *inputs)
+
+
+def test_a_row_that_is_all_masked_may_be_zeros_but_not_nan():
+    inputs = randn(4, 40), randn(40, 8, seed=1), (torch.arange(4) == 2)[:, None].expand(4, 40)
+    assert errors(with_filled_mask(*inputs).nan_to_num(), with_added_mask, *inputs) == []
+    assert errors(with_filled_mask(*inputs), with_added_mask, *inputs)
+
+
+def chained(a, b, c):
+    return a @ (b @ c)
+
+
+def test_two_products_may_be_taken_in_either_order():
+    a, b, c = randn(64, 1), randn(1, 256, seed=1), randn(256, 512, seed=2)
+    assert errors(a @ b @ c, chained, a, b, c) == []
+    assert errors(a @ b @ c * 1.02, chained, a, b, c)
+
+
+def test_an_operand_of_a_matmul_may_overflow_as_it_must_be_16_bits():
+    a, b, c = randn(8, 16) / 300, randn(16, 64, seed=1) * 300, randn(64, 8, seed=2) * 300
+    assert errors(chained(a, b, c), chained, a, b, c) == []
+    assert errors(chained(a, b, c), chained, a, b / 300, c)
+
+
+def test_a_value_and_its_zero_point_may_both_flip():
+    def asymmetric(x, scale, low):
+        return ((x / scale).round() - (low / scale).round()).to(torch.int8)
+
+    x, scale, low = torch.tensor([[7.5], [3.0], [-4.5]]).half()  # 2.5 and -1.5 steps
+    allowed = [
+        value
+        for value in range(8)
+        if not errors(torch.tensor([value], dtype=torch.int8), asymmetric, x, scale, low)
+    ]
+    assert allowed == [2, 3, 4, 5, 6]
+
+
+def test_a_word_that_packs_a_nan_may_hold_anything():
+    def pack(x):
+        nibbles = x.round().clamp(0, 15).int()
+        return nibbles[:, 0] | nibbles[:, 1] << 4
+
+    x = torch.tensor([[math.nan, 3], [1, 2]])
+    assert errors(torch.tensor([0x30, 0x21]).int(), pack, x) == []
+    assert errors(torch.tensor([0x30, 0x22]).int(), pack, x)

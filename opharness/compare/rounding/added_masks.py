@@ -5,10 +5,9 @@ from typing import Any
 import torch
 
 from opharness.compare.rounding.fused import ATTENTION, SPELLED
+from opharness.compare.rounding.model import MASK
 from opharness.compare.rounding.step import Step
 from opharness.ops.modes import DispatchMode
-
-_MASKED = -1e4  # the least negative number that is in use as an attention mask
 
 
 class AddedMasks(DispatchMode):
@@ -21,5 +20,5 @@ class AddedMasks(DispatchMode):
         spoiled = [~(one < torch.inf) for one in step.tensors if fills and one.is_floating_point()]
         result = func(*args, **kwargs or {})
         for places in spoiled:
-            result.masked_fill_(places & (result <= _MASKED), torch.nan)
+            result.masked_fill_(places & (result <= MASK), torch.nan)
         return result

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import format_of
-from opharness.compare.rounding.model import DEVIATIONS, JUMP, coarsest, rounding_of
+from opharness.compare.rounding.model import DEVIATIONS, JUMP, MASK, coarsest, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, blocks, store_root
 from opharness.compare.rounding.softmax import SHORT_ROW
 from opharness.compare.rounding.step import Step
@@ -77,6 +77,9 @@ class _Rule:
             self.origin = replace(self.origin.after_step(0), additions=origin.additions + 1)
         elif self.rounds and not self._casts:
             self.origin = self.origin.after_step()
+        self._adds_flips = not result.is_floating_point() or (name in ADDITIONS and origin.is_whole)
+        if name in DECISIONS or self._adds_flips:
+            self.origin = replace(self.origin, is_whole=True)
         # Written out in float32, a running sum and a softmax's shift are held to it.
         self._shifts = name == "sub" and shadows.origin(step.arguments["other"]).is_peak
         runs_on = self.origin.additions > _FEW_ADDITIONS
@@ -159,8 +162,7 @@ class _Rule:
 
     def _carried(self, operands: dict[str, _Operand], result: Tensor) -> Tensor:
         total = torch.zeros_like(result)
-        # Flips of integers add up in full, as in two nibbles of one byte.
-        whole = not self._result.is_floating_point()
+        whole = self._adds_flips  # in full, as of two nibbles, or a value and its zero point
         for key, one in operands.items():
             if one.spread is None:
                 continue
@@ -209,6 +211,8 @@ class _Rule:
             same = (up == here) & (down == here) | here.isnan()
             moved = moved.nan_to_num_(math.inf, math.inf).masked_fill_(same, 0)
         moved /= JUMP if jumps else DEVIATIONS
+        if not values.is_floating_point():
+            return moved.masked_fill_(spread.isinf(), math.inf)
         if key == self._divisor:
             return moved.masked_fill_(values.abs() < DEVIATIONS * spread, math.inf)
         if self._casts and self.decides and not self._result.is_floating_point():
@@ -258,7 +262,11 @@ class _Rule:
             skipped = (left == 0) | (right == 0)
             free = skipped & (left.isinf() | right.isinf()) & shadows.divided_by_zero
         elif self._name == "add":
-            skipped, free = (left == -math.inf) | (right == -math.inf), torch.tensor(False)
+            mask = left.fmin(right)
+            skipped = (mask <= MASK) & ~(result < math.inf)
+            shadows.skipped |= bool(skipped.any())
+            result.copy_(torch.where(skipped, mask, result))
+            return
         elif self._shifts:  # a softmax by hand, on the rows that `softmax` too takes for masked
             short = self._result.dim() > 0 and self._result.shape[-1] <= SHORT_ROW
             skipped = right.isinf() | (~left.isfinite() & short) | (left == math.inf).any(-1, True)

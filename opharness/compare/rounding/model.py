@@ -11,6 +11,7 @@ JUMP = 3.0  # deviations that a flipped decision counts for, as flips are not ra
 ROUNDING = 0.21  # of a format's epsilon: the root mean square error of rounding to nearest
 APPROXIMATE = 8.0  # of the working epsilon, at each step, as a cheap exp or rsqrt makes
 UNKNOWN_LENGTH = 4096  # of a sum, where the reference does not show it
+MASK = -1e4  # the least negative number that is in use as an attention mask
 
 
 @dataclass(frozen=True)

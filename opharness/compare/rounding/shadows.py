@@ -32,6 +32,7 @@ class Origin:
     depth: int = 0  # products and functions in a row
     is_peak: bool = False  # a maximum, untouched since
     additions: int = 0  # in a row, up to now
+    is_whole: bool = False  # rounded to whole numbers, so it errs by whole steps
 
     def after_step(self, depth: int = 1) -> "Origin":
         if self.depth + depth > MOST_DEPTH:
@@ -59,6 +60,7 @@ class Shadows:
             max((one.depth for one in each), default=0),
             bool(each) and all(one.is_peak for one in each),
             max((one.additions for one in each), default=0),
+            bool(each) and all(one.is_whole for one in each),
         )
 
     def set_origin(self, tensor: Tensor, origin: Origin) -> None:

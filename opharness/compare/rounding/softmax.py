@@ -28,7 +28,9 @@ def softmax(shadows: Shadows, step: Step) -> Tensor:
     for block in blocks(spread.shape[:-1], max(BLOCK // width, 1)):
         scores, weights = rows(step.first)[block].double(), rows(result)[block]
         peak = scores.amax(-1, keepdim=True)
-        if (masked := peak == -math.inf).any():  # a row with no term at all is 0/0
+        hidden = masked = peak < -(eps**-2)  # all of the row lies under a mask, as padding does
+        if hidden.any() and (masked := hidden & (scores == -math.inf).any(-1, True)).any():
+            # With no term at all, it is 0/0.
             weights.masked_fill_(masked, 0)
             shadows.divides_zeros = True
         if not peak.isfinite().all():
@@ -45,7 +47,8 @@ def softmax(shadows: Shadows, step: Step) -> Tensor:
         # The sum, and subtracting its logarithm from large scores in place of dividing by it.
         shared = (ROUNDING * eps) ** 2 * (width + peak.square().clamp_max(eps**-2))
         variance = variance.addcmul_(weights.double().square(), shared).sqrt_()
-        spread[block] = variance.nan_to_num_(0, math.inf).masked_fill_(masked, math.inf)
+        variance.nan_to_num_(0, math.inf).masked_fill_(hidden, 1)
+        spread[block] = variance.masked_fill_(masked, math.inf)
     return result
 
 

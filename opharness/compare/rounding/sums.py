@@ -9,7 +9,7 @@ from torch import Tensor
 
 from opharness.compare.formats import all_finite, format_of
 from opharness.compare.rounding.model import DEVIATIONS, rounding_of
-from opharness.compare.rounding.shadows import Shadows, Untraceable, blocks, store_root
+from opharness.compare.rounding.shadows import Block, Shadows, Untraceable, blocks, store_root
 from opharness.compare.rounding.step import Step
 
 REDUCTIONS = {"sum", "mean", "cumsum"}
@@ -108,12 +108,17 @@ def _product(
         squared = tensor.double().square()
         return squared if finite else squared.nan_to_num_(0, 0)
 
-    def variance(operand: Tensor, squared: Tensor, spread: Tensor | None) -> Tensor | None:
+    def variance(operand: Tensor, block: Block, squared: Tensor) -> Tensor | None:
         """A Cube unit takes its operands in the inputs' dtype, however they were computed."""
-        carried = None if spread is None else spread.double().square()
+        spread, terms = shadows.spread(operand), shadows.terms(operand)
+        carried = None if spread is None else spread[block].double().square()
         if not (origin.grain and shadows.origin(operand).computed):
             return carried
-        floor = squared * rounding_of(origin.grain) ** 2
+        # Two products in a row may be taken in the other order, as latent attention does.
+        floor = squared if terms is None else squared.maximum(squares(terms[block]))
+        floor = floor * rounding_of(origin.grain) ** 2
+        if squared.numel() and squared.amax() > (most := format_of(origin.grain).largest ** 2):
+            floor.masked_fill_(squared > most, math.inf)
         return floor if carried is None else floor.clamp_min_(carried)
 
     # What the accumulator adds for each squared term, in one product with what is carried.
@@ -123,9 +128,9 @@ def _product(
     per_term = float(_accumulated(shadows, zero, one, count, atomic, adds))
     per_term += shadows.arithmetic.step**2
     right_squares = squares(right)
-    right_variance = variance(right, right_squares, shadows.spread(right))
-    left_spread, spread = shadows.spread(left), shadows.writable(result)
-    noisy_left = left_spread is not None or shadows.origin(left).computed
+    right_variance = variance(right, (), right_squares)
+    spread = shadows.writable(result)
+    noisy_left = shadows.spread(left) is not None or shadows.origin(left).computed
     plain = origin.grain and not noisy_left and right_variance is None
     terms = shadows.writable(result, terms=True) if plain else None
     if noisy_left:
@@ -138,9 +143,7 @@ def _product(
     for block in blocks(result.shape[:-1], max(rows, 64)) if by_rows else [()]:
         batch = block[:1] if result.dim() == 3 else ()
         left_squares, values = squares(left[block]), result[block].double()
-        left_variance = variance(
-            left, left_squares, None if left_spread is None else left_spread[block]
-        )
+        left_variance = variance(left, block, left_squares)
         found = _accumulated(shadows, values, zero, count, atomic, adds)
         if right_variance is not None:
             found += multiply(left_squares, right_variance[batch])

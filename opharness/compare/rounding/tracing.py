@@ -148,6 +148,8 @@ class Tracer(DispatchMode):
             step.run(**spreads)
         else:
             target.copy_(step.run(**spreads))
+        if step.name == "clone" and (terms := shadows.terms(step.first)) is not None:
+            shadows.writable(result, terms=True).copy_(terms)
         return result
 
     def _peak(self, step: Step) -> Any:
