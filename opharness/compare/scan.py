@@ -11,6 +11,7 @@ from opharness.compare.formats import Flags, Floats, Indices, flat, format_of, r
 CHUNK = 1 << 16
 ANYTHING = np.finfo(np.float64).max  # as an allowance: any answer will do, NaN included
 MOST_KEPT = 1 << 18  # places of wrong elements; past this, an even sample stands for them
+_TOP_NIBBLE = 16  # the least that a flip of a packed word's top field moves it
 _WHOLE = 0.01  # a doubt this near to a whole number is that number
 
 # How far off each of these golden values may be; the slice says where they are in the output.
@@ -130,7 +131,10 @@ def scan_integers(
         # A float64 cannot tell large neighbours apart.
         gap = np.maximum(np.abs(got.astype(np.float64) - want), 1) * unequal
         if doubt is not None:
-            gap *= gap > doubt[part].numpy() + _WHOLE
+            reach = doubt[part].numpy() + _WHOLE
+            # The top field of a packed word may flip its sign bit.
+            wrapped = np.where(reach >= _TOP_NIBBLE, 256.0**actual.itemsize - gap, np.inf)
+            gap *= np.minimum(gap, wrapped) > reach
         tally.add(part.start, gap > slack)
         if gap.max() > furthest:
             furthest, worst = float(gap.max()), part.start + int(gap.argmax())

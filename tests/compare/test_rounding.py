@@ -189,3 +189,29 @@ def test_a_word_that_packs_a_nan_may_hold_anything():
     x = torch.tensor([[math.nan, 3], [1, 2]])
     assert errors(torch.tensor([0x30, 0x21]).int(), pack, x) == []
     assert errors(torch.tensor([0x30, 0x22]).int(), pack, x)
+
+
+@pytest.mark.parametrize("word", [torch.int8, torch.int32])
+@pytest.mark.parametrize("zero_point", [0, 8])
+def test_nibbles_summed_into_a_word_may_flip_together_and_across_its_sign(word, zero_point):
+    def pack(values):
+        count = 2 * word.itemsize
+        nibbles = (values.clamp(-8, 7).int() + zero_point & 15).unflatten(-1, (-1, count))
+        return (nibbles << 4 * torch.arange(count)).sum(-1).to(word)
+
+    def reference(x):
+        return pack((x.float() / (x.float().abs().amax(-1, True) / 7)).round())
+
+    x = randn(256, 512).bfloat16()
+    scaled = x * (7 / x.abs().amax(-1, True))
+    assert errors(pack(scaled.round()), reference, x) == []
+    assert errors(pack(scaled.floor()), reference, x)
+
+
+def test_a_byte_that_wraps_is_wrong_though_its_rounding_is_in_doubt():
+    def convert(x, scale):
+        return (x / scale).round().clamp(-128, 127).to(torch.int8)
+
+    x, scale = torch.tensor([[379.5], [3.0]]).half()  # 126.5 steps
+    assert errors(torch.tensor([127], dtype=torch.int8), convert, x, scale) == []
+    assert errors(torch.tensor([-128], dtype=torch.int8), convert, x, scale)

@@ -26,6 +26,7 @@ def total(shadows: Shadows, step: Step) -> Tensor:
     added = {key: value for key, value in step.arguments.items() if key in _ADDED}
     if step.arguments.get("alpha", 1) != 1:
         raise Untraceable
+    in_float64 = {"dtype": torch.float64} if step.name in REDUCTIONS else {}
 
     def squares_of(each: Callable[[Tensor], Tensor]) -> Tensor:
         """The same sum, of the squares of what `each` makes of the terms."""
@@ -33,9 +34,8 @@ def total(shadows: Shadows, step: Step) -> Tensor:
             where = step.arguments.get("dim") or None, step.arguments.get("keepdim", False)
             root: Tensor = torch.linalg.vector_norm(each(step.first).double(), 2, *where)
             return root.square_() * scale**2
-        wide = {"dtype": torch.float64} if step.name in REDUCTIONS else {}
         terms = {key: each(one).double().square() for key, one in added.items()}
-        found: Tensor = step.run(**terms, **wide)
+        found: Tensor = step.run(**terms, **in_float64)
         return found
 
     def spread_of(tensor: Tensor) -> Tensor:
@@ -46,8 +46,9 @@ def total(shadows: Shadows, step: Step) -> Tensor:
     scale = 1 / max(count, 1) if step.name == "mean" else 1
     origin = shadows.origin(*added.values())
     shadows.set_origin(result, origin.after_step(0))
-    if not result.is_floating_point():
-        shadows.writable(result).copy_(squares_of(spread_of).sqrt())
+    if not result.is_floating_point():  # flips add in full, as of the nibbles in a word
+        flips = {key: spread_of(one).double() for key, one in added.items()}
+        shadows.writable(result).copy_(step.run(**flips, **in_float64))
         return result
 
     if step.name not in ("sum", "mean"):
