@@ -60,7 +60,7 @@ def test_a_dropped_tail_copy_is_named_once_and_can_be_repeated(project):
     command = [sys.executable if word == "python" else word for word in script]
     alone = subprocess.run([sys.executable, "-m", *command], capture_output=True, text=True)
     assert alone.returncode == 1
-    assert "is wrong in 1 of 1 elements" in alone.stdout
+    assert "is wrong in 1 of 1 element\n" in alone.stdout
 
 
 def test_the_gate_fails_a_kernel_that_lost_its_double_buffer_until_that_is_accepted(project):
