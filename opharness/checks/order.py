@@ -3,10 +3,13 @@
 import contextlib
 from dataclasses import replace
 
+import torch
+
 from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
 from opharness.checks.trial import Trial
 from opharness.checks.views import Arguments
+from opharness.checks.worsening import WORSE
 from opharness.device.faults import Refusal
 from opharness.suite import Case, describe
 
@@ -58,13 +61,30 @@ def _a_b_a(exam: Examination, first: Call, neighbour: Case) -> bool:
         if not neighbour.probe:
             raise
     else:
-        if not exam.judge(between, after(neighbour, exam.case)):
+        if not _no_worse(exam, first, between, after(neighbour, exam.case)):
             return False
         # A plan that lags one call behind is right the second time, which needs no reference.
         again = exam.call(trial, neighbour)
         if not exam.holds(again, between.outputs, after(neighbour, neighbour)):
             return False
     return exam.holds(exam.call(), first.outputs, after(exam.case, neighbour)) and not exam.failed
+
+
+def _no_worse(exam: Examination, first: Call, other: Call, circumstance: Circumstance) -> bool:
+    """An op that is wrong on its first call is wrong on others too, whatever their order."""
+    if not exam.inaccurate:
+        return exam.judge(other, circumstance)
+    was, now = (one.trial.compare(one.outputs, one.blocks) for one in (first, other))
+    finer = max(_spacing(first) / _spacing(other), 1)  # which makes one fault look so much worse
+    if (now.allowance_used or 0) <= WORSE * finer * max(was.allowance_used or 0, 1):
+        return True
+    exam.report(map(circumstance.explain, now.errors))
+    return False
+
+
+def _spacing(call: Call) -> float:
+    floats = (one for one in call.outputs if one is not None and one.is_floating_point())
+    return min((torch.finfo(one.dtype).eps for one in floats), default=1)
 
 
 def _same_shapes(exam: Examination, first: Call) -> bool:

@@ -12,7 +12,7 @@ from opharness.results import Finding
 
 # An op that loses precision loses it differently in each order of summation. That is one fault, so
 # a call must be this many times as far out as the plain one, or this far from it in proportion.
-_WORSE = 16.0
+WORSE = 16.0
 _GROSS = 0.25
 _CHUNK = 1 << 20
 
@@ -23,7 +23,7 @@ def check(call: Call, plain: Outputs, ratio: float, poisoned: bool) -> list[Find
         return agreement.check(call, plain)
     if poisoned:
         call = replace(call, outputs=list(map(_less_unwritten, call.outputs, plain)))
-    if ratio > _WORSE or any(map(_far_apart, call.outputs, plain)):
+    if ratio > WORSE or any(map(_far_apart, call.outputs, plain)):
         return agreement.check(call, plain)
     return []
 

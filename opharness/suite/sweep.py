@@ -114,7 +114,8 @@ class _Sweep:
                 continue
             purpose = Purpose(pattern=pattern, probe=pattern == "nonfinite" and not declared)
             points = [plan.ordinary]
-            if self._widest > Tier.SMOKE and pattern == "large":
+            # Large values overflow a long sum; tiny scores weigh all of a softmax's terms alike.
+            if self._widest > Tier.SMOKE and pattern in ("large", "tiny"):
                 points += plan.long_reductions()
             if self._widest > Tier.SMOKE and pattern != "tiny":
                 points.append(plan.balanced(1 << 8, odd=True))

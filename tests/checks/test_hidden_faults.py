@@ -38,6 +38,7 @@ def cpu(cpu):
         ("both_caches_sliced", "layouts", "layouts"),
         ("rare_race", "repeats", "repeats"),
         ("weight_cached_by_tensor", "order", "order"),
+        ("plan_lacks_scalar", "order", "order"),
         ("borrows_an_input", "order", "order"),
         ("keeps_its_tiling", "leaks", "leaks"),
         ("meta_dtype", "meta", "meta"),
@@ -81,6 +82,13 @@ def test_atens_rules_are_blamed_only_for_what_they_add(cpu, name, added):
 )
 def test_an_op_that_is_only_wrong_gets_no_other_cause(cpu, name):
     assert checks(cpu, cpu.suite(f"zoo::{name}")) == {"accuracy"}
+
+
+def test_nor_does_one_whose_error_looks_smaller_in_a_coarser_dtype(cpu):
+    text = 'reference = "aten::mul"\nargs = { self = "*S", other = "*S" }\n'
+    text += 'sweep.dtype = ["float16", "bfloat16", "float32"]'
+    suite = cpu.suite("subjects::multiplies_roughly", text)
+    assert checks(cpu, suite, "order", "default") == {"accuracy"}
 
 
 def test_nor_does_one_that_loses_precision_in_a_new_order_each_time(cpu):

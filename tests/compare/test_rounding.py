@@ -215,3 +215,32 @@ def test_a_byte_that_wraps_is_wrong_though_its_rounding_is_in_doubt():
     x, scale = torch.tensor([[379.5], [3.0]]).half()  # 126.5 steps
     assert errors(torch.tensor([127], dtype=torch.int8), convert, x, scale) == []
     assert errors(torch.tensor([-128], dtype=torch.int8), convert, x, scale)
+
+
+@pytest.mark.parametrize(
+    "reference",
+    [
+        lambda y, gates: (y * gates[..., None]).sum(1),
+        lambda y, gates: torch.einsum("tkh,tk->th", y, gates),
+        lambda y, gates: (gates[:, None] @ y)[:, 0],
+    ],
+)
+def test_a_short_sum_may_round_its_products_however_it_is_spelled(reference):
+    y, gates = randn(64, 8, 256), randn(64, 8, seed=1).abs()
+    combined = (y * gates[..., None]).float().sum(1)
+    assert errors(combined.half(), reference, y, gates) == []
+    assert errors((combined * 1.02).half(), reference, y, gates)
+
+
+@pytest.mark.parametrize("mean", [0, 30])
+@pytest.mark.parametrize("cast_first", [False, True])
+def test_a_zero_point_may_be_scaled_before_it_is_subtracted(mean, cast_first):
+    def reference(x, w, zero, scale):
+        centred = w.to(x.dtype) - zero.to(x.dtype) if cast_first else (w - zero).to(x.dtype)
+        return x @ (centred * scale).flatten(1).T
+
+    x, scale = randn(8, 512) + mean, randn(256, 4, 1, seed=1).abs() / 100
+    w, zero = ((randn(256, 4, n, seed=n) * 3 + 8).clamp(0, 15).to(torch.int8) for n in (128, 1))
+    result = x.float() @ (w * scale - zero * scale).flatten(1).float().T
+    assert errors(result.half(), reference, x, w, zero, scale) == []
+    assert errors((result * 1.02).half(), reference, x, w, zero, scale)

@@ -12,6 +12,7 @@ from opharness.compare.rounding.model import DEVIATIONS, JUMP, MASK, coarsest, r
 from opharness.compare.rounding.shadows import Block, Shadows, blocks, store_root
 from opharness.compare.rounding.softmax import SHORT_ROW
 from opharness.compare.rounding.step import Step
+from opharness.compare.rounding.zero_points import keep_zero_point
 
 ADDITIONS = {"add", "sub", "rsub"}
 DIVISIONS = {"div", "reciprocal"}
@@ -49,6 +50,7 @@ def elementwise(shadows: Shadows, step: Step) -> Tensor:
             store_root(rule.variance(block), spread[block])
         if (rule.decides or not rule.rounds) and not spread.amax():
             shadows.forget(result)
+    keep_zero_point(shadows, step, result)
     return result
 
 
@@ -78,7 +80,8 @@ class _Rule:
         elif self.rounds and not self._casts:
             self.origin = self.origin.after_step()
         self._adds_flips = not result.is_floating_point() or (name in ADDITIONS and origin.is_whole)
-        if name in DECISIONS or self._adds_flips:
+        was_whole = self._casts and not step.first.is_floating_point()
+        if name in DECISIONS or self._adds_flips or was_whole:
             self.origin = replace(self.origin, is_whole=True)
         # Written out in float32, a running sum and a softmax's shift are held to it.
         self._shifts = name == "sub" and shadows.origin(step.arguments["other"]).is_peak
@@ -145,14 +148,15 @@ class _Rule:
             # A constant, or a float32 tensor, may be rounded before it meets 16-bit values.
             spread = at_least((values.to(self._grain) - values).abs_().nan_to_num_(0, 0))
         if (terms := self._scaled_terms(key)) is not None:
-            spread = at_least(part(terms).double() * rounding_of(shadows.origin(given).grain))
+            grain = coarsest(shadows.origin(given).grain, self._grain)
+            spread = at_least(part(terms).double() * rounding_of(grain))
         if self.rounds and not (self._basic or self._casts) and values.is_floating_point():
             # As when exp(x) is built from x times a constant.
             spread = at_least(values.abs().mul_(shadows.arithmetic.step).nan_to_num_(0, 0))
         return _Operand(values, spread)
 
     def _scaled_terms(self, key: str) -> Tensor | None:
-        """A matmul's factor may be applied to one of its operands, which is then rounded."""
+        """A factor may be applied to each term of a sum, which is then rounded."""
         others = [one for name, one in self._operands.items() if name != key]
         scaled = self._name in ("mul", "div") and all(
             self._shadows.spread(one) is None or one.numel() < self._result.numel()

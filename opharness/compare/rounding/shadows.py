@@ -46,6 +46,7 @@ class Shadows:
         self.wide_sums = False  # whether the reference asks for float32, or torch would use it
         self.sharing = 1.0
         self.skipped = self.divided_by_zero = self.divides_zeros = self.loose_infinities = False
+        self.has_zero_points = False
         self._origins = WeakKeyDictionary[torch.UntypedStorage, Origin]()
         self._spreads = WeakKeyDictionary[torch.UntypedStorage, Tensor]()
         self._terms = WeakKeyDictionary[torch.UntypedStorage, Tensor]()
@@ -71,7 +72,7 @@ class Shadows:
         return self._view(self._spreads, value)
 
     def terms(self, value: Any) -> Tensor | None:
-        """Of a matmul of exact operands: the root of each element's summed squared terms."""
+        """Of a sum of exact operands: the root of each element's summed squared terms."""
         return self._view(self._terms, value)
 
     def writable(self, tensor: Tensor, terms: bool = False) -> Tensor:

@@ -11,6 +11,7 @@ from opharness.compare.formats import all_finite, format_of
 from opharness.compare.rounding.model import DEVIATIONS, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, Untraceable, blocks, store_root
 from opharness.compare.rounding.step import Step
+from opharness.compare.rounding.zero_points import GROUP
 
 REDUCTIONS = {"sum", "mean", "cumsum"}
 SCATTERED = {"index_add", "scatter_add", "index_put"}  # the last, if it accumulates
@@ -134,6 +135,10 @@ def _product(
     noisy_left = shadows.spread(left) is not None or shadows.origin(left).computed
     plain = origin.grain and not noisy_left and right_variance is None
     terms = shadows.writable(result, terms=True) if plain else None
+    # A short sum, or one row or column, is a vector unit's work, which may round each product.
+    by_vector = by_rows and (count < _CUBE_WIDTH or 1 in result.shape[-2:])
+    if plain and by_vector:
+        per_term += rounding_of(shadows.step_grain(origin)) ** 2
     if noisy_left:
         shadows.share(result.shape[-1])
     if right_variance is not None:
@@ -147,7 +152,11 @@ def _product(
         left_variance = variance(left, block, left_squares)
         found = _accumulated(shadows, values, zero, count, atomic, adds)
         if right_variance is not None:
-            found += multiply(left_squares, right_variance[batch])
+            weights = left_squares
+            if by_rows and shadows.has_zero_points:  # one error meets a whole group's sum
+                mean = left[block].double().nan_to_num(0, 0, 0).mean(-1, keepdim=True)
+                weights = left_squares + mean.square_().mul_(min(count, GROUP) - 1)
+            found += multiply(weights, right_variance[batch])
         if left_variance is not None:
             left_variance.add_(left_squares, alpha=per_term)
             found += multiply(left_variance, right_squares[batch])
