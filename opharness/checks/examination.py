@@ -13,6 +13,7 @@ from opharness.checks.fallback import Fallback
 from opharness.checks.heap import Heap
 from opharness.checks.plan import needs_guards
 from opharness.checks.poison import POISON, SECOND_POISONS, Fills, made_of, second_poison
+from opharness.checks.suspect import Suspect
 from opharness.checks.trial import Outputs, Trial
 from opharness.checks.views import Arguments, place
 from opharness.compare import flatten
@@ -58,6 +59,7 @@ class Examination:
         self.heap = _heap(subject, case)
         self.allowance_used: float | None = None
         self.inaccurate = False  # whether the reference has faulted a plain call
+        self.suspect: Suspect | None = None
         self._findings: dict[tuple[str, str, str], Finding] = {}
         self._plain_errors: set[tuple[str, str]] = set()
         self._aliasing = Aliasing(self.suite.op)

@@ -7,16 +7,14 @@ import torch
 
 from opharness.checks.call import Call
 from opharness.checks.examination import Circumstance, Examination
+from opharness.checks.suspect import Suspect
 from opharness.checks.trial import Trial
 from opharness.checks.views import Arguments
 from opharness.checks.worsening import WORSE
 from opharness.device.faults import Refusal
 from opharness.suite import Case, describe
 
-_KEY = (
-    "unless that call fails on its own too, a cached tiling or buffer is reused where it does not "
-    "fit; widen the cache's key"
-)
+_KEY = "a cached tiling or buffer is reused where it does not fit; widen the cache's key"
 _NEW_VALUES = Circumstance(
     "order",
     "when the same tensors come again with new values",
@@ -61,7 +59,10 @@ def _a_b_a(exam: Examination, first: Call, neighbour: Case) -> bool:
         if not neighbour.probe:
             raise
     else:
-        if not _no_worse(exam, first, between, after(neighbour, exam.case)):
+        blamed = after(neighbour, exam.case)
+        if not _no_worse(exam, first, between, blamed):
+            used = trial.compare(between.outputs, between.blocks).allowance_used or 0
+            exam.suspect = Suspect(neighbour, blamed.cause, used / WORSE)
             return False
         # A plan that lags one call behind is right the second time, which needs no reference.
         again = exam.call(trial, neighbour)

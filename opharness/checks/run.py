@@ -16,6 +16,7 @@ from opharness.checks import (
     semantics,
 )
 from opharness.checks.examination import Examination
+from opharness.checks.suspect import Suspect
 from opharness.checks.trial import LastTrial
 from opharness.device.faults import Refusal, Skip
 from opharness.device.subject import Subject
@@ -43,6 +44,7 @@ class Checked:
     findings: tuple[Finding, ...]
     allowance_used: float | None
     refusal: Refusal | None  # of a later call, once an error had been found
+    suspect: Suspect | None
 
 
 def run_case(subject: Subject, case: Case, seed: int) -> Checked:
@@ -62,7 +64,7 @@ def run_case(subject: Subject, case: Case, seed: int) -> Checked:
     except UserError as error:
         if not exam.errors:
             raise _unless_probe(case, error) from None
-    return Checked(exam.findings, exam.allowance_used, refusal)
+    return Checked(exam.findings, exam.allowance_used, refusal, exam.suspect)
 
 
 def _unless_probe(case: Case, error: UserError) -> Exception:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from opharness.checks.suspect import Suspect
 from opharness.results import BlockDimEffect, Finding, Timing
 
 
@@ -17,6 +18,7 @@ class Attempt:
     card: str | None = None
     spoiled: bool = False  # the process must be replaced
     hung: bool = False
+    suspect: Suspect | None = None
 
     @property
     def errors(self) -> list[Finding]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from opharness import suite as suites
 from opharness.checks.plan import needs_guards
+from opharness.checks.suspect import Suspect
 from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
 from opharness.device.process import DeviceProcess
 from opharness.device.supervisor import WORK_LIMIT_S, NoCard
@@ -74,13 +75,32 @@ class Runner:
         second = supervisor.second_card() if case.focus == "second_card" else None
         arguments = (case, self.project.options.seed, second and second.index)
         setup = _GUARDED if guarded else None
-        return self._attempt(suite, "check", *arguments, setup=setup, also=second)
+        attempt = self._attempt(suite, "check", *arguments, setup=setup, also=second)
+        return self._cleared(suite, attempt, attempt.suspect) if attempt.suspect else attempt
 
     def save(self, suite: Suite, case: Case, folder: Path) -> Path:
         """Writes a case's inputs and a standalone script, and gives the script."""
         loads: Sequence[str] = self.project.supervisor.loads
         script: Path = self._call(suite, "save", case, self.project.options.seed, folder, loads)
         return script
+
+    def _cleared(self, suite: Suite, attempt: Attempt, suspect: Suspect) -> Attempt:
+        """Blames the call, and not the order, if it is as wrong when it comes first."""
+        self.project.supervisor.replace()
+        alone = self.check(suite, dataclasses.replace(suspect.case, focus="order"))
+        self.project.supervisor.replace()  # later cases must not inherit its caches
+        own = [one for one in alone.errors if one.check == "accuracy"]
+        if not own or (alone.allowance_used or 0) < suspect.as_wrong:
+            return attempt
+        kept = [one for one in attempt.findings if one.cause != suspect.cause]
+        known = {(one.check, one.cause) for one in kept}
+        on = suites.describe(suite, suspect.case)
+        added = (
+            dataclasses.replace(one, message=f"{one.message} on ({on})")
+            for one in own
+            if (one.check, one.cause) not in known
+        )
+        return dataclasses.replace(attempt, findings=(*added, *kept))
 
     def _attempt(self, suite: Suite, job: str, *arguments: Any, **how: Any) -> Attempt:
         try:

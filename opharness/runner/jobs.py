@@ -65,7 +65,9 @@ def check(device: Device, case: Case, seed: int, second_card: int | None) -> Att
     def work() -> Attempt:
         checked = run_case(_subject, case, seed)
         refusal = _raised(checked.refusal, separate=True) if checked.refusal else None
-        return Attempt(checked.findings, checked.allowance_used, refusal=refusal)
+        return Attempt(
+            checked.findings, checked.allowance_used, refusal=refusal, suspect=checked.suspect
+        )
 
     blocks = _subject.blocks(case.block_dim)
     attempt = dataclasses.replace(_attempted(work), blocks=blocks)

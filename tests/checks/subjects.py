@@ -64,6 +64,11 @@ def refuses(x):
 
 
 @op(UNARY)
+def thrice_in_float32(x):
+    return x * (3 if x.dtype == torch.float32 else 2)
+
+
+@op(UNARY)
 def atomics(x):
     order = torch.randperm(x.shape[1], generator=_state.setdefault("order", torch.Generator()))
     return x.cpu()[:, order].float().sum(-1).to(x.dtype).to(x.device)

@@ -91,7 +91,15 @@ def test_nor_does_one_whose_error_looks_smaller_in_a_coarser_dtype(cpu):
     assert checks(cpu, suite, "order", "default") == {"accuracy"}
 
 
-def test_nor_does_one_that_loses_precision_in_a_new_order_each_time(cpu):
+def test_a_call_that_is_wrong_alone_is_not_put_down_to_the_one_before(cpu):
+    text = 'reference = "subjects:twice"\nargs.x = "*S"\nsweep.dtype = ["float16", "float32"]'
+    results = cpu.results(cpu.suite("subjects::thrice_in_float32", text), "order", "smoke")
+    (error,) = next(one for one in results if one.dtype == "float16").errors
+    assert (error.check, error.cause) == ("accuracy", "wrong values")
+    assert " on (float32, " in error.message
+
+
+def test_precision_lost_in_a_new_order_each_time_is_one_cause(cpu):
     text = 'reference = "subjects:row_sum"\nargs.x = "M N"\nsweep.dtype = "half"\n'
     text += 'sweep.M = [64]\nsweep.N = [512]\nsweep.values = ["tiny"]\nsweep.block_dim = [1, 8]'
     results = cpu.results(cpu.suite("subjects::sums_in_half", text), level="smoke")
