@@ -280,5 +280,5 @@ class _Rule:
         skipped = skipped & result.isnan()
         shadows.skipped |= bool(skipped.any())
         shadows.divides_zeros |= bool(free.any())
-        result.masked_fill_(skipped, -math.inf if self._name in ADDITIONS else 0)
+        result.masked_fill_(skipped, -math.inf if self._shifts else 0)
         variance.masked_fill_(free, math.inf)

@@ -28,9 +28,9 @@ def softmax(shadows: Shadows, step: Step) -> Tensor:
     for block in blocks(spread.shape[:-1], max(BLOCK // width, 1)):
         scores, weights = rows(step.first)[block].double(), rows(result)[block]
         peak = scores.amax(-1, keepdim=True)
-        hidden = masked = peak < -(eps**-2)  # all of the row lies under a mask, as padding does
-        if hidden.any() and (masked := hidden & (scores == -math.inf).any(-1, True)).any():
-            # With no term at all, it is 0/0.
+        hidden = peak < -(eps**-2)  # all of the row lies under a mask, as padding does
+        masked = hidden & (scores == -math.inf).any(-1, True) if hidden.any() else hidden
+        if masked.any():  # with no term at all, it is 0/0
             weights.masked_fill_(masked, 0)
             shadows.divides_zeros = True
         if not peak.isfinite().all():
