@@ -13,9 +13,9 @@ import numpy as np
 import ruptures
 from asv.step_detect import detect_regressions, detect_steps
 
-from opharness.history.digest import POINT, SeriesKey
-from opharness.history.policy import assess
-from opharness.history.timeline import Series
+from opharness.history.detection.policy import assess
+from opharness.history.detection.timeline import Series
+from opharness.history.store.digest import POINT, SeriesKey
 
 NIGHTS = 60
 SMALLEST_STEP = 0.03  # that the peers are asked to report, as opharness does at its default

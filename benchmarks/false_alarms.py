@@ -17,8 +17,8 @@ import torch
 from honest_kernels import ATEN, INDEPENDENT, Kernel
 from llm_kernels import FAULTY, SOUND
 
-from opharness.checks.values import draw
 from opharness.compare import compare_all, expect, flatten
+from opharness.inputs.values import draw
 from opharness.ops.schema import OpInfo
 from opharness.results import Finding
 from opharness.suite.case import TensorSpec

@@ -10,8 +10,9 @@ from pathlib import Path
 from opharness import suite as suites
 from opharness.cache import section
 from opharness.device.faults import DeviceFault, ProcessLost
-from opharness.runner.cases import Runner
-from opharness.runner.project import Options, Project
+from opharness.device.protocol import job
+from opharness.runner.case_runner import CaseRunner
+from opharness.runner.project import JOBS, Options, Project
 
 sys.path.insert(0, str(Path(__file__).with_name("zoo")))
 from catalogue import specimens, write_project
@@ -22,7 +23,7 @@ PEERS = {"assertRtolEqual": "vendor", "six shapes": "careful", "opcheck": "opche
 def by_opharness(project, suite):
     """The first failure of a default sweep, or None. Each op starts in fresh processes."""
     project.supervisor.replace()
-    runner = Runner(project)
+    runner = CaseRunner(project)
     for case in suites.cases(suite):
         if case.kind == "correctness" and (result := runner.run(suite, case)).outcome == "failed":
             error = result.errors[0]
@@ -37,7 +38,7 @@ def by_peer(project, suite, peer):
     # A failure is confirmed in a fresh process: an earlier op's stray write may have caused it.
     for _ in range(2):
         try:
-            verdict = project.supervisor.call("peers:verdict", peer, suite, limit_s=suite.timeout)
+            verdict = project.supervisor.call(job(JOBS.verdict, peer, suite), limit_s=suite.timeout)
         except (ProcessLost, DeviceFault) as error:
             verdict = str(error)
         if verdict is None:
@@ -71,6 +72,7 @@ def main():
 
     row("", columns)
     with Project(root, Options(device=args.device, seed=args.seed)) as project:
+        project.jobs = "peers:PeerJobs"
         paths = [one.path(root, twin) for one in chosen for twin in (False, True)]
         paths = paths[::2] if args.no_twins else paths
         bound = {path: project.suite(path) for path in paths}

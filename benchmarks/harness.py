@@ -9,9 +9,8 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import get_args
 
-from opharness.suite.case import Focus
+from opharness.check_table import Check
 
 OPS = """
 import ctypes, torch
@@ -83,7 +82,7 @@ SWEEP = (
 )
 CRASH = 'op = "bench::crash"\n[args]\nx = "N"\n[sweep]\ndtype = ["float32"]\nN = { max = 64 }\n'
 SIX_DTYPES = '["float16", "bfloat16", "float32", "int16", "int32", "int64"]'
-OTHER_CHECKS = ["memory", *(focus for focus in get_args(Focus) if focus != "accuracy")]
+OTHER_CHECKS = [Check.MEMORY, *(one for one in Check if one.spec.module and one != Check.ACCURACY)]
 ACCURACY_ALONE = "[checks]\n" + "".join(f"{name} = false\n" for name in OTHER_CHECKS)
 
 

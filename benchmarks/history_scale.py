@@ -18,8 +18,9 @@ from pathlib import Path
 import numpy as np
 
 from opharness.history import find_run, judge
-from opharness.history.index import read_index
-from opharness.history.records import RESULTS, RunInfo, run_folders, run_id, store_run
+from opharness.history.store.index import read_index
+from opharness.history.store.records import RESULTS, RunInfo, run_folders, run_id, store_run
+from opharness.history.store.result_lines import to_record
 from opharness.results import DeviceInfo, Result, Timing
 
 CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 96 << 20, 32 << 30, (("cann", "8.2"),))
@@ -57,7 +58,7 @@ def _template(number):
         timing=Timing(1, 1, 1, 30, bytes_moved=6 * size),
     )
     varying = ("card", "time_us", "low_us", "high_us")
-    record = result.to_record()
+    record = to_record(result)
     return json.dumps({k: v for k, v in record.items() if k not in varying and v is not None})[:-1]
 
 

@@ -6,18 +6,18 @@ Each side runs in a fresh device process on `cpu`, so that its peak memory is it
 import argparse
 import re
 import shutil
+import sys
 import tempfile
 import time
 from pathlib import Path
 
 from opharness import suite as suites
-from opharness.runner.cases import Runner
-from opharness.runner.project import Options, Project
+from opharness.device.protocol import job
+from opharness.runner.case_runner import CaseRunner
+from opharness.runner.project import JOBS, Options, Project
 
 OPS = """
-import time, torch
-from opharness.checks.trial import Trial
-from opharness.compare.reference import Reference
+import torch
 
 def add(x, y):
     return x + y
@@ -59,15 +59,22 @@ for function in (add, softmax, swiglu, rms_norm, rope, quantise):
     returns = "(Tensor, Tensor)" if function is quantise else "Tensor"
     library.define(f"{function.__name__}({', '.join('Tensor ' + n for n in names)}) -> {returns}")
     library.impl(function.__name__, by_rows(function), "CPU")
+"""
+MEASURING = """
+import time, torch
+from opharness.checks.calling.trial import Trial
+from opharness.compare.reference_runs import Reference
+from opharness.runner.jobs import Jobs
 
-def status(device):
-    return open("/proc/self/status").read()
+class Measuring(Jobs):
+    def status(self):
+        return open("/proc/self/status").read()
 
-def once_in_float64(device, suite, case):
-    trial = Trial.of(suite, case, 0)
-    started = time.perf_counter()
-    Reference(trial.reference, trial.inputs).run(torch.float64)
-    return time.perf_counter() - started
+    def once_in_float64(self, suite, case):
+        trial = Trial.of(suite, case, 0)
+        started = time.perf_counter()
+        Reference(trial.reference, trial.inputs).run(torch.float64)
+        return time.perf_counter() - started
 """
 TURN = '{ shape = "M N/2", range = [-1, 1] }'
 ARGUMENTS = {
@@ -81,7 +88,7 @@ ARGUMENTS = {
 
 
 def megabytes(project: Project, field: str) -> float:
-    return int(re.findall(rf"{field}:\s*(\d+)", project.supervisor.call("ops:status"))[0]) / 1024
+    return int(re.findall(rf"{field}:\s*(\d+)", project.call(job(JOBS.status)))[0]) / 1024
 
 
 def main() -> None:
@@ -93,9 +100,12 @@ def main() -> None:
     root = Path(tempfile.mkdtemp())
     (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops"]\n')
     (root / "ops.py").write_text(OPS)
+    (root / "measuring.py").write_text(MEASURING)
+    sys.path.append(str(root))
 
     print(f"{'':10} {'float64 run':>18} {'whole case':>18} {'time':>6} {'memory':>7}")
     with Project(root, Options(device="cpu")) as project:
+        project.jobs = "measuring:Measuring"
         for name in options.ops:
             (path := root / f"{name}.toml").write_text(
                 f'op = "large::{name}"\nreference = "ops:{name}"\nargs = {{ {ARGUMENTS[name]} }}\n'
@@ -106,12 +116,12 @@ def main() -> None:
 
             project.supervisor.replace()
             idle = megabytes(project, "VmRSS")
-            seconds = project.supervisor.call("ops:once_in_float64", suite, case)
+            seconds = project.call(job(JOBS.once_in_float64, suite, case))
             theirs = seconds, megabytes(project, "VmHWM") - idle
 
             project.supervisor.replace()
             idle, started = megabytes(project, "VmRSS"), time.perf_counter()
-            result = Runner(project).run(suite, case)
+            result = CaseRunner(project).run(suite, case)
             ours = time.perf_counter() - started, megabytes(project, "VmHWM") - idle
             assert result.outcome == "passed", result.findings
 

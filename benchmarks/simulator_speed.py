@@ -9,10 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import opharness
-from opharness import build, simulator
+from opharness import simulator
+from opharness.build.cmake_folder import build_folder
+from opharness.machine.target import Target
 
 SAMPLE = Path(opharness.__file__).with_name("samples") / "cpp_extension"
-TARGET = build.Target("sim")
+TARGET = Target("sim")
 
 
 def median_seconds(
@@ -71,7 +73,7 @@ def time_rebuilds(project: Path) -> None:
         with kernel.open("a") as file:
             file.write(f"static_assert({time.time_ns()} > 0);\n")
         start = time.perf_counter()
-        build.build_folder(project, TARGET)
+        build_folder(project, TARGET)
         print(f"{'rebuild ' + kernel.name:<36}{time.perf_counter() - start:>9.2f} s{'5 s':>26}")
 
 
@@ -86,7 +88,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         project = Path(shutil.copytree(SAMPLE, Path(folder, SAMPLE.name)))
-        for library in build.build_folder(project, TARGET).libraries:
+        for library in build_folder(project, TARGET).libraries:
             torch.ops.load_library(library)
         time_kernels(options.repeats, time.process_time if options.cpu_time else time.perf_counter)
         time_rebuilds(project)

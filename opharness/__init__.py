@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from opharness.compare.assert_close import assert_close
-    from opharness.history.frame import load_history
-    from opharness.timing.public import measure
+    from opharness.history.dataframe import load_history
+    from opharness.timing.measure import measure
 
 __all__ = ["assert_close", "load_history", "measure"]
 
 # Every pytest run on the machine imports this package, so torch and pandas wait until asked for.
 _HOMES = {
     "assert_close": "opharness.compare.assert_close",
-    "load_history": "opharness.history.frame",
-    "measure": "opharness.timing.public",
+    "load_history": "opharness.history.dataframe",
+    "measure": "opharness.timing.measure",
 }
 
 

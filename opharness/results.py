@@ -1,13 +1,39 @@
 """The values that pass from a run to its record. Nothing here needs torch or pytest."""
 
-from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from opharness.check_table import Check, Keyword
 
 Kind = Literal["correctness", "benchmark"]
 Outcome = Literal["passed", "failed", "unsupported", "xfailed", "skipped", "not_run"]
 Severity = Literal["error", "warning"]
 BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
 Clock = Literal["device", "model", "wall"]
+DeviceKind = Literal["npu", "sim", "cuda", "cpu"]
+
+
+class Label(Keyword):
+    """The details of a finding that code looks for. Any other label is only shown."""
+
+    WHERE = "where"
+    WORST = "worst"
+    HINT = "hint"
+    SMALLEST = "smallest"
+    RERUN = "rerun"
+    SCRIPT = "script"
+
+
+class Cause(Keyword):
+    """The causes that code looks for. Any other only groups failures."""
+
+    NEVER_WRITTEN = "never written"
+    NOT_FINITE = "NaN or infinity"
+    OUTPUT_COUNT = "number of outputs"
+    MISSING_OUTPUT = "missing output"
+    SHAPE = "shape"
+    DTYPE = "dtype"
+    ZEROS_EXPECTED = "zeros are expected"
 
 
 @dataclass(frozen=True)
@@ -20,13 +46,18 @@ class WrongMap:
 
 @dataclass(frozen=True)
 class Finding:
-    check: str
+    check: Check
     severity: Severity
     message: str  # one line that reads on from the op's name: "is wrong in 8 of 1,000 elements"
     cause: str = ""  # free of numbers; an op's failures with one check and cause read as one
-    details: tuple[tuple[str, str], ...] = ()  # (label, text): where, worst, hint, rerun...
+    details: tuple[tuple[str, str], ...] = ()  # (label, text)
     wrong_map: WrongMap | None = None
     separate: bool = False  # an error that does not just follow from the result's first
+
+    def with_hint(self, hint: str) -> "Finding":
+        """In place of any that it has. An empty hint is none."""
+        others = tuple(detail for detail in self.details if detail[0] != Label.HINT)
+        return replace(self, details=(*others, (Label.HINT, hint)) if hint else others)
 
 
 @dataclass(frozen=True)
@@ -75,24 +106,10 @@ class Result:
     def errors(self) -> tuple[Finding, ...]:
         return tuple(finding for finding in self.findings if finding.severity == "error")
 
-    def to_record(self) -> dict[str, Any]:
-        """One line of results.jsonl, in builtin types, with the timing's fields at the top."""
-        record: dict[str, Any] = _plain(self)
-        return record | (record.pop("timing") or {"time_us": None})
-
-    @staticmethod
-    def from_record(record: dict[str, Any]) -> "Result":
-        timed = record.get("time_us") is not None
-        nested: dict[str, Any] = {
-            "findings": tuple(_finding(finding) for finding in record.get("findings", ())),
-            "timing": Timing(**_known(Timing, record)) if timed else None,
-        }
-        return Result(**_known(Result, record) | nested)
-
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    kind: Literal["npu", "sim", "cuda", "cpu"]
+    kind: DeviceKind
     name: str  # "Ascend910B4", "simulated Ascend910B4", "cpu"; part of a series' key
     clock: Clock
     cube_cores: int
@@ -104,26 +121,3 @@ class DeviceInfo:
     @property
     def simulated(self) -> bool:
         return self.kind == "sim"
-
-
-def _plain(value: Any) -> Any:
-    if value is None or type(value) in (str, int, float, bool):
-        return value
-    if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
-    if is_dataclass(value):
-        return {name: _plain(item) for name, item in vars(value).items()}
-    return value.item()  # a numpy scalar, which would abort an xdist run
-
-
-def _known(cls: type, record: dict[str, Any]) -> dict[str, Any]:
-    return {field.name: record[field.name] for field in fields(cls) if field.name in record}
-
-
-def _finding(record: dict[str, Any]) -> Finding:
-    grid = record.get("wrong_map")
-    nested: dict[str, Any] = {
-        "details": tuple(map(tuple, record.get("details", ()))),
-        "wrong_map": grid and WrongMap(tuple(grid["shape"]), tuple(map(tuple, grid["cells"]))),
-    }
-    return Finding(**_known(Finding, record) | nested)

@@ -2,12 +2,14 @@
 
 import torch
 
-from opharness.checks.inputs import make_inputs, to_device
 from opharness.compare import flatten
+from opharness.inputs.arguments import make_inputs
+from opharness.inputs.placement import place
 from opharness.ops import references
 from opharness.ops.discovery import overload
-from opharness.suite.assembly import Assembler, Purpose
-from opharness.suite.plan import plan_for
+from opharness.runner.jobs import Jobs
+from opharness.suite.sweep.assembly import Assembler, Purpose
+from opharness.suite.sweep.size_plan import plan_for
 
 VENDORS_SHAPE = (8, 2048)
 SIX_SHAPES = ((8, 2048), (1, 1), (3, 17), (64, 128), (127, 1000), (512, 512))
@@ -37,21 +39,22 @@ def careful(device, suite):
 def opcheck(device, suite):
     """torch.library.opcheck, with those of its tests that the op's registrations allow."""
     case = _case(suite, suite.space.dtypes[0], SIX_SHAPES[3])
-    arguments = to_device(case, make_inputs(suite, case, 0), device)
+    arguments = place(case, make_inputs(suite, case, 0), device.torch_device).values
     tests = ["test_schema", *["test_faketensor"] * suite.op.has_meta]
     if suite.op.has_backward:
         arguments = _each_float(arguments, torch.Tensor.requires_grad_)
     torch.library.opcheck(overload(suite.op.name), tuple(arguments.values()), test_utils=tests)
 
 
-def verdict(device, peer, suite):
-    """Why the peer's test fails, or None."""
-    torch.manual_seed(0)
-    try:
-        globals()[peer](device, suite)
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
-    return None
+class PeerJobs(Jobs):
+    def verdict(self, peer, suite):
+        """Why the peer's test fails, or None."""
+        torch.manual_seed(0)
+        try:
+            globals()[peer](self.device, suite)
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+        return None
 
 
 def _case(suite, dtype, shape):
@@ -76,7 +79,7 @@ def _each_float(arguments, change):
 
 
 def _outputs(device, suite, case, inputs):
-    arguments = to_device(case, inputs, device)
+    arguments = place(case, inputs, device.torch_device).values
     actual = flatten(overload(suite.op.name)(*arguments.values()))
     wide = _each_float(inputs, lambda tensor: tensor.to(torch.float32, copy=True))
     expected = flatten(references.resolve(suite.reference, suite.op)(**wide))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import opharness
 from opharness import simulator
-from opharness.build import cann, stack
-from opharness.build.target import Target
 from opharness.cache import tools
 from opharness.errors import UserError
+from opharness.machine import cann, torch_install
+from opharness.machine.target import Target
 
 _FLAG_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS")
 
@@ -32,13 +32,13 @@ class Configuration:
 
 
 def configuration(target: Target) -> Configuration:
-    torch = stack.check_torch(target)
+    torch = torch_install.check_torch(target)
     headers = [Path(opharness.__file__).with_name("include")]
     versions = [torch.version, *tools.compiler()]
     environment = dict(os.environ)
     definitions = {
         "TORCH_PATH": str(torch.folder),
-        "GLIBCXX_USE_CXX11_ABI": str(int(stack.uses_cxx11_abi(torch))),
+        "GLIBCXX_USE_CXX11_ABI": str(int(torch_install.uses_cxx11_abi(torch))),
         "CMAKE_PREFIX_PATH": str(torch.folder / "share/cmake"),
         "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_CXX_FLAGS_DEBUG": "-g1",  # enough for a backtrace; all of ATen's types are slow
@@ -46,7 +46,7 @@ def configuration(target: Target) -> Configuration:
         "CMAKE_POLICY_VERSION_MINIMUM": "3.5",  # or CMake 4 refuses older projects
         **{f"{name}_EXECUTABLE": sys.executable for name in ("Python", "Python3", "PYTHON")},
     }
-    if target.uses_cann and (torch_npu := stack.find_package("torch_npu")):
+    if target.uses_cann and (torch_npu := torch_install.find_package("torch_npu")):
         if target.kind == "sim":
             environment |= simulator.environment(target.sim)
             home, chip = Path(environment["ASCEND_HOME_PATH"]), target.sim.chip

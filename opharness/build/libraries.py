@@ -7,10 +7,11 @@ import mmap
 from collections.abc import Iterable
 from pathlib import Path
 
-from opharness.build.target import Kind, Target
 from opharness.errors import UserError
+from opharness.machine.target import Target
+from opharness.results import DeviceKind
 
-_SIGNS: dict[Kind, tuple[bytes, ...]] = {
+_SIGNS: dict[DeviceKind, tuple[bytes, ...]] = {
     "npu": (b"\0.ascend.kernel.", b"\0.aicore_binary"),  # the sections that hold device code
     "sim": (b"libascendc_core.so\0", b"\0_ZN3sim6launch"),  # what it needs from the simulator
 }
@@ -37,7 +38,7 @@ def check_libraries(paths: Iterable[Path], target: Target) -> None:
             check_library(path, target)
 
 
-def _built_for(path: Path) -> Kind | None:
+def _built_for(path: Path) -> DeviceKind | None:
     try:
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as content:
             for kind, signs in _SIGNS.items():

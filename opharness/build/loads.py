@@ -6,10 +6,10 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from opharness.build.cmake_folder import build_folder
 from opharness.build.libraries import check_libraries, check_library
-from opharness.build.project import build_folder
-from opharness.build.target import Target
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 _LIBRARY = re.compile(r"\.so(\.\d+)*$")
 

@@ -1,12 +1,13 @@
 """The ordinary case: one call, held to the reference, and then to itself."""
 
-from opharness.checks import block_dims, memory
-from opharness.checks.examination import Examination
+from opharness.checks import block_dim_agreement
+from opharness.checks.calling.examination import Examination
+from opharness.checks.memory import poisoned_calls
 
 
 def check(exam: Examination) -> None:
-    standard = block_dims.standard_answer(exam)
+    standard = block_dim_agreement.standard_answer(exam)
     call = exam.call().off_device()
     exam.heap.breaches()  # which gives the freed memory back, before the reference needs its own
-    memory.check(exam, call, exam.judge(call))
-    block_dims.check(exam, call, standard)
+    poisoned_calls.check(exam, call, exam.judge(call))
+    block_dim_agreement.check(exam, call, standard)

@@ -6,16 +6,22 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from opharness.checks import bounds
-from opharness.checks.call import Call
-from opharness.checks.derivative import Gradients, backward, expected_gradients, random_weights
-from opharness.checks.examination import Examination
-from opharness.checks.poison import POISON
-from opharness.checks.views import Placed, Upload, copy_to
+from opharness.check_table import Check
+from opharness.checks.calling.call import Call
+from opharness.checks.calling.examination import Examination
+from opharness.checks.memory import bounds
+from opharness.checks.reference_gradients import (
+    Gradients,
+    backward,
+    expected_gradients,
+    random_weights,
+)
 from opharness.compare import Context, Expected, compare, differing, flatten
 from opharness.compare.standards.auto import Auto
 from opharness.device.faults import Refusal, Skip
-from opharness.results import Finding
+from opharness.inputs.placement import Placed, Upload, copy_to
+from opharness.inputs.poison import POISON
+from opharness.results import Finding, Label
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ def _of_op(
         if sent is not None and kept is not None and differing(kept.cpu(), sent) is not None:
             message = "has a backward that overwrites the incoming gradient"
             hint = "other nodes of the graph may share that tensor; write to a new one"
-            exam.report([Finding("gradients", "error", message, message, (("hint", hint),))])
+            exam.fail(message, hint)
     used = [
         weight if result is not None and result.requires_grad else None
         for weight, result in zip(weights, results, strict=True)
@@ -108,12 +114,14 @@ def _compare(
     name: str, actual: Tensor | None, expected: Expected, when: str, standard: Auto
 ) -> Iterator[Finding]:
     given = torch.zeros(expected.shape, dtype=expected.dtype) if actual is None else actual
-    context = Context("gradients", bias=False, standard=standard)
+    context = Context(Check.GRADIENTS, bias=False, standard=standard)
     for error in compare(given, expected, None, context).errors:
         if actual is None:
             hint = f"return one from the backward, or detach {name} in the reference"
             message = f"gives no gradient for {name}, though the result depends on it"
-            yield Finding("gradients", "error", message, f"none for {name}", (("hint", hint),))
+            yield Finding(
+                Check.GRADIENTS, "error", message, f"none for {name}", ((Label.HINT, hint),)
+            )
         else:
             message = f"has a gradient for {name} that {error.message}{when}"
             yield replace(error, message=message, cause=f"wrong for {name}{when}")

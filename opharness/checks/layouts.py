@@ -4,10 +4,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, cast
 
-from opharness.checks import memory
-from opharness.checks.call import Call
-from opharness.checks.examination import Circumstance, Examination
-from opharness.checks.trial import Outputs
+from opharness.check_table import Check
+from opharness.checks.calling.call import Call
+from opharness.checks.calling.examination import Circumstance, Examination
+from opharness.checks.calling.trial import Outputs
+from opharness.checks.memory import poisoned_calls
 from opharness.device.faults import Refusal
 from opharness.results import Finding
 from opharness.suite.case import Case, Layout, TensorList, TensorSpec
@@ -18,8 +19,8 @@ _OUTER = "dense rows or pages need not lie end to end; step by {0}'s outermost s
 
 
 def check(exam: Examination) -> None:
-    assert exam.case.twist is not None
-    name, layout = exam.case.twist.argument, cast(Layout, exam.case.twist.kind)
+    assert exam.case.variation is not None
+    name, layout = exam.case.variation.argument, cast(Layout, exam.case.variation.kind)
     try:
         call = exam.call()
     except Refusal:
@@ -28,7 +29,7 @@ def check(exam: Examination) -> None:
     vouched = exam.trial.expected is not None and exam.judge(call, quietly=True)
     if not vouched and not _as_if_plain(exam, call, _circumstance(name, layout)):
         return
-    memory.check(exam, call, right=True)
+    poisoned_calls.check(exam, call, right=True)
     _together(exam, name, layout, call.outputs)
 
 
@@ -70,7 +71,7 @@ def _together(exam: Examination, name: str, layout: Layout, model: Outputs | Non
         if found and not any(faults([one], model) for one in names[1:]):
             when = f"when {which} is a {layout} view"
             hint = "equal strides do not make tensors contiguous; the output must follow them too"
-            blame = Circumstance("layouts", when, "ignores equal strides", hint)
+            blame = Circumstance(Check.LAYOUTS, when, "ignores equal strides", hint)
             return exam.report(map(blame.explain, found))
 
 
@@ -95,4 +96,4 @@ def _circumstance(name: str, layout: Layout) -> Circumstance:
     when = f"when {name} is {'an' if layout[0] in 'eo' else 'a'} {layout} view"
     what = "offset" if layout == "offset" else "strides"
     hint = {"offset": _OFFSET, "padded": _OUTER}.get(layout, _STRIDES)
-    return Circumstance("layouts", when, f"ignores the {what} of {name}", hint.format(name))
+    return Circumstance(Check.LAYOUTS, when, f"ignores the {what} of {name}", hint.format(name))

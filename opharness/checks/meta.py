@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 import torch
 
-from opharness.checks.call import Call
-from opharness.checks.examination import Examination
+from opharness.check_table import Check
+from opharness.checks.calling.call import Call
+from opharness.checks.calling.examination import Examination
 from opharness.compare import flatten
 from opharness.device.faults import Refusal, Skip
-from opharness.results import Finding, Severity
+from opharness.results import Cause, Finding, Label, Severity
 
-_HINT = ("hint", "torch.compile plans memory by the Meta kernel; make it follow the real one")
-_FORM = ("shape", "dtype", "number of outputs", "missing output")
+_HINT = (Label.HINT, "torch.compile plans memory by the Meta kernel; make it follow the real one")
+_FORM = (Cause.SHAPE, Cause.DTYPE, Cause.OUTPUT_COUNT, Cause.MISSING_OUTPUT)
 # How torch words the refusals that are no fault of the op's.
 _NEEDS_VALUES = ("data-dependent", "get_ctx", "cannot be called on meta", "out of meta tensor")
 
@@ -19,7 +20,7 @@ _NEEDS_VALUES = ("data-dependent", "get_ctx", "cannot be called on meta", "out o
 def check(exam: Examination) -> None:
     if (call := exam.plain_call()) is None:
         return
-    if any(("accuracy", cause) in exam.errors for cause in _FORM):
+    if any((Check.ACCURACY, cause) in exam.errors for cause in _FORM):
         return  # the real kernel is the one that is wrong
     arguments = exam.outline()
     try:
@@ -47,7 +48,7 @@ def _differences(predicted: list[torch.Tensor | None], call: Call) -> Iterator[F
             yield _finding(f"gives {name} the dtype {meta.dtype}, not {real.dtype}", "dtype")
         elif real.numel() and _steps(meta) != _steps(real):
             # Where an input is a view, torch.compile is free to pass a dense copy instead.
-            views = any(placed.geometry for placed in call.arguments.tensors)
+            views = any(placed.view for placed in call.arguments.tensors)
             strides = f"gives {name} the strides {meta.stride()}, not {real.stride()}"
             yield _finding(strides, "strides", "warning" if views else "error")
 
@@ -57,4 +58,4 @@ def _steps(tensor: torch.Tensor) -> list[int]:
 
 
 def _finding(what: str, cause: str, severity: Severity = "error") -> Finding:
-    return Finding("meta", severity, f"has a Meta kernel that {what}", cause, (_HINT,))
+    return Finding(Check.META, severity, f"has a Meta kernel that {what}", cause, (_HINT,))

@@ -5,30 +5,31 @@ from dataclasses import replace
 
 import torch
 
-from opharness.checks.call import Call
-from opharness.checks.examination import Circumstance, Examination
-from opharness.checks.suspect import Suspect
-from opharness.checks.trial import Trial
-from opharness.checks.views import Arguments
-from opharness.checks.worsening import WORSE
+from opharness.check_table import Check
+from opharness.checks.calling.already_wrong import WORSE
+from opharness.checks.calling.call import Call
+from opharness.checks.calling.examination import Circumstance, Examination
+from opharness.checks.calling.suspect import Suspect
+from opharness.checks.calling.trial import Trial
 from opharness.device.faults import Refusal
+from opharness.inputs.placement import Arguments
 from opharness.suite import Case, describe
 
 _KEY = "a cached tiling or buffer is reused where it does not fit; widen the cache's key"
 _NEW_VALUES = Circumstance(
-    "order",
+    Check.ORDER,
     "when the same tensors come again with new values",
     "keeps values from an earlier call",
     "something is cached by address or by shape, and neither says what a tensor holds",
 )
 _NEW_TENSORS = Circumstance(
-    "order",
+    Check.ORDER,
     "when new tensors of the same shapes follow",
     "keeps values or addresses from an earlier call",
     "a cached plan or buffer still holds an earlier call's addresses or data",
 )
 _ONE_TENSOR = Circumstance(
-    "order",
+    Check.ORDER,
     "when one tensor is passed as two arguments",
     "assumes distinct arguments",
     "arguments may share memory; use none as scratch space",
@@ -50,7 +51,7 @@ def _a_b_a(exam: Examination, first: Call, neighbour: Case) -> bool:
         when = (
             f"on ({describe(exam.suite, case)}) after a call on ({describe(exam.suite, previous)})"
         )
-        return Circumstance("order", when, "depends on the call before", _KEY)
+        return Circumstance(Check.ORDER, when, "depends on the call before", _KEY)
 
     trial = Trial.of(exam.suite, neighbour, exam.seed)
     try:
@@ -120,7 +121,7 @@ def _shared_argument(exam: Examination, first: Call) -> None:
     ]
     read = [name for name in read if specs.get(name) is not None]
     pairs = [(a, b) for at, a in enumerate(read) for b in read[:at] if specs[a] == specs[b]]
-    scribbles = any(check == "memory" for check, _ in exam.errors)  # which this would only repeat
+    scribbles = exam.found(Check.MEMORY)  # which this would only repeat
     if not pairs or exam.suite.inputs is not None or exam.failed or scribbles:
         return
     copy, original = pairs[0]

@@ -2,9 +2,10 @@
 
 import time
 
-from opharness.checks import agreement
-from opharness.checks.examination import Examination
-from opharness.results import Finding
+from opharness.check_table import Check
+from opharness.checks.calling import same_answer
+from opharness.checks.calling.examination import Examination
+from opharness.results import Finding, Label
 
 CALLS = 150  # a fault in 5% of calls escapes them once in 2,000 runs
 _BUDGET_S = 30.0
@@ -17,18 +18,20 @@ def check(exam: Examination) -> None:
     unsteady = 0
     for number in range(2, CALLS + 1):
         call = exam.call()
-        if not agreement.identical(call.outputs, first.outputs):
+        if not same_answer.identical(call.outputs, first.outputs):
             unsteady += 1
             exam.holds(call, first.outputs, exam.on_call(number))
         if exam.failed:
             return
         if time.monotonic() > deadline and number < CALLS:
             message = f"is too slow for {CALLS} repeats in {_BUDGET_S:g} s, and had {number}"
-            exam.report([Finding("repeats", "warning", message, "cut short")])
+            exam.report([Finding(Check.REPEATS, "warning", message, "cut short")])
             break
     if unsteady and not (exam.suite.nondeterministic or exam.inaccurate):
         message = (
             f"gives other bits than at first, within tolerance, in {unsteady} of {number} calls"
         )
         hint = "if that is meant, as with atomics, set nondeterministic = true in the suite"
-        exam.report([Finding("repeats", "warning", message, "unsteady bits", (("hint", hint),))])
+        exam.report(
+            [Finding(Check.REPEATS, "warning", message, "unsteady bits", ((Label.HINT, hint),))]
+        )

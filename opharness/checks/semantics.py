@@ -2,10 +2,11 @@
 
 import torch
 
-from opharness.checks import memory
-from opharness.checks.call import Call
-from opharness.checks.examination import Circumstance, Examination
-from opharness.checks.trial import Trial
+from opharness.check_table import Check
+from opharness.checks.calling.call import Call
+from opharness.checks.calling.examination import Circumstance, Examination
+from opharness.checks.calling.trial import Trial
+from opharness.checks.memory import poisoned_calls
 
 
 def check(exam: Examination) -> None:
@@ -13,7 +14,7 @@ def check(exam: Examination) -> None:
     right = exam.judge(call, quietly=True)
     if not right:
         _blame(exam, call)
-    memory.check(exam, call, right)
+    poisoned_calls.check(exam, call, right)
 
 
 def _blame(exam: Examination, call: Call) -> None:
@@ -30,27 +31,27 @@ def _blame(exam: Examination, call: Call) -> None:
 
 def _spelled_out(exam: Examination) -> tuple[Trial, bool]:
     """The inputs in one shape and one of the suite's dtypes, and whether the answer is the same."""
-    twist, space, inputs = exam.case.twist, exam.suite.space, exam.trial.inputs
-    assert twist is not None
+    variation, space, inputs = exam.case.variation, exam.suite.space, exam.trial.inputs
+    assert variation is not None
     name, own = exam.case.dtype, getattr(torch, exam.case.dtype)
-    if twist.kind != "cast":
-        forms = next(one.forms for one in space.tensors if one.name == twist.argument)
+    if variation.kind != "cast":
+        forms = next(one.forms for one in space.tensors if one.name == variation.argument)
         peers = (inputs[one.name] for one in space.tensors if one.forms == forms)
         shape = torch.broadcast_shapes(*(one.shape for one in peers if torch.is_tensor(one)))
-        whole = inputs[twist.argument].expand(shape).contiguous()
-        return Trial(exam.suite, name, inputs | {twist.argument: whole}), True
-    promoted = str(torch.promote_types(own, getattr(torch, twist.dtype))).removeprefix("torch.")
+        whole = inputs[variation.argument].expand(shape).contiguous()
+        return Trial(exam.suite, name, inputs | {variation.argument: whole}), True
+    promoted = str(torch.promote_types(own, getattr(torch, variation.dtype))).removeprefix("torch.")
     name = promoted if promoted in space.dtypes else name
     cast = {
         key: value.to(getattr(torch, name))
         for key, value in inputs.items()
-        if torch.is_tensor(value) and (key == twist.argument or value.dtype == own)
+        if torch.is_tensor(value) and (key == variation.argument or value.dtype == own)
     }
     return Trial(exam.suite, name, inputs | cast), name == promoted
 
 
 def _circumstance(exam: Examination) -> Circumstance:
-    kind = exam.case.twist and exam.case.twist.kind
+    kind = exam.case.variation and exam.case.variation.kind
     if kind == "cast":
         when, rule = "when its arguments differ in dtype", "type promotion"
     elif kind == "scalar":
@@ -58,4 +59,4 @@ def _circumstance(exam: Examination) -> Circumstance:
     else:
         when, rule = "when its arguments broadcast", "broadcasting"
     hint = f"follow {exam.suite.reference}'s rules for {rule}, or refuse with TORCH_CHECK"
-    return Circumstance("semantics", when, rule, hint)
+    return Circumstance(Check.SEMANTICS, when, rule, hint)

@@ -2,7 +2,7 @@
 
 import argparse
 
-from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.commands.options import add_reports_option, reports_folder
 from opharness.history.slowdowns import accept, microseconds
 
 

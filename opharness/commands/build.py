@@ -3,21 +3,17 @@
 import argparse
 from pathlib import Path
 
-from opharness import build
+from opharness.build.cmake_folder import build_folder
+from opharness.commands.options import add_device_option, project_target
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder with a CMakeLists.txt")
-    parser.add_argument(
-        "--device",
-        choices=("auto", "npu", "sim", "cuda", "cpu"),
-        default="auto",
-        help="auto is the simulator only where there is no sign of a driver or CANN",
-    )
+    add_device_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    built = build.build_folder(args.folder, build.Target.choose(args.device))
+    built = build_folder(args.folder, project_target(args.device))
     for path in built.loads():
         print(path)
     return 0

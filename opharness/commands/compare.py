@@ -4,10 +4,10 @@ import argparse
 from collections import Counter
 from collections.abc import Iterator
 
-from opharness.commands.reports_option import add_reports_option, reports_folder
-from opharness.history import Run, find_run, read_run
-from opharness.history.comparison import Comparison, compare, shift
+from opharness.commands.options import add_reports_option, reports_folder
+from opharness.history import StoredRun, find_run, read_run
 from opharness.history.slowdowns import microseconds
+from opharness.history.two_runs import TwoRuns, compare, shift
 from opharness.history.verdict import counted
 
 
@@ -43,14 +43,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _title(run: Run) -> str:
+def _title(run: StoredRun) -> str:
     info = run.info
     commit = [f"commit {info.commit[:9]}"] if info.commit else []
     versions = [f"{name} {version}" for name, version in info.device.versions]
     return ", ".join([info.id, info.device.name, f"{info.device.clock} clock", *commit, *versions])
 
 
-def _rows(comparison: Comparison, alike: bool) -> Iterator[tuple[str, ...]]:
+def _rows(comparison: TwoRuns, alike: bool) -> Iterator[tuple[str, ...]]:
     """Every timing, and every outcome that changed."""
     for pair in comparison.pairs:
         name, was, now = (pair.after.op, pair.after.case), pair.before.outcome, pair.after.outcome

@@ -6,7 +6,8 @@ import textwrap
 from rich.console import Console
 from rich.text import Text
 
-from opharness import build, doctor
+from opharness import doctor
+from opharness.commands.options import add_device_option, project_target
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 _SUBJECT_WIDTH = 11
@@ -14,19 +15,14 @@ _STATUS_WIDTH = 9
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        choices=("auto", "npu", "sim"),
-        default="auto",
-        help="auto is the simulator only where there is no sign of a driver or CANN",
-    )
+    add_device_option(parser, ("auto", "npu", "sim"))
     parser.add_argument("--no-samples", action="store_true", help="skip building the samples")
 
 
 def run(args: argparse.Namespace) -> int:
     console = Console(soft_wrap=True)
     problems = 0
-    for one in doctor.examine(build.Target.choose(args.device), samples=not args.no_samples):
+    for one in doctor.examine(project_target(args.device), samples=not args.no_samples):
         detail = textwrap.indent(one.detail, " " * (_STATUS_WIDTH + _SUBJECT_WIDTH)).lstrip()
         status = (one.status.ljust(_STATUS_WIDTH), _STYLES[one.status])
         console.print(Text.assemble(status, one.subject.ljust(_SUBJECT_WIDTH), detail))

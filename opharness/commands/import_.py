@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.commands.options import add_reports_option, reports_folder
 from opharness.history import find_run, judge
-from opharness.history.cells import DATE_ORDERS
-from opharness.history.importing import import_paths
-from opharness.history.records import read_info
-from opharness.history.spreadsheet import Dialect
+from opharness.history.importing.csv_cells import DATE_ORDERS
+from opharness.history.importing.csv_table import Dialect
+from opharness.history.importing.paths import import_paths
+from opharness.history.store.records import read_info
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from opharness import build
-from opharness.commands.list import add_device_option, open_project
+from opharness.build.loads import resolve_loads
+from opharness.commands.options import add_device_option
+from opharness.device.protocol import job
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
-from opharness.runner.project import JOBS, Project
-from opharness.scaffold.files import create
+from opharness.project_root import find_root
+from opharness.runner.project import JOBS, Options, Project
+from opharness.scaffold.new_files import create
 from opharness.scaffold.sample import sample_project
 from opharness.scaffold.templates import python_name, reference_text, suite_text
 from opharness.suite import find_reference
-from opharness.suite.document import json_schema
-from opharness.suite.inference import function_spec
+from opharness.suite.reading.document import json_schema
+from opharness.suite.reading.inference import function_spec
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         _report(create(sample_project(Path.cwd())))
         print("Next: pytest --opharness")
     else:
-        with open_project(args) as project:
+        with Project(find_root(Path.cwd()), Options(args.device)) as project:
             _init_op(project, args.op, args.load)
     return 0
 
@@ -62,9 +64,9 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
     reference = find_reference(op, root, settings)
     is_written = reference_path.exists()
     try:
-        signature = project.call(f"{JOBS}:signature", op, reference)
+        signature = project.call(job(JOBS.signature, op, reference))
     except UserError:  # a reference that is unfinished is no reason to stop
-        signature = project.call(f"{JOBS}:signature", op, None)
+        signature = project.call(job(JOBS.signature, op, None))
     if reference is None or not is_written:
         reference = function_spec(reference_path, root, python_name(op.short_name))
     suite = suite_text(op, signature, reference, loads)
@@ -78,14 +80,13 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
 
 
 def _load(project: Project, entries: Sequence[str]) -> None:
-    project.supervisor.load(build.resolve_loads(entries, project.root, project.target))
+    project.supervisor.load(resolve_loads(entries, project.root, project.target))
 
 
 def _find(project: Project, name: str) -> OpInfo:
     """A bare name may be in any namespace, if only one of the user's ops has it."""
-    matches = [op for op in project.call(f"{JOBS}:discover", ()) if op.short_name == name]
-    found: OpInfo = matches[0] if len(matches) == 1 else project.describe(name)
-    return found
+    matches = [op for op in project.call(job(JOBS.discover, ())) if op.short_name == name]
+    return matches[0] if len(matches) == 1 else project.describe(name)
 
 
 def _load_for(project: Project, name: str) -> tuple[str, ...]:

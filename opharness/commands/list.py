@@ -5,14 +5,13 @@ import json
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import get_args
 
-from opharness.device.choice import DeviceName
+from opharness.commands.options import add_device_option
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
+from opharness.project_root import find_root
 from opharness.runner.project import Options, Project
 from opharness.suite import Suite
-from opharness.suite.settings import find_root
 
 
 @dataclass(frozen=True)
@@ -31,19 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_device_option(parser)
 
 
-def add_device_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device", choices=get_args(DeviceName), default="auto", help="what to load the ops for"
-    )
-
-
-def open_project(args: argparse.Namespace) -> Project:
-    return Project(find_root(Path.cwd()), Options(device=args.device))
-
-
 def run(args: argparse.Namespace) -> int:
     problems: list[UserError] = []
-    with open_project(args) as project:
+    with Project(find_root(Path.cwd()), Options(args.device)) as project:
         ops = {op.name: op for op in project.discover()}
         suites: dict[str, list[Suite]] = {}
         for path in project.suite_paths:

@@ -6,7 +6,7 @@ import sys
 from itertools import groupby
 from typing import Any
 
-from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.commands.options import add_reports_option, reports_folder
 from opharness.history.slowdowns import Slowdown, microseconds, open_slowdowns, read_timeline
 from opharness.history.verdict import counted
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from opharness.commands.reports_option import add_reports_option, reports_folder
+from opharness.commands.options import add_reports_option, reports_folder
 from opharness.errors import UserError
 from opharness.history import find_run, judge
 from opharness.report import MOST_PLOTS, write_report

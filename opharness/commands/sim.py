@@ -7,8 +7,11 @@ import signal
 import sys
 from pathlib import Path
 
-from opharness import build, simulator
+from opharness import simulator
+from opharness.commands.options import project_target
 from opharness.errors import UserError
+from opharness.machine.target import Target
+from opharness.machine.torch_install import check_torch
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +27,10 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("Name a command to run, as in `opharness sim -- python test.py`.")
     chosen = {name: getattr(args, name) for name in ("chip", "clock", "cards")}
     settings = dataclasses.replace(
-        simulator.SimSettings.from_environment(),
+        project_target("sim").sim,
         **{name: value for name, value in chosen.items() if value is not None},
     )
-    build.check_torch(build.Target("sim", settings))
+    check_torch(Target("sim", settings))
     environment = os.environ | simulator.environment(settings)
     # `python` and `pytest` mean this environment's, whether or not it has been activated.
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"

@@ -2,9 +2,9 @@
 
 from opharness.compare.comparison import Comparison, Context, compare, compare_all
 from opharness.compare.error_patterns import Place, locate, wrong_map
-from opharness.compare.expectation import expect
 from opharness.compare.expected import Expected
-from opharness.compare.reference import flatten
+from opharness.compare.from_reference import expect
+from opharness.compare.reference_runs import flatten
 from opharness.compare.scan import differing
 
 __all__ = [

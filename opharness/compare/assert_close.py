@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from opharness.compare.comparison import Context, compare_all
-from opharness.compare.expectation import WIDE, expect_from
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact
-from opharness.compare.reference import Reference, flatten
+from opharness.compare.from_reference import WIDE, expect_from
+from opharness.compare.reference_runs import Reference, flatten
 from opharness.compare.standards import NAMED
 from opharness.results import Finding
 

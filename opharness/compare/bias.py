@@ -3,11 +3,12 @@
 import numpy as np
 import torch
 
+from opharness.check_table import Check
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import subject_of
 from opharness.compare.formats import Floats, flat, format_of, rounded, spread_out
-from opharness.compare.rounding.model import Spread
-from opharness.results import Finding
+from opharness.compare.rounding.arithmetic import Spread
+from opharness.results import Finding, Label
 
 SAMPLE = 1 << 14
 FEWEST = 32  # distinct values; equal inputs repeat one error
@@ -41,7 +42,7 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
     if _truncates(got, golden, nearest, form.ulp(golden)):
         hint = "round to nearest, as Cast does with CAST_RINT"
         message = f"rounds toward zero{subject}"
-        return Finding("bias", "error", message, "steady bias", (("hint", hint),))
+        return Finding(Check.BIAS, "error", message, "steady bias", ((Label.HINT, hint),))
 
     for scale, words in ((golden, ("small", "large")), (np.abs(golden), ("low", "high"))):
         error = (got - golden) / scale
@@ -56,10 +57,10 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
         mean = float(error.mean())
         message = f"is {abs(mean):.2%} too {words[mean > 0]} on average{subject}"
         details = (
-            ("where", f"throughout; rounding accounts for {STEADY * form.eps:.2%}"),
-            ("hint", "look for a wrong constant or divisor, or for rounding that is one-sided"),
+            (Label.WHERE, f"throughout; rounding accounts for {STEADY * form.eps:.2%}"),
+            (Label.HINT, "look for a wrong constant or divisor, or for rounding that is one-sided"),
         )
-        return Finding("bias", "error", message, "steady bias", details)
+        return Finding(Check.BIAS, "error", message, "steady bias", details)
     return None
 
 
@@ -79,10 +80,13 @@ def find_one_sided_rounding(actual: torch.Tensor, expected: Expected) -> Finding
         if _lean(errors) > ONE_SIDED:
             message = f"rounds {words[bool(errors.mean() > 0)]}{subject_of(expected)}"
             details = (
-                ("where", f"throughout; {np.mean(error != 0):.0%} of the elements are off by one"),
-                ("hint", "round as the reference does; to nearest is CAST_RINT"),
+                (
+                    Label.WHERE,
+                    f"throughout; {np.mean(error != 0):.0%} of the elements are off by one",
+                ),
+                (Label.HINT, "round as the reference does; to nearest is CAST_RINT"),
             )
-            return Finding("bias", "error", message, "steady bias", details)
+            return Finding(Check.BIAS, "error", message, "steady bias", details)
     return None
 
 

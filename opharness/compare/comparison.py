@@ -11,20 +11,20 @@ from opharness.compare.bias import find_bias, find_one_sided_rounding
 from opharness.compare.choices.following import as_the_op_chose
 from opharness.compare.custom import run_custom
 from opharness.compare.expected import Expected
-from opharness.compare.explanation import Circumstances, explain, explain_limits, subject_of
+from opharness.compare.explanation import CallFacts, explain, explain_limits, subject_of
 from opharness.compare.formats import flat, inexact, name_of
-from opharness.compare.standards import Tolerance, standard_for
+from opharness.compare.standards import ToleranceLike, standard_for
 from opharness.compare.standards.auto import Auto
 from opharness.compare.standards.protocol import Standard
 from opharness.compare.weak_passes import nan_of_finite_inputs, passes_with_zeros
-from opharness.results import Finding
+from opharness.results import Cause, Finding, Label
 
 MOST_USED = 1e9  # stands for infinity, which JSON lacks
 ROUNDED_ONCE = 0.26  # of `auto`'s allowance: the most that rounding to nearest can use
 
 
 @dataclass(frozen=True)
-class Context(Circumstances):
+class Context(CallFacts):
     bias: bool = True
     custom: Callable[..., Any] | None = None  # in place of the tolerance, for compare_all
     inputs: Mapping[str, Any] | None = None  # for `custom`
@@ -45,13 +45,13 @@ class Comparison:
 def compare_all(
     actuals: Sequence[torch.Tensor | None],
     expected: Sequence[Expected | None],
-    tolerances: Sequence[Tolerance | None],
+    tolerances: Sequence[ToleranceLike | None],
     context: Context | None = None,
 ) -> Comparison:
     context = context or Context()
     if len(actuals) != len(expected):
         message = f"gives {len(actuals)} output(s), but the reference gives {len(expected)}"
-        return _failure(context, message, "number of outputs")
+        return _failure(context, message, Cause.OUTPUT_COUNT)
     mismatches = (_mismatch(*pair, context) for pair in zip(actuals, expected, strict=True))
     mismatch = next(filter(None, mismatches), None)
     if context.custom:
@@ -78,7 +78,7 @@ def compare_all(
 def compare(
     actual: torch.Tensor | None,
     expected: Expected | None,
-    tolerance: Tolerance | None = None,
+    tolerance: ToleranceLike | None = None,
     context: Context | None = None,
 ) -> Comparison:
     """One output alone, so indices must be the reference's own."""
@@ -121,19 +121,21 @@ def _mismatch(
     if actual is None and expected is None:
         return None
     if expected is None:
-        return _failure(context, "gives a tensor where the reference gives None", "missing output")
+        return _failure(
+            context, "gives a tensor where the reference gives None", Cause.MISSING_OUTPUT
+        )
     subject = subject_of(expected)
     if actual is None:
-        return _failure(context, f"gives None{subject}, not a tensor", "missing output")
+        return _failure(context, f"gives None{subject}, not a tensor", Cause.MISSING_OUTPUT)
     if actual.shape != expected.shape:
         message = f"gives shape {list(actual.shape)}{subject}, not {list(expected.shape)}"
-        return _failure(context, message, "shape")
+        return _failure(context, message, Cause.SHAPE)
     if actual.dtype != expected.dtype and actual.dtype not in expected.other_dtypes:
         message = f"gives {name_of(actual.dtype)}{subject}, not {name_of(expected.dtype)}"
         narrower = inexact(actual.dtype) and actual.itemsize < expected.dtype.itemsize
         cast = "x.dtype" if narrower and actual.itemsize > 1 else actual.dtype
         hint = f"if the op is right, end the reference with a cast, such as .to({cast})"
-        return _failure(context, message, "dtype", ("hint", hint))
+        return _failure(context, message, Cause.DTYPE, (Label.HINT, hint))
     return None
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from opharness.check_table import Check
 from opharness.compare.expected import Expected
 from opharness.errors import UserError
 from opharness.results import Finding
@@ -16,7 +17,7 @@ def run_custom(
     actuals: Sequence[torch.Tensor | None],
     expected: Sequence[Expected | None],
     inputs: Mapping[str, Any],
-    check: str,
+    check: Check,
 ) -> list[Finding]:
     name = getattr(function, "__name__", "comparison")
     wanted = [None if one is None else one.golden.to(one.dtype) for one in expected]
@@ -51,4 +52,4 @@ def run_custom(
     except Exception:  # it need not be ready for zeros
         vacuous = False
     message = f"would pass the suite's comparison, {name}, with zeros too"
-    return [Finding("vacuous", "warning", message, "zeros would pass")] if vacuous else []
+    return [Finding(Check.VACUOUS, "warning", message, "zeros would pass")] if vacuous else []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from opharness.compare.scan import Tally, Wrong, chunks
+from opharness.compare.scan import ErrorCount, Wrong, chunks
 from opharness.results import WrongMap
 
 BLOCK_BYTES = 32
@@ -71,7 +71,7 @@ def map_of(wrong: Wrong, shape: tuple[int, ...]) -> WrongMap:
 
 def _gathered(mask: torch.Tensor) -> Wrong:
     flags = mask.reshape(-1).numpy()
-    tally = Tally(flags.size)
+    tally = ErrorCount(flags.size)
     for part in chunks(flags.size):
         tally.add(part.start, flags[part])
     wrong = tally.wrong()

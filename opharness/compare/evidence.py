@@ -10,9 +10,9 @@ from functools import cached_property, partial
 import torch
 
 from opharness.compare.formats import all_finite, flat, format_of, inexact
-from opharness.compare.reference import Outputs, Reference
+from opharness.compare.reference_runs import Outputs, Reference
 from opharness.compare.rounding.added_masks import AddedMasks
-from opharness.compare.rounding.model import (
+from opharness.compare.rounding.arithmetic import (
     DEVIATIONS,
     ROUNDING,
     UNKNOWN_LENGTH,

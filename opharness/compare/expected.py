@@ -8,7 +8,7 @@ import torch
 
 from opharness.compare.evidence import Evidence
 from opharness.compare.formats import Floats, flat, spread_out
-from opharness.compare.rounding.model import Spread
+from opharness.compare.rounding.arithmetic import Spread
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from opharness.check_table import Check
 from opharness.compare.error_patterns import BLOCK_BYTES, TAIL, index_text, map_of, place_of
 from opharness.compare.expected import Expected
 from opharness.compare.formats import Flags, Floats, flat, format_of, name_of
 from opharness.compare.scan import Scan, bytes_of
 from opharness.compare.standards.protocol import Statistic
-from opharness.results import Finding
+from opharness.results import Cause, Finding, Label
 
 SLIGHT = 2.0**-4  # of a value's size: less than this is lost precision, not a wrong value
 SLIGHTLY = "slightly wrong values"  # a cause of its own, so that it hides no worse one
@@ -22,8 +23,8 @@ IMPRECISE = (
 
 
 @dataclass(frozen=True)
-class Circumstances:
-    check: str = "accuracy"
+class CallFacts:
+    check: Check = Check.ACCURACY
     blocks: int | None = None
     poison: int | None = None  # the byte that filled the output before the call
     verb: str = "is wrong in"
@@ -41,7 +42,7 @@ def subject_of(expected: Expected) -> str:
     return f" in {expected.name}" if expected.name else ""
 
 
-def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circumstances) -> Finding:
+def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: CallFacts) -> Finding:
     """The cause leaves the place out, since one fault shows in many places as shapes change."""
     wrong, values = scan.wrong, flat(actual)
     assert wrong is not None
@@ -58,9 +59,9 @@ def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circums
         hint = TAIL
 
     details = [
-        ("where", "; ".join(filter(None, (place.text, symptom.text)))),
-        ("worst", f"{index_text(scan.worst, shape)}  {_worst(values, expected.values, scan)}"),
-        *([("hint", hint)] if hint else []),
+        (Label.WHERE, "; ".join(filter(None, (place.text, symptom.text)))),
+        (Label.WORST, f"{index_text(scan.worst, shape)}  {_worst(values, expected.values, scan)}"),
+        *([(Label.HINT, hint)] if hint else []),
     ]
     size = values.numel()
     message = f"{known.verb} {wrong.count:,} of {size:,} element{'s' * (size != 1)}"
@@ -71,14 +72,14 @@ def explain(actual: torch.Tensor, expected: Expected, scan: Scan, known: Circums
 
 
 def explain_limits(
-    missed: list[Statistic], standard: str, expected: Expected, known: Circumstances
+    missed: list[Statistic], standard: str, expected: Expected, known: CallFacts
 ) -> Finding:
     """For an output whose elements each pass."""
     details = [("limit", f"{one.name} is {one.value:.3g}, over {one.limit:.3g}") for one in missed]
     message = f"misses the {standard} standard{subject_of(expected)}"
     if standard == "auto":
         message = f"is less accurate{subject_of(expected)} than rounding explains"
-        details.append(("hint", f"a scale may be slightly off, or {IMPRECISE}"))
+        details.append((Label.HINT, f"a scale may be slightly off, or {IMPRECISE}"))
     return Finding(known.check, "error", message, SLIGHTLY, tuple(details))
 
 
@@ -94,7 +95,9 @@ def _symptom(
     """What the wrong values have in common."""
     if unwritten.mean() >= 0.5:
         text = "never written" if unwritten.all() else "mostly never written"
-        return _Symptom(text, "never written", "no core stores these; check loop bounds and tiling")
+        return _Symptom(
+            text, Cause.NEVER_WRITTEN, "no core stores these; check loop bounds and tiling"
+        )
     if not dtype.is_floating_point:
         if dtype != torch.bool and np.abs(got - want).max() <= 1 and expected.evidence:
             hint = "if these are quantised values, check the round mode, and its rule for ties"
@@ -107,14 +110,14 @@ def _symptom(
     overflow = f"a step may overflow {name}: compute in float32, and subtract the max before exp"
     if (np.abs(got) == form.largest).all():
         hint = "the op saturates where torch gives infinity; check the overflow mode"
-        return _Symptom(f"held at the largest {name}", "NaN or infinity", hint, True)
+        return _Symptom(f"held at the largest {name}", Cause.NOT_FINITE, hint, True)
     if np.mean(~np.isfinite(got) & np.isfinite(want)) >= 0.5:
         text = "NaN" if np.isnan(got).any() else "infinite"
         hint = overflow if text == "infinite" else f"unwritten memory may be read, or {overflow}"
-        return _Symptom(f"{text} where a number is expected", "NaN or infinity", hint)
+        return _Symptom(f"{text} where a number is expected", Cause.NOT_FINITE, hint)
     if np.mean(~np.isfinite(want)) >= 0.5:
         hint = "the op treats NaN or infinity unlike the reference; look at comparisons and max"
-        return _Symptom("where NaN or infinity is expected", "NaN or infinity", hint, True)
+        return _Symptom("where NaN or infinity is expected", Cause.NOT_FINITE, hint, True)
     if not got.any():
         return _Symptom("all zero", hint=f"these may never be computed, or {overflow}")
 

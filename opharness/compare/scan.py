@@ -37,7 +37,7 @@ class Scan:
     wrong: Wrong | None = None
 
 
-class Tally:
+class ErrorCount:
     def __init__(self, size: int) -> None:
         self._quota = max(MOST_KEPT * CHUNK // max(size, 1), 16)
         self._count = self._first = self._last = 0
@@ -86,7 +86,7 @@ def scan(
     size, dtype = actual.numel(), actual.dtype
     work = torch.float32 if dtype == golden.dtype == torch.float16 else torch.float64
     screen = _Screen(actual, golden, sure_ulps)
-    tally, used, worst, allowed_there = Tally(size), 0.0, 0, 0.0
+    tally, used, worst, allowed_there = ErrorCount(size), 0.0, 0, 0.0
     for part in chunks(size):
         if screen.passes(part):
             continue
@@ -120,7 +120,7 @@ def scan_integers(
     doubt: torch.Tensor | None = None,
 ) -> Scan:
     """Judges flat integers or bools, which may be `slack` apart, or each its own `doubt`."""
-    tally, furthest, worst = Tally(actual.numel()), 0.0, 0
+    tally, furthest, worst = ErrorCount(actual.numel()), 0.0, 0
     for part in chunks(actual.numel()):
         got, want = (_read(tensor, part, actual.dtype) for tensor in (actual, golden))
         unequal = got != want

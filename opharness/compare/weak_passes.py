@@ -3,16 +3,17 @@
 import numpy as np
 import torch
 
+from opharness.check_table import Check
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import subject_of
 from opharness.compare.formats import all_finite
 from opharness.compare.scan import chunks
-from opharness.compare.standards.protocol import Standard, Verdict
-from opharness.results import Finding
+from opharness.compare.standards.protocol import Judgement, Standard
+from opharness.results import Cause, Finding, Label
 
 
 def passes_with_zeros(
-    standard: Standard, verdict: Verdict, expected: Expected, dtype: torch.dtype
+    standard: Standard, verdict: Judgement, expected: Expected, dtype: torch.dtype
 ) -> Finding | None:
     sample = expected.sample
     if not (np.abs(sample) / verdict.allowance(sample, expected.sampled) <= 1).all():
@@ -20,7 +21,7 @@ def passes_with_zeros(
     message = f"would pass with zeros{subject_of(expected)}"
     if not _any(expected, dtype):
         message += ", as they are the right answer here"
-        return Finding("vacuous", "warning", message, "zeros are expected")
+        return Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_EXPECTED)
     if (
         standard.judge(torch.zeros((), dtype=dtype).expand(expected.values.shape), expected).used
         > 1
@@ -31,7 +32,7 @@ def passes_with_zeros(
         hint = (
             "on these inputs one rounding can decide the answer, so other cases must vouch for it"
         )
-    return Finding("vacuous", "warning", message, "zeros would pass", (("hint", hint),))
+    return Finding(Check.VACUOUS, "warning", message, "zeros would pass", ((Label.HINT, hint),))
 
 
 def _any(expected: Expected, dtype: torch.dtype) -> bool:
@@ -54,4 +55,4 @@ def nan_of_finite_inputs(actual: torch.Tensor, expected: Expected) -> Finding | 
         f"{subject_of(expected)}, by 0/0 as its reference does"
     )
     hint = "a row of zeros is common, as padding is: keep the divisor above zero"
-    return Finding("accuracy", "warning", message, "0/0", (("hint", hint),))
+    return Finding(Check.ACCURACY, "warning", message, "0/0", ((Label.HINT, hint),))

@@ -6,8 +6,8 @@ import socket
 from dataclasses import dataclass
 from pathlib import Path
 
-from opharness.build import Target
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 import torch
 
 from opharness import simulator
-from opharness.build import Target
+from opharness.check_table import Check
 from opharness.device import block_dim
 from opharness.device.properties import describe
 from opharness.device.watchdog import Watchdog
-from opharness.results import DeviceInfo, Finding
+from opharness.machine.target import Target, choose_target
+from opharness.results import DeviceInfo, Finding, Label
 
 
 class Event(Protocol):
@@ -41,7 +42,7 @@ class Device:
     api: Any  # torch.npu or torch.cuda; None on cpu
     watchdog: Watchdog = field(default_factory=Watchdog)
     second_card: torch.device | None = None
-    guards: Any = None
+    guards: object = None  # the allocator of the memory check, where one is installed
 
     @property
     def asynchronous(self) -> bool:
@@ -104,26 +105,22 @@ def open_device(target: Target, card: int = 0) -> Device:
     return device
 
 
-def open_cpu() -> Device:
-    return open_device(Target("cpu"))
-
-
 def attach(place: torch.device) -> Device:
     """A device that this process already uses, for hand-written tests."""
     if place.type == "cpu":
         return Device(describe(Target("cpu"), None, 0), place, None)
     api = getattr(torch, place.type)
     card = api.current_device() if place.index is None else place.index
-    target = Target("cuda") if place.type == "cuda" else Target.choose()
+    target = Target("cuda") if place.type == "cuda" else choose_target("auto", {})
     return Device(describe(target, api, card), torch.device(place.type, card), api)
 
 
 def _as_finding(seen: simulator.SimFinding) -> Finding:
     details = [("kernel", f"{seen.file}:{seen.line}, in {seen.kernel}, block {seen.block}")]
     if seen.hint:
-        details.append(("hint", seen.hint))
+        details.append((Label.HINT, seen.hint))
     return Finding(
-        "sanitizer",
+        Check.SANITIZER,
         "error" if seen.error else "warning",
         f"at {seen.file}:{seen.line}: {seen.message}",
         cause=seen.kind,

@@ -13,10 +13,11 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, Any
 
-from opharness.build import Target
 from opharness.device.faults import Crashed, Hung, Silent
+from opharness.device.protocol import Batch, Reply, Value
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 _POLL_S = 0.05
 _IMPORT_LIMIT_S = 600
@@ -26,8 +27,8 @@ _KEPT_OUTPUT_BYTES = 8192
 class ForkServer:
     """Starts importing torch at once, in the background."""
 
-    def __init__(self, target: Target, root: Path, preload: Sequence[str] = ()) -> None:
-        self._greeting = (target, str(root), tuple(preload))
+    def __init__(self, target: Target, root: Path, jobs: str) -> None:
+        self._greeting = (target, str(root), jobs)
         self._root = root
         self._log = _new_log()
         self._start()
@@ -43,7 +44,7 @@ class ForkServer:
         except (EOFError, OSError):
             raise UserError(
                 f"Python {_ending(self._process.wait())} while importing torch. "
-                f"Run `opharness doctor`. It printed:\n{_take_text(self._log)}"
+                f"Run `opharness doctor`. It printed:\n{take_output(self._log.fileno())}"
             ) from None
 
     def reap(self, pid: int) -> int | None:
@@ -119,26 +120,29 @@ class DeviceProcess:
         """False once it is closed, or if it ended between calls."""
         return not self._connection.closed and not self._connection.poll(0)
 
-    def call(self, function: str, *arguments: Any, limit_s: float) -> Any:
-        """Runs `function(device, *arguments)` there. The first call opens the device instead.
+    def start(self, batch: Batch[Value], limit_s: float) -> Reply[Value]:
+        """Gives the first reply, and `receive` each further one. A job's exception is raised.
 
         The watchdog bounds each call to an op; `limit_s` bounds each stretch of other work.
         """
+        with contextlib.suppress(OSError):  # it has ended, and `receive` says how
+            self._connection.send(batch)
+        return self.receive(limit_s)
+
+    def receive(self, limit_s: float) -> Reply[Any]:
         try:
-            self._connection.send((function, arguments))
             self._await_reply(limit_s)
-            value, error = self._connection.recv()
+            reply: Reply[Any] = self._connection.recv()
         except (EOFError, OSError):
-            output = _take_text(self._log)
+            output = take_output(self._log.fileno())
             raise Crashed(_ending(self.close()), output) from None
         except BaseException:  # a hang or Ctrl-C: a late reply must not answer the next call
             self.close()
             raise
-        if output := _take_text(self._log):
-            sys.stderr.write(output)  # for pytest to capture
-        if error is not None:
-            raise error
-        return value
+        sys.stderr.write(reply.output)  # for pytest to capture
+        if reply.error is not None:
+            raise reply.error
+        return reply
 
     def close(self) -> int | None:
         self._connection.close()
@@ -149,24 +153,25 @@ class DeviceProcess:
         since = time.monotonic()
         while not self._connection.poll(_POLL_S):
             if self._watchdog.expired:
-                raise Hung("hung", _take_text(self._log))
+                raise Hung("hung", take_output(self._log.fileno()))
             if self._watchdog.armed:
                 since = time.monotonic()
             elif time.monotonic() - since > limit_s:
-                raise Silent(f"gave no answer in {limit_s:g} s", _take_text(self._log))
+                raise Silent(f"gave no answer in {limit_s:g} s", take_output(self._log.fileno()))
 
 
 def _new_log() -> IO[bytes]:
     return tempfile.TemporaryFile("a+b", buffering=0)
 
 
-def _take_text(log: IO[bytes]) -> str:
-    size = os.fstat(log.fileno()).st_size
+def take_output(log: int) -> str:
+    """The end of what a process has printed, which is then forgotten."""
+    size = os.fstat(log).st_size
     if not size:
         return ""
-    data = os.pread(log.fileno(), _KEPT_OUTPUT_BYTES, max(0, size - _KEPT_OUTPUT_BYTES))
-    log.truncate(0)
-    log.seek(0)  # the writer shares this offset
+    data = os.pread(log, _KEPT_OUTPUT_BYTES, max(0, size - _KEPT_OUTPUT_BYTES))
+    os.ftruncate(log, 0)
+    os.lseek(log, 0, os.SEEK_SET)  # the writer shares this offset
     return data.decode(errors="replace")
 
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from opharness.build import Target, cann
 from opharness.errors import UserError
+from opharness.machine import cann
+from opharness.machine.target import Target
 from opharness.results import DeviceInfo
 
 _MIB = 1 << 20

@@ -9,6 +9,7 @@ import ctypes
 import gc
 import importlib
 import os
+import pkgutil
 import signal
 import socket
 import sys
@@ -17,9 +18,9 @@ import traceback
 from multiprocessing.connection import Connection
 
 from opharness import simulator
-from opharness.build import Target
 from opharness.device.faults import first_line
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 _PR_SET_PDEATHSIG = 1
 _EXIT_WAIT_S = 5  # a process that is stuck in a driver cannot be waited for
@@ -29,12 +30,12 @@ def main(descriptor: int) -> None:
     client = Connection(descriptor)
     channel = socket.socket(fileno=os.dup(descriptor))
     try:
-        target, root, preload = client.recv()
-        client.send(_import_all(target, preload))
+        target, root, jobs = client.recv()
+        client.send(_import_all(target, jobs))
         sys.path.insert(0, root)  # only now, or a file of the user's could shadow one of torch's
         while True:
             pid = client.recv()
-            client.send(_fork(client, channel) if pid is None else _reap(pid))
+            client.send(_fork(client, channel, jobs) if pid is None else _reap(pid))
     except (EOFError, ConnectionError):
         pass
     except Exception:
@@ -43,7 +44,7 @@ def main(descriptor: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
 
-def _import_all(target: Target, preload: tuple[str, ...]) -> str | None:
+def _import_all(target: Target, jobs: str) -> str | None:
     """Gives what went wrong, if anything did."""
     gc.disable()
     try:
@@ -58,16 +59,16 @@ def _import_all(target: Target, preload: tuple[str, ...]) -> str | None:
     except Exception as error:
         cause = first_line(error.__cause__ or error)
         return f"torch could not be imported for {target}: {cause}\nRun `opharness doctor`."
-    for module in ("opharness.device.child", *preload):
-        importlib.import_module(module)
+    importlib.import_module("opharness.device.job_loop")
+    pkgutil.resolve_name(jobs)
     importlib.import_module("opharness.ops.discovery").snapshot()  # once, for every child
     gc.freeze()  # or each child's collector copies every page
     gc.enable()
     return None
 
 
-def _fork(client: Connection, channel: socket.socket) -> int:
-    from opharness.device import child
+def _fork(client: Connection, channel: socket.socket, jobs: str) -> int:
+    from opharness.device import job_loop
 
     _, descriptors, _, _ = socket.recv_fds(channel, 1, 3)
     if pid := os.fork():
@@ -79,7 +80,7 @@ def _fork(client: Connection, channel: socket.socket) -> int:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         client.close()
         channel.close()
-        status = child.serve(*descriptors)
+        status = job_loop.serve(pkgutil.resolve_name(jobs), *descriptors)
     except BaseException:
         traceback.print_exc()
     finally:

@@ -1,54 +1,52 @@
-"""Keeps device processes on a card that answers, and replaces those that are lost."""
+"""Keeps one build's device processes on a card that answers, and replaces those that are lost."""
 
 import contextlib
 import io
-import os
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from opharness import build, simulator
-from opharness.device.cards import Card, visible_cards
+from opharness import simulator
+from opharness.check_table import Allocator
+from opharness.device.cards import Card
 from opharness.device.faults import Crashed, DeviceFault, ProcessLost
-from opharness.device.locks import CardLocks
 from opharness.device.process import DeviceProcess, ForkServer
+from opharness.device.protocol import Batch, Job, Reply, Value, job, stand_in
+from opharness.device.seat import Seat
 from opharness.errors import UserError
+from opharness.machine.cann import check_cann
+from opharness.machine.torch_install import check_torch
 from opharness.results import DeviceInfo
 
-_CHILD = "opharness.device.child"
+if TYPE_CHECKING:
+    from opharness.device.device_jobs import DeviceJobs
+
+_JOBS: "DeviceJobs" = stand_in
 WORK_LIMIT_S = 600  # for all but an op's own calls: loading, inputs, references
-
-
-class NoCard(UserError):
-    """Every card has been set aside."""
 
 
 @dataclass
 class _Running:
     process: DeviceProcess
+    card: Card
     loaded: int = 0
 
 
 class Supervisor:
-    """Has one process for each `setup`: a function that installs an allocator, or None."""
+    """Has one process for each allocator. `jobs` is their class, as "module:name"."""
 
-    def __init__(self, target: build.Target, root: Path, preload: Sequence[str] = ()) -> None:
-        build.check_torch(target)
-        if target.kind == "npu":
-            build.check_cann()
-        elif target.kind == "sim":
+    def __init__(self, seat: Seat, root: Path, jobs: str) -> None:
+        check_torch(seat.target)
+        if seat.target.kind == "npu":
+            check_cann()
+        elif seat.target.kind == "sim":
             simulator.toolkit()  # here, where its progress can be seen
-        self.target = target
+        self.seat = seat
         self.loads: list[str] = []
-        self.set_aside: dict[Card, str] = {}
-        self._cards = visible_cards(target)
-        self._patience_s = _card_timeout()
-        self._locks = CardLocks(target.kind)
-        self.card = self._locks.claim(self._cards)
-        self._running: dict[str | None, _Running] = {}
+        self._running: dict[Allocator, _Running] = {}
         self._info: DeviceInfo | None = None
-        self._server = ForkServer(target, root, preload)
+        self._server = ForkServer(seat.target, root, jobs)
 
     @property
     def info(self) -> DeviceInfo:
@@ -70,43 +68,64 @@ class Supervisor:
 
     def call(
         self,
-        function: str,
-        *arguments: Any,
-        setup: str | None = None,
-        alone: bool = False,
+        work: Job[Value],
+        allocator: Allocator = "stock",
         also: Card | None = None,
         limit_s: float = WORK_LIMIT_S,
-    ) -> Any:
-        """Runs `function(device, *arguments)`, `alone` on the card or with `also` a second."""
-        process = self.ready(setup)
-        with self._locks.using(self.card, *filter(None, [also]), alone=alone):
-            return process.call(function, *arguments, limit_s=limit_s)
+    ) -> Value:
+        return next(self.send(Batch([work]), allocator, also, limit_s)).value
+
+    def send(
+        self,
+        batch: Batch[Value],
+        allocator: Allocator,
+        also: Card | None,
+        limit_s: float,
+        alone: bool = False,
+    ) -> Generator[Reply[Value], None, None]:
+        """The process works on while each reply is read. Closing this early ends the process."""
+        process = self.ready(allocator)
+        with self.seat.using(also, alone):
+            try:
+                reply = process.start(batch, limit_s)
+                while reply.more:
+                    yield reply
+                    reply = process.receive(limit_s)
+            except GeneratorExit:
+                self.replace(allocator)
+                raise
+        yield reply
 
     def second_card(self) -> Card | None:
         """Another card that answers, if there is one."""
-        for card in self._usable():
-            if card != self.card:
-                try:
-                    check = f"{_CHILD}:check_card"
-                    self.call(check, card.index, also=card, limit_s=self._patience_s)
-                except (DeviceFault, ProcessLost) as error:
-                    self.set_aside[card] = str(error)
-                    self.replace()
-                else:
-                    return card
+        seat = self.seat
+        for card in (card for card in seat.usable if card != seat.card):
+            try:
+                self.call(job(_JOBS.check_card, card.index), also=card, limit_s=seat.patience_s)
+                return card
+            except (DeviceFault, ProcessLost) as error:
+                seat.set_aside[card] = str(error)
+                self.replace()
         return None
 
-    def ready(self, setup: str | None = None) -> DeviceProcess:
+    def ready(self, allocator: Allocator = "stock") -> DeviceProcess:
         """A live process with everything loaded. Starting one checks the card's health."""
-        running = self._running.get(setup)
-        if running is None or not running.process.alive:
-            self.replace(setup)
-            process = self._start_on_a_sound_card(setup)
-            running = self._running[setup] = _Running(process)
+        running = self._running.get(allocator)
+        while (
+            running is None or running.card != self.seat.sound_card() or not running.process.alive
+        ):
+            self.replace(allocator)
+            card = self.seat.sound_card()
+            try:
+                running = self._running[allocator] = _Running(self._patiently(allocator), card)
+                break
+            except (DeviceFault, ProcessLost) as error:
+                self.seat.set_aside[card] = str(error)
+                self.replace()
         for entry in self.loads[running.loaded :]:
             try:
-                with self._locks.using(self.card):
-                    running.process.call(f"{_CHILD}:load", [entry], limit_s=WORK_LIMIT_S)
+                with self.seat.using():
+                    running.process.start(Batch([job(_JOBS.load, entry)]), WORK_LIMIT_S)
             except ProcessLost as lost:
                 raise UserError(
                     f"The process {lost} while loading {entry}. Mend it, or rebuild it against "
@@ -115,59 +134,36 @@ class Supervisor:
             running.loaded += 1
         return running.process
 
-    def replace(self, *setups: str | None) -> None:
+    def replace(self, *allocators: Allocator) -> None:
         """Ends these processes, or all. The next call starts a fresh one."""
-        for setup in setups or list(self._running):
-            if running := self._running.pop(setup, None):
+        for allocator in allocators or list(self._running):
+            if running := self._running.pop(allocator, None):
                 running.process.close()
 
     def close(self) -> None:
         self._server.close()
         self.replace()
-        self._locks.close()
 
-    def _usable(self) -> list[Card]:
-        return [card for card in self._cards if card not in self.set_aside]
-
-    def _start_on_a_sound_card(self, setup: str | None) -> DeviceProcess:
-        while usable := self._usable():
-            if self.card not in usable:
-                self.replace()
-                self.card = self._locks.claim(usable)
-            try:
-                return self._start_patiently(setup)
-            except (DeviceFault, ProcessLost) as error:
-                self.set_aside[self.card] = str(error)  # never reset: others may be using it
-        reasons = "; ".join(f"card {card.physical}: {why}" for card, why in self.set_aside.items())
-        raise NoCard(f"No card answers ({reasons}). Run `opharness doctor`.")
-
-    def _start_patiently(self, setup: str | None) -> DeviceProcess:
+    def _patiently(self, allocator: Allocator) -> DeviceProcess:
         """Neither a stray kill nor our own allocator may cost a card its place."""
         try:
             with contextlib.suppress(Crashed):
-                return self._start(setup)
-            return self._start(setup)
+                return self._start(allocator)
+            return self._start(allocator)
         except (DeviceFault, ProcessLost, RuntimeError):
-            if setup is None:
+            if allocator == "stock":
                 raise
-        return self._start(None)  # the memory check then reports its guards as not run
+        return self._start("stock")  # the memory check then reports its guards as not run
 
-    def _start(self, setup: str | None) -> DeviceProcess:
-        process = DeviceProcess(self._server)
+    def _start(self, allocator: Allocator) -> DeviceProcess:
+        process, seat = DeviceProcess(self._server), self.seat
         try:
             # What torch_npu prints as it starts is no part of any case.
-            with self._locks.using(self.card), contextlib.redirect_stderr(io.StringIO()):
-                place = (self.target, self.card.index, setup)
-                self._info = process.call("open", *place, limit_s=self._patience_s)
-                process.call(f"{_CHILD}:check_card", limit_s=self._patience_s)
+            with seat.using(), contextlib.redirect_stderr(io.StringIO()):
+                opening = job(_JOBS.open, seat.target, seat.card.index, allocator)
+                self._info = process.start(Batch([opening]), seat.patience_s).value
+                process.start(Batch([job(_JOBS.check_card, seat.card.index)]), seat.patience_s)
         except BaseException:
             process.close()
             raise
         return process
-
-
-def _card_timeout() -> float:
-    text = os.environ.get("OPHARNESS_CARD_TIMEOUT") or "60"
-    if not text.replace(".", "", 1).isdecimal() or not float(text):
-        raise UserError(f"OPHARNESS_CARD_TIMEOUT cannot be {text!r}. Give seconds, such as 60.")
-    return float(text)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from opharness.build import Target
-from opharness.doctor import cards, machine
+from opharness.doctor import card_checks, machine_checks
 from opharness.doctor.diagnosis import Diagnosis
+from opharness.machine.target import Target
 
 __all__ = ["Diagnosis", "examine"]
 
@@ -12,10 +12,10 @@ __all__ = ["Diagnosis", "examine"]
 def examine(target: Target, samples: bool = True) -> Iterator[Diagnosis]:
     """Yields each diagnosis as it is made. No device is opened on software that is unsound."""
     sound = True
-    for diagnosis in machine.examine(target):
+    for diagnosis in machine_checks.examine(target):
         sound &= diagnosis.status != "failed"
         yield diagnosis
     if sound:
-        yield from cards.examine(target, samples)
+        yield from card_checks.examine(target, samples)
     else:
         yield Diagnosis("cards", "skipped", "not tried until the problems above are mended")

@@ -6,19 +6,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opharness.history.acceptances import read_acceptances
-from opharness.history.digest import Digest, SeriesKey, digest, series_id
-from opharness.history.index import Entry, read_index
+from opharness.history.detection.policy import assess
+from opharness.history.detection.timeline import Timeline
 from opharness.history.outcomes import comparable, missing_ops, outcome_changes
-from opharness.history.policy import assess
 from opharness.history.slowdowns import Slowdown, describe, summarise
-from opharness.history.timeline import Timeline
+from opharness.history.store.acceptances import read_acceptances
+from opharness.history.store.digest import Digest, SeriesKey, digest, series_id
+from opharness.history.store.index import Entry, read_index
 from opharness.history.trends import Status
 from opharness.history.verdict import STATUSES, Change, OpVerdict, Verdict, counted
 
 
 @dataclass(frozen=True)
-class _Evidence:
+class _Past:
     timeline: Timeline  # ends with the run being judged
     checked: Sequence[Entry]  # earlier runs with their checks, newest first
     against: str
@@ -41,18 +41,18 @@ def suspects(reports: Path, run: Path, baseline: Path | None = None) -> list[tup
     keys = [now.series[place] for place, tries in enumerate(attempts) if tries == attempts.max()]
     if not keys:
         return []
-    timeline = _evidence(reports, run, now, baseline).timeline
+    timeline = _past(reports, run, now, baseline).timeline
     return [(key.op, key.case) for key in keys if assess(timeline.series(key)).measure_again]
 
 
 def judge(reports: Path, run: Path, baseline: Path | None = None) -> Verdict:
     now = digest(run)
-    evidence = _evidence(reports, run, now, baseline)
-    movements = [_movement(evidence.timeline, key) for key in now.series]
+    past = _past(reports, run, now, baseline)
+    movements = [_movement(past.timeline, key) for key in now.series]
     changes: dict[str, list[Change]] = {op: [] for op in now.header.ops}
     for op, change in (
-        *outcome_changes(now, evidence.checked),
-        *missing_ops(now, evidence.checked),
+        *outcome_changes(now, past.checked),
+        *missing_ops(now, past.checked),
         *_timing_changes(movements),
     ):
         changes.setdefault(op, []).append(change)
@@ -62,16 +62,16 @@ def judge(reports: Path, run: Path, baseline: Path | None = None) -> Verdict:
     ]
     ops.sort(key=lambda each: (_rank(each.changes[0].status if each.changes else None), each.op))
     return Verdict(
-        against=evidence.against,
+        against=past.against,
         ops=tuple(ops),
         slowdowns=tuple(each.slowdown for each in movements if each.slowdown),
-        notes=(*_notes(now), *evidence.notes),
+        notes=(*_notes(now), *past.notes),
         series=_most_telling_first(movements),
-        timeline=evidence.timeline,
+        timeline=past.timeline,
     )
 
 
-def _evidence(reports: Path, run: Path, now: Digest, baseline: Path | None) -> _Evidence:
+def _past(reports: Path, run: Path, now: Digest, baseline: Path | None) -> _Past:
     info = now.header.info
     own = Entry(run, now.header, now.points, now.checks)
     own_keys = {series_id(key): key for key in now.series}
@@ -85,12 +85,12 @@ def _evidence(reports: Path, run: Path, now: Digest, baseline: Path | None) -> _
             where = f"{device.name}, {device.clock} clock"
             notes = (f"no timing was compared: the baseline ({where}) has none of these series",)
         timeline = Timeline([entry, own], keys | own_keys)
-        return _Evidence(timeline, [entry], f"the baseline {old.header.info.id}", notes)
+        return _Past(timeline, [entry], f"the baseline {old.header.info.id}", notes)
     index = read_index(reports, lambda runs: comparable(info, runs))
     earlier = [entry for entry in index.entries if entry.info.started < info.started]
     earlier = [entry for entry in earlier if info.id not in (part.id for part in entry.info.parts)]
     count = sum(entry.info.device.name == info.device.name for entry in earlier)
-    return _Evidence(
+    return _Past(
         Timeline([*earlier, own], index.keys | own_keys, read_acceptances(reports)),
         [entry for entry in reversed(earlier) if entry.checks is not None],
         counted(count, "earlier run") if count else "no earlier run",

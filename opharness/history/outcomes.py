@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from opharness.history.digest import CHECK, Digest, Table
-from opharness.history.index import Entry
-from opharness.history.records import RunInfo
+from opharness.history.store.digest import CHECK, Digest, Rows
+from opharness.history.store.index import Entry
+from opharness.history.store.records import RunInfo
 from opharness.history.verdict import Change, counted
 
 _SCOPE = ("sweep", "only")  # the settings that decide which cases a whole run has
@@ -35,10 +35,10 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
     """`earlier` is newest first."""
     info, ops = now.header.info, now.header.ops
     same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
-    seeded, anyhow = _Past(same_seed, now), _Past(earlier, now)
+    seeded, anyhow = _EarlierChecks(same_seed, now), _EarlierChecks(earlier, now)
     # A failure whose case has left the suite is not waiting for a fix.
     elsewhere = [entry for entry in same_seed if not _same(entry.info, info, *_SCOPE)]
-    waiting = (_Past(elsewhere, now) if info.whole else seeded).failures()
+    waiting = (_EarlierChecks(elsewhere, now) if info.whole else seeded).failures()
     waiting = waiting[
         seeded.failed(waiting["case"]) & ~np.isin(waiting["case"], now.checks["case"])
     ]
@@ -90,7 +90,7 @@ def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Ch
             yield op, Change("missing", f"ran on {last.info.started.date()}, and has no case now")
 
 
-class _Past:
+class _EarlierChecks:
     """What some earlier runs, newest first, say about each case."""
 
     def __init__(self, entries: Sequence[Entry], now: Digest) -> None:
@@ -126,7 +126,7 @@ class _Past:
     def worst(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         return self._worst[self._find(ids)]
 
-    def failures(self) -> Table:
+    def failures(self) -> Rows:
         return np.asarray(self._latest[self._latest["failed"]])
 
 

@@ -8,12 +8,12 @@ from datetime import date, datetime, timezone
 from pathlib import Path
 
 from opharness.errors import UserError
-from opharness.history.acceptances import Acceptance, add_acceptances, read_acceptances
-from opharness.history.digest import SeriesKey, qualified
-from opharness.history.index import read_index
-from opharness.history.policy import Rise, assess
-from opharness.history.records import RunInfo
-from opharness.history.timeline import Series, Timeline
+from opharness.history.detection.policy import Rise, assess
+from opharness.history.detection.timeline import Series, Timeline
+from opharness.history.store.acceptances import Acceptance, add_acceptances, read_acceptances
+from opharness.history.store.digest import SeriesKey, qualified
+from opharness.history.store.index import read_index
+from opharness.history.store.records import RunInfo
 
 
 @dataclass(frozen=True)

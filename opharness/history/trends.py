@@ -8,11 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from opharness.history.digest import SeriesKey
-from opharness.history.policy import assess
+from opharness.history.detection.policy import assess
+from opharness.history.detection.steps import Floats
+from opharness.history.detection.timeline import Timeline
 from opharness.history.slowdowns import version_changes
-from opharness.history.steps import Floats
-from opharness.history.timeline import Timeline
+from opharness.history.store.digest import SeriesKey
 
 Status = Literal[
     "newly failing",

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import get_args
 
-from opharness.history.digest import SeriesKey
+from opharness.history.detection.timeline import Timeline
 from opharness.history.slowdowns import Slowdown
-from opharness.history.timeline import Timeline
+from opharness.history.store.digest import SeriesKey
 from opharness.history.trends import Status, Trend, trend
 
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first

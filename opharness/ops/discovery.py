@@ -11,10 +11,10 @@ import torch
 from opharness.errors import UserError
 from opharness.ops import aten, dispatcher
 from opharness.ops.dispatcher import overload
-from opharness.ops.importing import explain, import_module
 from opharness.ops.parameters import parameters
 from opharness.ops.schema import OpInfo
-from opharness.ops.spelling import closest
+from opharness.ops.user_modules import explain, import_module
+from opharness.spelling import closest
 
 __all__ = ["describe", "discover", "load", "overload", "snapshot"]
 

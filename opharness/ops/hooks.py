@@ -14,7 +14,7 @@ import torch
 from opharness import cache
 from opharness.cache.tools import compiler
 from opharness.errors import UserError
-from opharness.ops.modes import DispatchMode
+from opharness.ops.dispatch_mode import DispatchMode
 
 _Allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)
 _callbacks: list[object] = []  # torch_npu holds only their addresses

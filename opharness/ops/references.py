@@ -9,10 +9,10 @@ from typing import Any
 from opharness.errors import UserError
 from opharness.ops import aten, dispatcher
 from opharness.ops.discovery import describe
-from opharness.ops.importing import explain, import_module
 from opharness.ops.parameters import parameters
 from opharness.ops.schema import OpInfo, Parameter
-from opharness.ops.spelling import suggest
+from opharness.ops.user_modules import explain, import_module
+from opharness.spelling import suggest
 
 Function = Callable[..., Any]
 

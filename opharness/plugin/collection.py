@@ -12,8 +12,7 @@ import pytest
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 from opharness.plugin.items import CaseItem
-from opharness.plugin.manifest import Manifest, Planned
-from opharness.plugin.state import STATE, State
+from opharness.plugin.state import MANIFEST, STATE, State
 from opharness.runner.planning import shard_of
 from opharness.suite import Case, Suite
 
@@ -27,7 +26,7 @@ class Collection:
         # An op with no suite has no file of its own, so its cases hang on this one.
         anchors = [project.root / "pyproject.toml", *project.suite_paths]
         self._anchor = next(filter(Path.is_file, anchors), None)
-        if not state.has_paths:
+        if not state.run.terms.picks_suites:
             if self._anchor is None:
                 raise UserError(
                     f"{project.root} has no suite in {project.settings.suites.name}/ and no "
@@ -65,7 +64,7 @@ class Collection:
         named = parent.session.isinitpath(file_path)
         in_folder = file_path.is_relative_to(self._project.settings.suites)
         if self._project.is_suite(file_path) and (named or in_folder):
-            return SuiteFile.from_parent(parent, path=file_path)
+            return SuiteCollector.from_parent(parent, path=file_path)
         return None
 
     @pytest.hookimpl(specname="pytest_collect_file")
@@ -75,7 +74,7 @@ class Collection:
         if file_path != self._anchor:
             return None
         asked = any(f"::{INFERRED}" in argument for argument in parent.config.args)
-        if self._state.has_paths and file_path.name != "pyproject.toml" and not asked:
+        if self._state.run.terms.picks_suites and file_path.name != "pyproject.toml" and not asked:
             return None
         return OpsWithoutSuites.from_parent(parent, path=file_path)
 
@@ -97,18 +96,10 @@ class Collection:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if session.config.option.collectonly or (session.testsfailed and not session.items):
             return
-        items = [item for item in session.items if isinstance(item, CaseItem)]
-        thresholds = {item.suite.op.name: item.suite.timing.threshold for item in items}
-        cases = {}
-        for item in items:
-            case = item.case
-            planned = Planned(item.suite.op.name, case.id, case.kind, case.dtype, case.block_dim)
-            cases[item.nodeid] = planned
-        # A run of named files loads no other suite's extension, so it cannot list every op.
-        found = () if self._state.has_paths else self._state.plan.op_names()
-        ops = sorted({*thresholds, *found})
-        manifest = Manifest(self._project.info, ops, self._state.uncovered, thresholds, cases)
-        self._state.manifest = manifest.to_builtins()
+        state, items = self._state, (one for one in session.items if isinstance(one, CaseItem))
+        cases = {item.nodeid: (item.suite, item.case) for item in items}
+        manifest = state.run.plan.manifest(cases, not state.run.terms.picks_suites, state.uncovered)
+        state.manifest = MANIFEST.dump_python(manifest, mode="json")
         if not session.items and hasattr(session.config, "workeroutput"):
             session.config.workeroutput["opharness_manifest"] = self._state.manifest
 
@@ -130,16 +121,16 @@ class _Collector(pytest.Collector):
             yield CaseItem.from_parent(self, name=name, suite=suite, case=case)
 
 
-class SuiteFile(_Collector, pytest.File):
+class SuiteCollector(_Collector, pytest.File):
     def _children(self) -> Iterator[pytest.Item]:
         state = self.config.stash[STATE]
         suite = state.project.suite(self.path)
-        return self._items(suite, state.plan.cases(suite, self.path))
+        return self._items(suite, state.run.plan.cases(suite, self.path))
 
 
 class OpsWithoutSuites(_Collector, pytest.File):
     def _children(self) -> Iterator[pytest.Collector]:
-        for op in self.config.stash[STATE].plan.ops_without_suites():
+        for op in self.config.stash[STATE].run.plan.ops_without_suites():
             name = INFERRED + op.name.replace("::", ".")
             yield OpWithoutSuite.from_parent(self, name=name, op=op)
 
@@ -152,7 +143,7 @@ class OpWithoutSuite(_Collector):
     def _children(self) -> Iterator[pytest.Item]:
         state = self.config.stash[STATE]
         if suite := state.project.inferred(self._op):
-            yield from self._items(suite, state.plan.cases(suite))
+            yield from self._items(suite, state.run.plan.cases(suite))
             return
         state.uncovered.append(self._op.name)
         if self.config.option.opharness_strict:

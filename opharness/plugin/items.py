@@ -1,6 +1,6 @@
 """One case as a pytest item."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,10 @@ import pytest
 
 from opharness import suite as suites
 from opharness.errors import UserError
-from opharness.history.grouping import causes
+from opharness.history.failure_groups import causes
+from opharness.history.store.result_lines import to_record
 from opharness.plugin.state import STATE
-from opharness.results import Finding, Result
+from opharness.results import Finding, Label, Result
 from opharness.suite import Case, Suite
 
 _MAX_OTHER_FINDINGS = 4
@@ -21,18 +22,19 @@ class CaseItem(pytest.Item):
         super().__init__(**node)
         self.suite = suite
         self.case = case
+        self.upcoming: Iterable[Case] = ()
         self.result: Result | None = None
 
     def runtest(self) -> None:
         state = self.config.stash[STATE]
+        upcoming, self.upcoming = self.upcoming, ()
         try:
-            result = state.runner.run(self.suite, self.case)
+            result = state.run.case(
+                self.suite, self.case, upcoming, lambda: state.rerun_command(self)
+            )
         except UserError as error:  # the extension no longer loads, say: no case can run
             self.session.shouldfail = "opharness cannot start a device process"
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if result.outcome == "failed":
-            rerun = state.rerun_command(self)
-            result = state.diagnoser.explain(self.suite, self.case, result, rerun)
         self.result = result
         if result.outcome == "failed":
             pytest.fail(failure_text(result, suites.describe(self.suite, self.case)), pytrace=False)
@@ -56,8 +58,8 @@ def pytest_runtest_makereport(
         report.__dict__["opharness_manifest"], state.manifest = state.manifest, None
     if isinstance(item, CaseItem) and item.result is not None:
         result, item.result = item.result, None
-        report.__dict__["opharness_result"] = result.to_record()
-        if cards := state.project.supervisor.set_aside:
+        report.__dict__["opharness_result"] = to_record(result)
+        if cards := state.project.supervisor.seat.set_aside:
             report.__dict__["opharness_set_aside"] = {str(card): why for card, why in cards.items()}
         if result.outcome == "failed" and (crash := getattr(report.longrepr, "reprcrash", None)):
             # Where CI is set, pytest's short summary would repeat the whole explanation.
@@ -76,7 +78,7 @@ def failure_text(result: Result, case: str) -> str:
 
 
 def _paragraph(result: Result, case: str, first: Finding, others: list[Finding]) -> str:
-    commands = [detail for detail in first.details if detail[0] in ("rerun", "script")]
+    commands = [detail for detail in first.details if detail[0] in (Label.RERUN, Label.SCRIPT)]
     details = [detail for detail in first.details if detail not in commands]
     for other in others[:_MAX_OTHER_FINDINGS]:
         details.append(("also" if other.severity == "error" else "warning", _whole(other, first)))
@@ -89,5 +91,5 @@ def _paragraph(result: Result, case: str, first: Finding, others: list[Finding])
 
 def _whole(finding: Finding, first: Finding) -> str:
     told = (detail for detail in finding.details if detail not in first.details)
-    places = (text for label, text in told if label in ("where", "hint"))
+    places = (text for label, text in told if label in (Label.WHERE, Label.HINT))
     return "\n".join([finding.message, *places])

@@ -6,34 +6,25 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+import pydantic
 import pytest
 
-from opharness.runner.cases import Runner
-from opharness.runner.diagnosis import Diagnoser
-from opharness.runner.planning import Plan
+from opharness import history
+from opharness.runner.manifest import Manifest
 from opharness.runner.project import Options, Project
+from opharness.runner.run import Run, Terms
+
+MANIFEST = pydantic.TypeAdapter(Manifest)  # xdist carries only builtin types
 
 
 class State:
     def __init__(self, config: pytest.Config, project: Project) -> None:
         self.config = config
         self.project = project
-        self.plan = Plan(project)
-        self.runner = Runner(project)
         self.here = config.invocation_params.dir
-        given = config.option.opharness_reports
-        self.reports = self.path(given) if given else project.settings.reports
-        failures = self.reports / "failures"
-        self.diagnoser = Diagnoser(self.runner, failures, self.shown(failures))
-        self.has_paths = config.args_source == config.ArgsSource.ARGS
+        self.run = Run(project, self._terms(), self._say)
         self.uncovered: list[str] = []
         self.manifest: dict[str, Any] | None = None  # until the first report takes it
-
-    def path(self, given: str) -> Path:
-        return self.here / Path(given).expanduser()
-
-    def shown(self, path: Path) -> Path:
-        return path.relative_to(self.here) if path.is_relative_to(self.here) else path
 
     def uncaptured(self) -> contextlib.AbstractContextManager[object]:
         """Lets a build's progress through, though pytest captures while it collects."""
@@ -47,6 +38,29 @@ class State:
                 words.append(f"--opharness-{name}={value}")
         within_file = item.nodeid.partition("::")[2]
         return shlex.join([*words, f"{os.path.relpath(item.path, self.here)}::{within_file}"])
+
+    def _terms(self) -> Terms:
+        config, option = self.config, self.config.option
+        reports, baseline = (
+            self.here / Path(given).expanduser() if given else None
+            for given in (option.opharness_reports, option.opharness_baseline)
+        )
+        records = not hasattr(config, "workerinput")  # a worker may be on another machine
+        filters = (option.keyword, option.markexpr, option.deselect, getattr(option, "lf", False))
+        return Terms(
+            reports or self.project.settings.reports,
+            history.check_baseline(baseline) if baseline and records else None,
+            option.opharness_gate,
+            option.opharness_strict,
+            option.opharness_only,
+            option.opharness_shard,
+            picks_suites=config.args_source == config.ArgsSource.ARGS,
+            picks_cases=any(filters) or any("::" in path for path in config.args),
+        )
+
+    def _say(self, line: str) -> None:
+        if terminal := self.config.pluginmanager.getplugin("terminalreporter"):
+            terminal.write_line(f"\n{line}")
 
 
 STATE = pytest.StashKey[State]()

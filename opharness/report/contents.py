@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from opharness.history import RunInfo, Verdict
-from opharness.history.grouping import FailureGroup, group_failures, group_warnings
-from opharness.history.records import RESULTS, read_info, read_records
-from opharness.report.frame import results_frame, timed
+from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
+from opharness.history.store.records import RESULTS, read_info, read_records
+from opharness.history.store.result_lines import from_record
+from opharness.report.results_table import results_frame, timed
 from opharness.report.tables import Tone
-from opharness.results import Result
 
 STATUS_TONES: dict[str, Tone] = {
     "newly failing": "bad",
@@ -68,7 +68,7 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
     for record in filter(None, read_records(run / RESULTS)):
         with suppress(TypeError, KeyError, AttributeError):  # the verdict counts damaged lines
             if record["outcome"] == "failed" or record.get("findings"):
-                telling.append(Result.from_record(record))
+                telling.append(from_record(record))
             records.append(record)
     results = results_frame(records)
     return Contents(

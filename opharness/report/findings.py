@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opharness.history.grouping import FailureGroup, causes
+from opharness.history.failure_groups import FailureGroup, causes
 from opharness.report.tables import shortened
-from opharness.results import WrongMap
+from opharness.results import Label, WrongMap
 
 _MOST_CASES = 30
 _LONGEST_DETAIL = 2000
 
 
 @dataclass(frozen=True)
-class Card:
+class FindingCard:
     title: str
     check: str
     case: str
@@ -23,7 +23,7 @@ class Card:
     cases: tuple[str, ...]  # the first few
 
 
-def cards(groups: Sequence[FailureGroup], limit: int) -> list[Card]:
+def cards(groups: Sequence[FailureGroup], limit: int) -> list[FindingCard]:
     """If they do not all fit, every op's largest group goes in before any op's second."""
     turns: Counter[str] = Counter()
     ranked = []
@@ -33,16 +33,16 @@ def cards(groups: Sequence[FailureGroup], limit: int) -> list[Card]:
     return [_card(groups[place]) for place in sorted(place for _, place in sorted(ranked)[:limit])]
 
 
-def _card(group: FailureGroup) -> Card:
+def _card(group: FailureGroup) -> FindingCard:
     finding, example = group.finding, group.example
     details = list(finding.details)
     # The sanitizer may name the line behind a wrong value. Other causes have their own cards.
     own = causes(example)
     others = [one for one in example.errors if one not in own] if finding is own[0] else []
     details += [("also", other.message) for other in others[:3]]
-    details.sort(key=lambda detail: detail[0] in ("rerun", "script"))
+    details.sort(key=lambda detail: detail[0] in (Label.RERUN, Label.SCRIPT))
     maps = (each.wrong_map for each in (finding, *others) if each.wrong_map)
-    return Card(
+    return FindingCard(
         shortened(f"{group.op} {finding.message}", 400),
         group.check,
         example.case,

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from opharness.report import units
-from opharness.report.frame import SIZE_KEY
+from opharness.report.results_table import SIZE_KEY
 
 Tone = Literal["", "good", "bad", "warn", "quiet"]
 

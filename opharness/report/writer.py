@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from opharness.history import Verdict
-from opharness.history.files import replace_file
+from opharness.history.store.files import replace_file
 from opharness.report.contents import read_contents
-from opharness.report.frame import as_csv
+from opharness.report.markdown import render_summary
 from opharness.report.page import render_page
-from opharness.report.summary import render_summary
+from opharness.report.results_table import as_csv
 
 MOST_PLOTS = 12  # of each kind
 

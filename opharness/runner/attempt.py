@@ -1,8 +1,8 @@
 """What came of running a case once, before it is judged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from opharness.checks.suspect import Suspect
+from opharness.checks.calling.suspect import Suspect
 from opharness.results import BlockDimEffect, Finding, Timing
 
 
@@ -19,8 +19,22 @@ class Attempt:
     spoiled: bool = False  # the process must be replaced
     hung: bool = False
     suspect: Suspect | None = None
+    seconds: float = 0.0  # in the device process
 
     @property
     def errors(self) -> list[Finding]:
         found = (*self.findings, *filter(None, [self.refusal]))
         return [finding for finding in found if finding.severity == "error"]
+
+    def is_clean(self) -> bool:
+        """Whether the process may go straight on to the next case."""
+        return not (self.errors or self.spoiled or self.suspect)
+
+    def with_timing(self, timed: "Attempt") -> "Attempt":
+        return replace(
+            timed,
+            findings=tuple(dict.fromkeys((*self.findings, *timed.findings))),
+            allowance_used=self.allowance_used,
+            block_dim_effect=self.block_dim_effect,
+            blocks=self.blocks,
+        )

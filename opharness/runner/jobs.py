@@ -1,154 +1,103 @@
-"""What the runner asks of the device process. Each job takes the Device first."""
+"""What the runner asks of the device process."""
 
 import dataclasses
-import re
-import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from opharness.checks import reproducer
-from opharness.checks.run import run_case
-from opharness.device import faults
+from opharness.check_table import Allocator
+from opharness.checks.calling.trial import LastTrial
+from opharness.checks.memory.npu_allocator import install_guards
 from opharness.device.block_dim import SLOT
-from opharness.device.interface import Device
+from opharness.device.device_jobs import DeviceJobs
+from opharness.device.interface import tensor_marker
 from opharness.device.subject import Subject
-from opharness.errors import UserError
+from opharness.machine.target import Target
 from opharness.ops import discovery, references
 from opharness.ops.schema import OpInfo, Signature
 from opharness.ops.signature import probe
-from opharness.results import Finding
+from opharness.repro.save import save_case
+from opharness.results import DeviceInfo
 from opharness.runner.attempt import Attempt
-from opharness.runner.effect import with_effect
-from opharness.suite import Case, Suite, TensorList, TensorSpec
-from opharness.timing.case import measure_case
+from opharness.runner.block_dim_effect import with_effect
+from opharness.runner.check_runner import attempted, run_check
+from opharness.suite import Case, Suite
+from opharness.timing.benchmark import measure_case, workload_of
+from opharness.timing.sampler import Sampler
+from opharness.timing.workload import Workload
 
 _CARD_SHARE_OF_TIMEOUT = 0.8  # the card gives up first, so that no kernel outlives its process
-# What a stray access or a missing barrier leads to.
-_SYMPTOMS = ("accuracy", "bias", "memory", "block_dim_agreement", "repeats", "asynchrony")
-_subject: Subject
 
 
-def describe(device: Device, name: str) -> OpInfo:
-    return discovery.describe(name)
+class Jobs(DeviceJobs):
+    _subject: Subject
+    _sampler: Sampler
 
+    def open(self, target: Target, card: int, allocator: Allocator) -> DeviceInfo:
+        guards = install_guards(tensor_marker(target)) if allocator == "guarded" else None
+        info = super().open(target, card, allocator)
+        self.device.guards, self._trials = guards, LastTrial()
+        return info
 
-def discover(device: Device, namespaces: Sequence[str]) -> list[OpInfo]:
-    return discovery.discover(namespaces)
+    def describe(self, name: str) -> OpInfo:
+        return discovery.describe(name)
 
+    def discover(self, namespaces: Sequence[str]) -> list[OpInfo]:
+        return discovery.discover(namespaces)
 
-def signature(device: Device, op: OpInfo, reference: str | None) -> Signature:
-    return probe(op, reference)
+    def signature(self, op: OpInfo, reference: str | None) -> Signature:
+        return probe(op, reference)
 
+    def resolve(self, suite: Suite) -> None:
+        if suite.reference is not None:
+            references.resolve(suite.reference, suite.op, suite.block_dim_argument)
+        for function in filter(None, (suite.inputs, suite.compare)):
+            references.load_function(function)
 
-def resolve(device: Device, suite: Suite) -> None:
-    if suite.reference is not None:
-        references.resolve(suite.reference, suite.op, suite.block_dim_argument)
-    for function in filter(None, (suite.inputs, suite.compare)):
-        references.load_function(function)
+    def select(self, suite: Suite) -> None:
+        """Names the suite of the cases that follow."""
+        self._subject = Subject(suite, self.device)
+        self.device.limit_kernels(suite.timeout * _CARD_SHARE_OF_TIMEOUT)
 
-
-def select(device: Device, suite: Suite) -> None:
-    """Names the suite of the cases that follow."""
-    global _subject
-    _subject = Subject(suite, device)
-    device.limit_kernels(suite.timeout * _CARD_SHARE_OF_TIMEOUT)
-
-
-def check(device: Device, case: Case, seed: int, second_card: int | None) -> Attempt:
-    if second_card is not None:
-        device.second_card = torch.device(device.torch_device.type, second_card)
-    SLOT.reads = 0
-    device.take_block_dims()
-
-    def work() -> Attempt:
-        checked = run_case(_subject, case, seed)
-        refusal = _raised(checked.refusal, separate=True) if checked.refusal else None
-        return Attempt(
-            checked.findings, checked.allowance_used, refusal=refusal, suspect=checked.suspect
+    def check(self, case: Case, seed: int, second_card: int | None) -> Attempt:
+        device, subject = self.device, self._subject
+        if second_card is not None:
+            device.second_card = torch.device(device.torch_device.type, second_card)
+        SLOT.reads = 0
+        device.take_block_dims()
+        attempt = attempted(subject, lambda: run_check(subject, case, seed, self._trials))
+        device.second_card = None
+        if (blocks := subject.blocks(case.block_dim)) is None:
+            return attempt
+        attempt = dataclasses.replace(attempt, blocks=blocks)
+        if attempt.spoiled or attempt.refusal or attempt.skipped:
+            return attempt
+        return with_effect(
+            attempt,
+            blocks,
+            asked=None if subject.suite.block_dim_argument else SLOT.reads > 0,
+            launched=device.take_block_dims(),
+            optional=case.probe or case.has_empty_tensor,
         )
 
-    blocks = _subject.blocks(case.block_dim)
-    attempt = dataclasses.replace(_attempted(work), blocks=blocks)
-    device.second_card = None
-    if blocks is None or attempt.spoiled or attempt.refusal or attempt.skipped:
-        return attempt
-    return with_effect(
-        attempt,
-        blocks,
-        asked=None if _subject.suite.block_dim_argument else SLOT.reads > 0,
-        launched=device.take_block_dims(),
-        optional=case.probe or _has_empty_tensor(case),
-    )
+    def time(self, case: Case, seed: int) -> Attempt:
+        def work() -> Attempt:
+            timing, findings = measure_case(self._subject, case, self._workload(case, seed))
+            return Attempt(findings, timing=timing)
 
+        return attempted(self._subject, work)
 
-def time(device: Device, case: Case, seed: int) -> Attempt:
-    def work() -> Attempt:
-        timing, findings = measure_case(_subject, case, seed)
-        return Attempt(findings, timing=timing)
+    def start_sampling(self, case: Case, seed: int) -> None:
+        cache = self._subject.suite.timing.cache
+        self._sampler = Sampler(self.device, self._workload(case, seed), cache)
 
-    return _attempted(work)
+    def sample(self) -> float:
+        return self._sampler.sample()
 
+    def save(self, case: Case, seed: int, folder: Path, loads: Sequence[str]) -> Path:
+        return save_case(self._subject.suite, case, seed, folder, loads, self.device.info)
 
-def save(device: Device, case: Case, seed: int, folder: Path, loads: Sequence[str]) -> Path:
-    return reproducer.save(_subject.suite, case, seed, folder, loads, device.info)
-
-
-def _has_empty_tensor(case: Case) -> bool:
-    lists = (
-        value.items if isinstance(value, TensorList) else [value] for _, value in case.arguments
-    )
-    return any(isinstance(one, TensorSpec) and 0 in one.shape for items in lists for one in items)
-
-
-def _attempted(work: Callable[[], Attempt]) -> Attempt:
-    try:
-        attempt = work()
-        _subject.wait()
-    except Exception as error:
-        attempt = _ended_by(error)
-    seen = _subject.device.take_findings()
-    errors = [finding for finding in seen if finding.severity == "error"]
-    warnings = [finding for finding in seen if finding.severity != "error"]
-    # The sanitizer's errors lead, since they name the line that the others follow from.
-    found = (
-        dataclasses.replace(one, separate=False) if errors and one.check in _SYMPTOMS else one
-        for one in attempt.findings
-    )
-    return dataclasses.replace(attempt, findings=(*errors, *found, *warnings))
-
-
-def _ended_by(error: Exception) -> Attempt:
-    # A fault can surface anywhere, as in the copy of an output, and under any exception.
-    explained = error if isinstance(error, faults.DeviceFault) else _subject.explain(error)
-    if isinstance(explained, faults.DeviceFault):
-        check = "hang" if explained.is_timeout else "device"
-        finding = Finding(check, "error", f"failed on the device: {explained}", str(explained.code))
-        return Attempt((finding,), spoiled=True, hung=explained.is_timeout)
-    if isinstance(error, faults.Skip):
-        return Attempt(skipped=str(error))
-    if isinstance(error, faults.Refusal):
-        return Attempt(refusal=_raised(error))
-    if isinstance(error, faults.OutOfMemory) or isinstance(explained, faults.OutOfMemory):
-        hint = "this is no fault: see what else is using the card, or lower the suite's sizes"
-        details = (("error", str(error).partition("\n")[0][:400]), ("hint", hint))
-        return Attempt(refusal=Finding("out_of_memory", "error", "ran out of memory", "", details))
-    if isinstance(error, UserError):
-        message, _, rest = str(error).partition("\n")
-        notes = tuple(("", line) for line in rest.splitlines())
-        finding = Finding("suite", "error", f"was not checked: {message}", _gist(error), notes)
-        return Attempt((finding,))
-    trace = (("trace", "".join(traceback.format_exception(error))),)
-    message = f"was not checked: opharness itself failed with {faults.first_line(error)}"
-    return Attempt((Finding("harness", "error", message, _gist(error), trace),), spoiled=True)
-
-
-def _raised(refusal: faults.Refusal, separate: bool = False) -> Finding:
-    return Finding("call", "error", f"raised {refusal}", _gist(refusal), separate=separate)
-
-
-def _gist(error: Exception) -> str:
-    """A message less the sizes and dtypes that differ from case to case."""
-    line = str(error).partition("\n")[0]
-    return re.sub(r"\[.*?\]|\(.*?\)|\S*\d\S*|Half|Float|Double", "", line)[:120]
+    def _workload(self, case: Case, seed: int) -> Workload:
+        inputs = self._trials.get(self._subject.suite, case, seed).inputs
+        return workload_of(self._subject, case, inputs)

@@ -2,13 +2,16 @@
 
 import dataclasses
 import functools
+import os
 import zlib
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opharness import suite as suites
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
+from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.project import Project
 from opharness.suite import Case, Suite
 
@@ -17,6 +20,7 @@ class Plan:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._files_by_op: dict[str, list[Path]] = defaultdict(list)
+        self._without_files: dict[str, Suite] = {}
         self._unreadable = False
         for path in project.suite_paths:
             try:
@@ -25,21 +29,44 @@ class Plan:
                 self._unreadable = True
 
     def cases(self, suite: Suite, path: Path | None = None) -> dict[str, Case]:
-        """By the name of their pytest item."""
+        """By the name of their pytest item. `path` is the suite's file, if it has one."""
         cases = suites.cases(suite, self._project.options.sweep)
+        if path is None:
+            self._without_files[suite.path] = suite
         if path is None or path == self._main_file(self._project.read(path).op, path):
             return {case.id: case for case in cases}
         # Two suites of one op may use one id for different calls, which must not share a series.
         return {case.id: dataclasses.replace(case, id=f"{path.stem}/{case.id}") for case in cases}
 
+    def manifest(
+        self, cases: Mapping[str, tuple[Suite, Case]], every_op: bool, uncovered: Sequence[str] = ()
+    ) -> Manifest:
+        """A run of some suites loads no other's extension, so it cannot list `every_op`."""
+        thresholds = {suite.op.name: suite.timing.threshold for suite, _ in cases.values()}
+        found = {op.name for op in self._discovered} | self._covered if every_op else ()
+        planned = {key: Planned.of(*one) for key, one in cases.items()}
+        ops = sorted({*thresholds, *found})
+        return Manifest(self._project.info, ops, list(uncovered), thresholds, planned)
+
+    def find(self, planned: Planned) -> tuple[Suite, Case]:
+        """A case that was planned by another process, or for another build."""
+        project, path = self._project, None
+        suite = self._without_files.get(planned.source)
+        if suite is None and planned.inferred:
+            suite = next(
+                (project.inferred(o) for o in self._discovered if o.name == planned.op), None
+            )
+        elif suite is None:
+            suite = project.suite(path := Path(os.path.normpath(project.root / planned.source)))
+        for case in self.cases(suite, path).values() if suite else ():
+            if suite and case.id == planned.case:
+                return suite, case
+        raise UserError(f"{project.root} has no case {planned.case} of {planned.op}.")
+
     def ops_without_suites(self) -> list[OpInfo]:
         if self._unreadable:  # that file may be their suite
             return []
         return [op for op in self._discovered if op.name not in self._covered]
-
-    def op_names(self) -> set[str]:
-        """The user's ops, and any other that a suite names."""
-        return {op.name for op in self._discovered} | self._covered
 
     @functools.cached_property
     def _discovered(self) -> list[OpInfo]:
@@ -63,4 +90,4 @@ class Plan:
 
 def shard_of(op: str, case: Case, count: int) -> int:
     """From 1. A case's blockDims stay together, to share a reference and be compared."""
-    return zlib.crc32(f"{op} {case.dtype} {case.sizes} {case.focus}".encode()) % count + 1
+    return zlib.crc32(f"{op} {case.dtype} {case.sizes} {case.check}".encode()) % count + 1

@@ -5,36 +5,50 @@ import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING
 
-from opharness import build
 from opharness import suite as suites
-from opharness.device.choice import DeviceName, choose_target
+from opharness.build.loads import resolve_loads
 from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.device.protocol import Job, Value, job, stand_in
+from opharness.device.seat import Seat
 from opharness.device.supervisor import Supervisor
 from opharness.errors import UserError
+from opharness.machine.target import DeviceName, choose_target
 from opharness.ops.schema import OpInfo
 from opharness.results import DeviceInfo
-from opharness.suite import Suite, SuiteFile
+from opharness.suite import Suite, SuiteFile, SweepLevel
 
-JOBS = "opharness.runner.jobs"
+if TYPE_CHECKING:
+    from opharness.runner.jobs import Jobs
+
+JOBS: "Jobs" = stand_in
 
 
 @dataclass(frozen=True)
 class Options:
     device: DeviceName = "auto"
-    sweep: Literal["smoke", "default", "full"] = "default"
+    sweep: SweepLevel = "default"
     seed: int = 0
 
 
 class Project:
-    """Starts nothing until a device is needed. Close it, or use it in a `with`."""
+    """Starts nothing until a device is needed. Close it, or use it in a `with`.
 
-    def __init__(self, root: Path, options: Options | None = None) -> None:
+    A second build shares the `seat` of the first, and with it the device and the card.
+    """
+
+    jobs = "opharness.runner.jobs:Jobs"  # the class that JOBS stands for
+
+    def __init__(
+        self, root: Path, options: Options | None = None, seat: Seat | None = None
+    ) -> None:
         self.root = root
         self.options = options or Options()
         self.settings = suites.load_settings(root)
-        self.target = choose_target(self.options.device, self.settings)
+        device, simulator = self.options.device, self.settings.simulator
+        self.target = seat.target if seat else choose_target(device, simulator)
+        self._shared_seat = seat
         self._supervisor: Supervisor | None = None
         self._files: dict[Path, SuiteFile] = {}
         self._suites: dict[Path, Suite] = {}
@@ -49,6 +63,8 @@ class Project:
     def close(self) -> None:
         if self._supervisor is not None:
             self._supervisor.close()
+            if self._shared_seat is None:
+                self._supervisor.seat.close()
             self._supervisor = None
             self._loaded.clear()
 
@@ -58,10 +74,9 @@ class Project:
 
     def start(self) -> Supervisor:
         """Builds and loads what the settings name, while torch is being imported."""
-        self._supervisor = Supervisor(
-            self.target, self.root, preload=[JOBS, "opharness.checks.guards"]
-        )
-        self._load(self.settings.load, "pyproject.toml")
+        seat = self._shared_seat or Seat(self.target)
+        self._supervisor = Supervisor(seat, self.root, self.jobs)
+        self.load(self.settings.load, "pyproject.toml")
         return self._supervisor
 
     @property
@@ -86,7 +101,7 @@ class Project:
     def suite(self, path: Path) -> Suite:
         if path not in self._suites:
             file, name = self.read(path), self._name(path)
-            self._load(file.load, name)
+            self.load(file.load, name)
             with _blamed_on(name):
                 op = self.describe(file.op)
             self._suites[path] = self._resolved(suites.bind(file, op))
@@ -96,26 +111,23 @@ class Project:
         reference = suites.find_reference(op, self.root, self.settings)
         if reference is None:
             return None
-        signature = self.call(f"{JOBS}:signature", op, reference)
+        signature = self.call(job(JOBS.signature, op, reference))
         suite = suites.infer_suite(op, self.root, self.settings, signature)
         return suite and self._resolved(suite)
 
     def describe(self, name: str) -> OpInfo:
-        op: OpInfo = self.call(f"{JOBS}:describe", name)
-        return op
+        return self.call(job(JOBS.describe, name))
 
     def discover(self) -> list[OpInfo]:
         """The user's ops, in all that the settings and the readable suites load."""
         for path in self.suite_paths:
             with contextlib.suppress(UserError):  # reported where that suite is used
-                self._load(self.read(path).load, self._name(path))
-        ops: list[OpInfo] = self.call(f"{JOBS}:discover", self.settings.namespaces)
-        return ops
+                self.load(self.read(path).load, self._name(path))
+        return self.call(job(JOBS.discover, self.settings.namespaces))
 
-    def call(self, function: str, *arguments: Any) -> Any:
-        """Runs `function(device, *arguments)`, named as "module:name", in the device process."""
+    def call(self, work: Job[Value]) -> Value:
         try:
-            return self.supervisor.call(function, *arguments)
+            return self.supervisor.call(work)
         except (ProcessLost, DeviceFault) as error:
             self.supervisor.replace()
             output = error.output if isinstance(error, ProcessLost) else ""
@@ -124,15 +136,15 @@ class Project:
     def _resolved(self, suite: Suite) -> Suite:
         """Imports the suite's functions now, so that a bad one is one error, not one a case."""
         with _blamed_on(suite.path):
-            self.call(f"{JOBS}:resolve", suite)
+            self.call(job(JOBS.resolve, suite))
         return suite
 
-    def _load(self, entries: Sequence[str], owner: str) -> None:
+    def load(self, entries: Sequence[str], owner: str) -> None:
         key, supervisor = tuple(entries), self.supervisor
         if key not in self._loaded:
             self._loaded[key] = owner
             with _blamed_on(owner):
-                supervisor.load(build.resolve_loads(key, self.root, self.target))
+                supervisor.load(resolve_loads(key, self.root, self.target))
             self._loaded[key] = None
         elif first := self._loaded[key]:
             raise UserError(f"{owner}: {', '.join(key)} did not load. See the error for {first}.")

@@ -1,9 +1,9 @@
 """A simulator of CANN, under the unmodified torch_npu. Importing it does not import torch."""
 
-from opharness.simulator.layout import extra_flags, is_toolkit, toolkit
-from opharness.simulator.process import activate, environment
-from opharness.simulator.reports import SimFinding, take_findings, take_launches
+from opharness.simulator.launch_log import SimFinding, take_findings, take_launches
+from opharness.simulator.process_setup import activate, environment
 from opharness.simulator.settings import CHIPS, SimSettings
+from opharness.simulator.toolkit_folder import extra_flags, is_toolkit, toolkit
 
 __all__ = [
     "CHIPS",

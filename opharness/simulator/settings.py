@@ -12,13 +12,13 @@ CHIPS = (
 )
 MAX_CARDS = 16
 
-Clock = Literal["model", "wall"]
+SimClock = Literal["model", "wall"]
 
 
 @dataclass(frozen=True)
 class SimSettings:
     chip: str = "Ascend910B4"
-    clock: Clock = "model"
+    clock: SimClock = "model"
     cards: int = 2
 
     def __post_init__(self) -> None:
@@ -39,7 +39,7 @@ class SimSettings:
         cards = os.environ.get("OPHARNESS_SIM_CARDS") or str(defaults.cards)
         if not cards.isdecimal():
             raise _invalid("cards", cards, f"1 to {MAX_CARDS}")
-        return cls(chip, cast(Clock, clock), int(cards))
+        return cls(chip, cast(SimClock, clock), int(cards))
 
     def variables(self) -> dict[str, str]:
         return {

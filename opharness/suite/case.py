@@ -1,23 +1,12 @@
 """One call to make, described without tensors."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
+from opharness.check_table import Check
 from opharness.results import Kind
 
-# What a case is for. Every focus also judges the values that the op returns.
-Focus = Literal[
-    "accuracy",  # with the memory check, and agreement across blockDims
-    "layouts",
-    "semantics",
-    "repeats",
-    "order",
-    "leaks",
-    "asynchrony",
-    "second_card",
-    "meta",
-    "gradients",
-]
 Layout = Literal["contiguous", "transposed", "sliced", "padded", "offset", "expanded"]
 Pattern = Literal["normal", "tiny", "large", "ties", "nonfinite"]
 
@@ -30,6 +19,9 @@ class TensorSpec:
     bounds: tuple[float, float] | None = None  # both ends included; an index range too
     unique: bool = False  # indices that may not repeat
     padding: int | None = None  # an index that means "skip", mixed into the others
+    strides: tuple[int, ...] | None = None  # in elements, in place of the layout
+    offset: int = 0  # from the start of its storage, with `strides`
+    stored: Path | None = None  # a tensor saved by torch.save, in place of drawn values
 
 
 @dataclass(frozen=True)
@@ -55,7 +47,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Twist:
+class Variation:
     """The one respect in which a probe departs from the suite."""
 
     argument: str
@@ -74,9 +66,21 @@ class Case:
     arguments: tuple[tuple[str, Any], ...]
     block_dim: int | str | None = None
     pattern: Pattern = "normal"
-    focus: Focus = "accuracy"
+    check: Check = Check.ACCURACY  # what it is for; every check also judges the values
     probe: bool = False  # outside what the suite declares, so the op may refuse
-    xfail: str | None = None  # the reason
-    neighbours: tuple["Case", ...] = ()  # for "order": the Bs, each unlike this in one respect
-    choices: tuple[Choice, ...] = ()  # with the twist, what a smaller case must keep
-    twist: Twist | None = None
+    xfail: str | None = None  # why it is known to fail
+    excused: tuple[tuple[Check, str], ...] = ()  # the checks that are known to fault it, and why
+    neighbours: tuple["Case", ...] = ()  # calls to make in between, each unlike this in one way
+    choices: tuple[Choice, ...] = ()  # with the variation, what a smaller case must keep
+    variation: Variation | None = None
+    family: str = ""  # the id less its blockDim; empty unless the sweep made the case
+
+    @property
+    def tensors(self) -> list[TensorSpec]:
+        """Those in lists too."""
+        lists = (one.items if isinstance(one, TensorList) else (one,) for _, one in self.arguments)
+        return [one for items in lists for one in items if isinstance(one, TensorSpec)]
+
+    @property
+    def has_empty_tensor(self) -> bool:
+        return any(0 in one.shape for one in self.tensors)

@@ -1,6 +1,6 @@
 """Dtypes by torch's names, and by the other names that people write."""
 
-from opharness.ops.spelling import suggest
+from opharness.spelling import suggest
 
 ITEM_BYTES = {
     "float16": 2,
@@ -45,6 +45,10 @@ def canonical(name: str) -> str:
     if found := known(name):
         return found
     raise ValueError(f"{name!r} is not a dtype. {suggest(name, ITEM_BYTES)}")
+
+
+def has_gradients(dtype: str) -> bool:
+    return is_float(dtype) and ITEM_BYTES[dtype] > 1
 
 
 def is_float(dtype: str) -> bool:

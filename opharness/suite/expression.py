@@ -4,7 +4,7 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +23,7 @@ _MAX_VALUE = 2**128
 class Expression:
     text: str
     names: frozenset[str]
+    subject: str = ""  # the name that it stands for alone: N, or the last index below N
 
     def __call__(self, scope: Scope) -> Any:
         """Raises ArithmeticError where there is no value, as for `N // 0` or `S[9]`."""
@@ -40,7 +41,12 @@ def parse(text: str) -> Expression:
     nodes = list(ast.walk(_tree(text)))
     called = {node.func for node in nodes if isinstance(node, ast.Call)}
     names = (node.id for node in nodes if isinstance(node, ast.Name) and node not in called)
-    return Expression(text, frozenset(names))
+    found = frozenset(names)
+    return Expression(text, found, text if text in found else "")
+
+
+def last_index(size: str) -> Expression:
+    return replace(parse(f"({size}) - 1"), subject=parse(size).subject)
 
 
 def _power(base: float, exponent: float) -> float:

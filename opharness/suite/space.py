@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from opharness.check_table import Check
 from opharness.suite.case import Choice, Layout, Pattern
 from opharness.suite.expression import Expression
-from opharness.suite.geometry import Form, Geometry, SizeValue
+from opharness.suite.shapes import Form, Geometry, SizeValue
 
 BlockDim = int | str | None
 Choices = tuple[Choice, ...]
@@ -27,7 +28,7 @@ class TensorArgument:
 
 
 @dataclass(frozen=True)
-class Exact:
+class ListedCase:
     """One set of sizes from a [[case]] or a [[benchmark]]."""
 
     sizes: tuple[tuple[str, SizeValue], ...]  # perhaps not all of them
@@ -40,6 +41,7 @@ class Exact:
 class KnownFailure:
     reason: str
     matches: tuple[tuple[str, tuple[Any, ...]], ...]  # a field of the case, and its values
+    checks: frozenset[Check]  # none: all
     layouts: tuple[str, ...]
     ids: tuple[str, ...]
     when: Expression | None
@@ -58,6 +60,6 @@ class Space:
     patterns: tuple[Pattern, ...] = ()  # none: all, with "nonfinite" as a probe
     layouts: tuple[Layout, ...] = ()  # declared
     huge: bool = False
-    cases: tuple[Exact, ...] = ()
-    benchmarks: tuple[Exact, ...] = ()
+    cases: tuple[ListedCase, ...] = ()
+    benchmarks: tuple[ListedCase, ...] = ()
     known_failures: tuple[KnownFailure, ...] = ()

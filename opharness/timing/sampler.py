@@ -9,14 +9,14 @@ from typing import Any, Literal
 from opharness.device.interface import Device
 from opharness.results import Timing
 from opharness.timing.conditions import Lead, Scratch
-from opharness.timing.control import Control
-from opharness.timing.memory import MemoryUse, MemoryWatch
+from opharness.timing.control_work import Control
+from opharness.timing.peak_memory import MemoryUse, MemoryWatch
 from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
 from opharness.timing.workload import Workload
 
 Cache = Literal["cold", "warm"]
 
-_TRIALS = 3
+_IDLE_CALLS = 3
 _RELEASE_S = 0.02  # for earlier launches to drop their tensors
 _SYNCHRONISE_JITTER_US = 20.0
 # Seconds of warm-up, and of sampling after it. A card takes longer to raise its clocks.
@@ -25,7 +25,7 @@ _LEAST_S = 0.025
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _IdleCall:
     """One call on an idle device."""
 
     time_us: float
@@ -35,40 +35,44 @@ class _Trial:
     memory: MemoryUse | None
 
 
-def time_workload(device: Device, work: Workload, cache: Cache | None, budget_s: float) -> Timing:
-    # On a CPU a flush evicts the interpreter as well, so it is made only when asked for.
-    cache = cache or ("warm" if device.info.kind == "cpu" else "cold")
-    return _Sampler(device, work, cache).run(budget_s)
+class Sampler:
+    """Making one calls the op a few times, to see what must be queued ahead of it."""
 
-
-class _Sampler:
-    def __init__(self, device: Device, work: Workload, cache: Cache) -> None:
+    def __init__(self, device: Device, work: Workload, cache: Cache | None) -> None:
         self._device = device
         self._work = work
-        self._cache = cache
+        # On a CPU a flush evicts the interpreter as well, so it is made only when asked for.
+        self._cache: Cache = cache or ("warm" if device.info.kind == "cpu" else "cold")
         self._modelled = device.info.clock == "model"
         self._scratch = Scratch(device)
         # Those of an asynchronous device can be queried and waited for, too.
         self._start: Any = device.event()
         self._end: Any = device.event()
         self._host_us: list[float] = []
-        self._escapes = False
         self._lead: Lead | None = None
         self._control = Control()
-
-    def run(self, budget_s: float) -> Timing:
         queued = self._device.asynchronous and not self._modelled
-        trials = [self._trial() for _ in range(_TRIALS if queued else 1)]
-        if (memory := trials[-1].memory) and not memory.certain:
+        idle = [self._idle_call() for _ in range(_IDLE_CALLS if queued else 1)]
+        if (memory := idle[-1].memory) and not memory.certain:
             sleep(_RELEASE_S)
-            trials.append(self._trial())
-        last = trials[-1]
-        self._escapes = all(trial.beyond_us > 0.02 * trial.time_us for trial in trials)
+            idle.append(self._idle_call())
+        self._idle = idle[-1]
+        self._escapes = all(one.beyond_us > 0.02 * one.time_us for one in idle)
         if queued and not self._escapes:
-            self._lead = Lead(min(trial.host_us for trial in trials))
-        result = self._estimate(budget_s, last)
-        host_us = median(self._host_us)
-        lead = self._lead
+            self._lead = Lead(min(one.host_us for one in idle))
+
+    def sample(self) -> float:
+        """The device time of one call, in µs."""
+        while (time_us := self._try_sample()) is None:
+            pass
+        if self._device.info.clock == "wall":
+            self._control.sample_if_due()
+        return time_us
+
+    def measure(self, budget_s: float) -> Timing:
+        """Samples until the median has settled, or the budget is spent."""
+        result = self._estimate(budget_s, self._idle)
+        last, lead, host_us = self._idle, self._lead, median(self._host_us)
         return Timing(
             time_us=result.median,
             low_us=result.low,
@@ -84,21 +88,18 @@ class _Sampler:
             control_us=self._control.time_us,
         )
 
-    def _estimate(self, budget_s: float, trial: _Trial) -> Estimate:
+    def _estimate(self, budget_s: float, one: _IdleCall) -> Estimate:
         rule: ExactRule | NoisyRule
         if self._modelled:
-            rule = ExactRule(budget_s, round(trial.time_us + trial.beyond_us, 3))
+            rule = ExactRule(budget_s, round(one.time_us + one.beyond_us, 3))
         else:
             rule = NoisyRule(budget_s, _WARM_UP_S[self._device.info.clock], _LEAST_S)
         began = perf_counter()
-        while True:
-            sample = self._sample()
-            if self._device.info.clock == "wall":
-                self._control.sample_if_due()
-            if sample is not None and (result := rule.add(sample, perf_counter() - began)):
-                return result
+        while not (result := rule.add(self.sample(), perf_counter() - began)):
+            pass
+        return result
 
-    def _trial(self) -> _Trial:
+    def _idle_call(self) -> _IdleCall:
         device = self._device
         arguments = self._work.fresh_arguments()
         with self._work.bind(arguments) as call:
@@ -112,7 +113,7 @@ class _Sampler:
             beyond_us = self._wait_beyond_stream()
         memory = watch.read() if watch else None
         moved = self._work.bytes_moved(arguments, result)
-        return _Trial(self._elapsed_us(), host_us, beyond_us, moved, memory)
+        return _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, memory)
 
     def _wait_beyond_stream(self) -> float:
         device = self._device
@@ -133,7 +134,7 @@ class _Sampler:
         self._device.synchronize()
         return (perf_counter() - began) * 1e6
 
-    def _sample(self) -> float | None:
+    def _try_sample(self) -> float | None:
         """One call's time, or None if the device may have waited for the host within it."""
         lead, start, end = self._lead, self._start.record, self._end.record
         if lead and not lead.abandoned:

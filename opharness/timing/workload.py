@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-Call = Callable[[], Any]
+BareCall = Callable[[], Any]
 
 
 @dataclass(frozen=True)
 class Workload:
     # Gives the bare call. What the context does on entry and exit is not timed.
-    bind: Callable[[dict[str, Any]], AbstractContextManager[Call]]
+    bind: Callable[[dict[str, Any]], AbstractContextManager[BareCall]]
     arguments: Mapping[str, Any]
     overwritten: frozenset[str] = frozenset()
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from opharness import build, simulator
+from opharness import simulator
+from opharness.build.loads import resolve_loads
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 OPHARNESS = Path(sys.executable).with_name("opharness")
-CPU = build.Target("cpu")
+CPU = Target("cpu")
 CMAKE = """
 cmake_minimum_required(VERSION 3.18)
 project(ops LANGUAGES CXX)
@@ -59,7 +61,7 @@ def write(root, files):
 
 def built(project):
     """Loads a copy, since a process loads each path only once."""
-    (library,) = build.resolve_loads([project.name], project.parent, CPU)
+    (library,) = resolve_loads([project.name], project.parent, CPU)
     copy = project.parent / f"copy{len([*project.parent.iterdir()])}.so"
     return ctypes.CDLL(shutil.copy(library, copy))
 
@@ -113,13 +115,11 @@ def test_a_cmake_error_is_shown(project, own_cache):
 def test_a_package_is_loaded_if_it_registers_something_or_is_named(project, own_cache):
     loader = "torch.ops.load_library(Path(__file__).parent / 'lib/libops.so')\n"
     write(project, {"ext/__init__.py": loader, "references/__init__.py": "import torch.library"})
-    (library,) = build.resolve_loads(["my ops"], project.parent, CPU)
-    assert build.resolve_loads(["my ops", "ext"], project.parent, CPU)[1].endswith(
-        "ext/__init__.py"
-    )
+    (library,) = resolve_loads(["my ops"], project.parent, CPU)
+    assert resolve_loads(["my ops", "ext"], project.parent, CPU)[1].endswith("ext/__init__.py")
 
     write(project, {"ext/meta.py": "@torch.library.register_fake('ns::op')"})
-    _, init = build.resolve_loads(["my ops"], project.parent, CPU)
+    _, init = resolve_loads(["my ops"], project.parent, CPU)
     assert (Path(init).parent / "lib/libops.so").samefile(library)
     assert Path(init).with_name("meta.py").exists()
 
@@ -148,7 +148,7 @@ def test_modules_and_files_pass_through(tmp_path):
     write(tmp_path, {"ops.py": "", "lib/ops.so": "", "pkg/__init__.py": "", "a/b/__init__.py": ""})
     entries = ["pkg", "some.module", "ops.py", "lib/ops.so", "./ops.py", "a/b"]
     files = (str(tmp_path / name) for name in ("ops.py", "lib/ops.so", "a/b/__init__.py"))
-    assert build.resolve_loads(entries, tmp_path, CPU) == ("pkg", "some.module", *files)
+    assert resolve_loads(entries, tmp_path, CPU) == ("pkg", "some.module", *files)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_modules_and_files_pass_through(tmp_path):
 def test_a_bad_entry_is_explained(tmp_path, entry, problem):
     write(tmp_path, {"a/b/c": ""})
     with pytest.raises(UserError, match=f"{entry}.*{problem}"):
-        build.resolve_loads([entry], tmp_path, CPU)
+        resolve_loads([entry], tmp_path, CPU)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +178,6 @@ def test_a_library_for_the_other_device_is_refused(tmp_path, code, right, wrong)
     compile_it = ["g++", "-shared", "-fPIC", "-s", "k.cpp", "-o", "installed/libk.so"]
     subprocess.run(compile_it, cwd=tmp_path, check=True)
     for entry in ("installed/libk.so", "installed"):
-        assert build.resolve_loads([entry], tmp_path, build.Target(right))
+        assert resolve_loads([entry], tmp_path, Target(right))
         with pytest.raises(UserError, match=r"libk\.so was built for the .*Rebuild"):
-            build.resolve_loads([entry], tmp_path, build.Target(wrong))
+            resolve_loads([entry], tmp_path, Target(wrong))

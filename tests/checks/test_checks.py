@@ -50,7 +50,7 @@ def test_a_random_op_is_told_to_say_so(cpu):
 
 
 @pytest.mark.parametrize(
-    ("name", "text", "focus", "words"),
+    ("name", "text", "check", "words"),
     [
         ("skips_the_last", "", "accuracy", "leaves 1 of 36 elements of its output unwritten"),
         ("copies_past_the_end", "", "accuracy", "256 bytes past the end of its output"),
@@ -60,8 +60,8 @@ def test_a_random_op_is_told_to_say_so(cpu):
         ("wrong_once", "args.on = [140]", "repeats", "on call 140"),
     ],
 )
-def test_a_fault_is_found_with_no_reference(cpu, name, text, focus, words):
-    failure = cpu.first_failure(cpu.suite(f"subjects::{name}", ONE + text), focus)
+def test_a_fault_is_found_with_no_reference(cpu, name, text, check, words):
+    failure = cpu.first_failure(cpu.suite(f"subjects::{name}", ONE + text), check)
     assert words in failure.errors[0].message
 
 
@@ -110,8 +110,8 @@ def test_a_failure_says_when_its_reference_was_a_guess(cpu, inferred):
 
 def test_what_the_cpu_cannot_show_is_skipped_not_passed(cpu):
     suite = cpu.suite("subjects::picky", ONE + TWICE)
-    for focus in ("asynchrony", "second_card"):
-        assert {result.outcome for result in cpu.results(suite, focus)} == {"skipped"}
+    for check in ("asynchrony", "second_card"):
+        assert {result.outcome for result in cpu.results(suite, check)} == {"skipped"}
 
 
 def test_a_reference_that_raises_fails_a_declared_case_and_skips_a_probe(cpu):

@@ -6,13 +6,13 @@ import pytest
 import torch
 
 from opharness import suite as suites
-from opharness.checks import worsening
-from opharness.history.grouping import group_failures
+from opharness.checks.calling import already_wrong
+from opharness.history.failure_groups import group_failures
 from opharness.plugin.items import failure_text
 from opharness.report.findings import cards
-from opharness.runner.cases import Runner
-from opharness.runner.diagnosis import Diagnoser
-from tests.checks.test_sizes import call_giving
+from opharness.runner.case_runner import CaseRunner
+from opharness.runner.shrinking import Diagnoser
+from tests.checks.test_size_limits import call_giving
 
 
 def skewed(bench, name):
@@ -20,8 +20,8 @@ def skewed(bench, name):
     return replace(suite, reference=f"subjects:skewed_{suite.reference.partition(':')[2]}")
 
 
-def checks(bench, suite, focus=None, level="smoke"):
-    return {group.check for group in group_failures(bench.results(suite, focus, level))}
+def checks(bench, suite, cases_of=None, level="smoke"):
+    return {group.check for group in group_failures(bench.results(suite, cases_of, level))}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def cpu(cpu):
 
 
 @pytest.mark.parametrize(
-    ("name", "focus", "check"),
+    ("name", "cases_of", "check"),
     [
         ("strides_ignored", "layouts", "layouts"),
         ("both_transposed", "layouts", "layouts"),
@@ -47,17 +47,17 @@ def cpu(cpu):
         ("reads_past_the_end", "accuracy", "memory"),
     ],
 )
-def test_a_fault_behind_a_slight_error_is_a_cause_of_its_own(cpu, name, focus, check):
-    assert checks(cpu, skewed(cpu, name), focus) == {"accuracy", check}
+def test_a_fault_behind_a_slight_error_is_a_cause_of_its_own(cpu, name, cases_of, check):
+    assert checks(cpu, skewed(cpu, name), cases_of) == {"accuracy", check}
 
 
 @pytest.mark.parametrize(
-    ("name", "focus"), [("default_stream", "asynchrony"), ("current_card", "second_card")]
+    ("name", "cases_of"), [("default_stream", "asynchrony"), ("current_card", "second_card")]
 )
-def test_so_is_one_on_streams_and_cards(sim, name, focus):
-    assert checks(sim, skewed(sim, name), focus) == {"accuracy", focus}
-    assert checks(sim, skewed(sim, f"{name}_twin"), focus) == {"accuracy"}
-    assert checks(sim, sim.suite("zoo::zeros_not_written"), focus) <= {"accuracy"}
+def test_so_is_one_on_streams_and_cards(sim, name, cases_of):
+    assert checks(sim, skewed(sim, name), cases_of) == {"accuracy", cases_of}
+    assert checks(sim, skewed(sim, f"{name}_twin"), cases_of) == {"accuracy"}
+    assert checks(sim, sim.suite("zoo::zeros_not_written"), cases_of) <= {"accuracy"}
 
 
 def test_so_is_one_at_a_block_dim(cpu):
@@ -112,11 +112,11 @@ def test_precision_lost_in_a_new_order_each_time_is_one_cause(cpu):
 def test_a_call_adds_something_if_it_is_far_worse_or_far_apart(ratio, change, adds):
     plain = torch.ones(100)
     call = call_giving(torch.cat([plain[1:], torch.tensor([change])]))
-    assert len(worsening.check(call, [plain], ratio, poisoned=True)) == adds
+    assert len(already_wrong.check(call, [plain], ratio, poisoned=True)) == adds
 
 
 def test_each_cause_is_shrunk_saved_and_shown(cpu, tmp_path):
-    suite, runner = cpu.suite("zoo::view_behind_a_scale"), Runner(cpu.project)
+    suite, runner = cpu.suite("zoo::view_behind_a_scale"), CaseRunner(cpu.project)
     case = next(one for one in cpu.cases(suite, "layouts") if "x_transposed" in one.id)
     diagnoser = Diagnoser(runner, tmp_path, tmp_path)
     result = diagnoser.explain(suite, case, runner.run(suite, case), "again")

@@ -26,7 +26,7 @@ def test_a_write_in_canns_padding_is_a_warning(sim, extra, severity):
 
 
 @pytest.mark.parametrize(
-    ("name", "focus", "words"),
+    ("name", "check", "words"),
     [
         ("zoo::zeros_not_written", "accuracy", "is wrong"),
         ("zoo::workspace_never_grows", "accuracy", "past the end of its workspace"),
@@ -38,9 +38,9 @@ def test_a_write_in_canns_padding_is_a_warning(sim, extra, severity):
         ("zoo_ascendc::workspace_freed", "asynchrony", ""),
     ],
 )
-def test_the_fault_is_found_and_its_twin_passes(sim, name, focus, words):
-    assert words in sim.first_failure(sim.suite(name), focus).errors[0].message
-    assert sim.first_failure(sim.suite(f"{name}_twin"), focus, "smoke") is None
+def test_the_fault_is_found_and_its_twin_passes(sim, name, check, words):
+    assert words in sim.first_failure(sim.suite(name), check).errors[0].message
+    assert sim.first_failure(sim.suite(f"{name}_twin"), check, "smoke") is None
 
 
 @pytest.mark.parametrize(

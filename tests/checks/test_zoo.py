@@ -2,7 +2,7 @@
 
 import pytest
 
-# op: the focus of the cases that show it, the check that reports it, and words of its message
+# op: the check whose cases show it, the check that reports it, and words of its message
 FAULTS = {
     "half_accumulator": ("accuracy", "accuracy", "is wrong"),
     "squares_in_half": ("accuracy", "accuracy", "is wrong"),
@@ -56,12 +56,12 @@ FAULTS = {
 
 @pytest.mark.parametrize("name", FAULTS)
 def test_the_fault_is_found_and_its_twin_passes(cpu, name):
-    focus, check, words = FAULTS[name]
-    failure = cpu.first_failure(cpu.suite(f"zoo::{name}"), focus)
+    cases_of, check, words = FAULTS[name]
+    failure = cpu.first_failure(cpu.suite(f"zoo::{name}"), cases_of)
     assert failure is not None
     assert failure.errors[0].check == check and words in failure.errors[0].message
 
-    level = "smoke" if focus == "accuracy" else "default"
-    twin = list(cpu.results(cpu.suite(f"zoo::{name}_twin"), focus, level))
+    level = "smoke" if cases_of == "accuracy" else "default"
+    twin = list(cpu.results(cpu.suite(f"zoo::{name}_twin"), cases_of, level))
     assert [result.errors for result in twin if result.errors] == []
     assert any(result.outcome == "passed" for result in twin)

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from opharness.compare import bias, expectation, scan
+from opharness.compare import bias, from_reference, scan
 from opharness.compare.rounding import fused, shadows, softmax, sums
 from opharness.compare.standards import auto
 from opharness.errors import UserError
@@ -88,6 +88,6 @@ def test_one_sided_rounding_needs_enough_values(more):
 def test_a_reference_too_large_for_the_machine_is_refused_before_it_runs():
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     fits, too_many = (torch.zeros(()).expand(memory // 16 + more) for more in (0, 1))
-    expectation._check_room(expectation.Reference(torch.clone, {"input": fits}))
+    from_reference._check_room(from_reference.Reference(torch.clone, {"input": fits}))
     with pytest.raises(UserError, match=r"needs about \d+ GiB in float64"):
         expected_of(torch.clone, too_many)

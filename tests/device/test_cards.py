@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
-from opharness.build import Target
 from opharness.device.cards import Card, visible_cards
 from opharness.device.locks import CardLocks
 from opharness.errors import UserError
+from opharness.machine.target import Target
 
 CARDS = [Card(0, "4"), Card(1, "5")]
 

@@ -1,9 +1,9 @@
 import pytest
 
-from opharness import build, cli
-from opharness.doctor import machine
-
-from ..build.machines import A2, forget_ascend, install_cann, install_npu_smi
+from opharness import cli
+from opharness.doctor import machine_checks
+from opharness.machine.target import Target
+from tests.machine.fake_installs import A2, forget_ascend, install_cann, install_npu_smi
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def doctor(capsys, *options):
 
 
 def examine_card_machine(system):
-    return {one.subject: one for one in machine.examine(build.Target("npu"), system)}
+    return {one.subject: one for one in machine_checks.examine(Target("npu"), system)}
 
 
 def test_a_sound_machine_is_ready(capsys, monkeypatch):

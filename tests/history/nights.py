@@ -4,9 +4,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from opharness.history import judge, suspects
-from opharness.history.files import append_lines
-from opharness.history.records import REMEASUREMENTS, RESULTS, RunInfo, run_id, write_info
 from opharness.history.slowdowns import open_slowdowns, read_timeline
+from opharness.history.store.files import append_lines
+from opharness.history.store.records import REMEASUREMENTS, RESULTS, RunInfo, run_id, write_info
+from opharness.history.store.result_lines import to_record
 from opharness.results import DeviceInfo, Result, Timing
 
 FIRST_NIGHT = datetime(2025, 3, 1, 2, tzinfo=timezone.utc)
@@ -45,7 +46,7 @@ class Nights:
         self.count += 1
         self.path = self.reports / "runs" / run.id
         self.path.mkdir(parents=True)
-        append_lines(self.path / RESULTS, (result.to_record() for result in results))
+        append_lines(self.path / RESULTS, (to_record(result) for result in results))
         write_info(self.path, run)
         return self.path
 
@@ -58,7 +59,7 @@ class Nights:
             fresh = [
                 each for each in (again() if again else results) if (each.op, each.case) in cases
             ]
-            append_lines(path / REMEASUREMENTS, (each.to_record() for each in fresh))
+            append_lines(path / REMEASUREMENTS, (to_record(each) for each in fresh))
         return judge(self.reports, path, baseline)
 
     def time(self, time_us, **info):

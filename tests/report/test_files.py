@@ -10,7 +10,8 @@ from datetime import timedelta
 import pytest
 
 from opharness import cli
-from opharness.history.grouping import group_failures, group_warnings
+from opharness.history.failure_groups import group_failures, group_warnings
+from opharness.history.store.result_lines import to_record
 from opharness.report import tables, units
 from opharness.results import Finding, WrongMap
 from tests.history.nights import ADD, CARD, FIRST_NIGHT, Nights, checked, timed
@@ -126,7 +127,7 @@ def test_the_command_redraws_a_damaged_run_with_no_torch_or_pytest(tmp_path):
     page.unlink()
     with page.with_name("results.jsonl").open("a") as results:
         results.write(
-            "not json\n" + json.dumps(checked("b").to_record() | {"findings": [3]}) + "\n{"
+            "not json\n" + json.dumps(to_record(checked("b")) | {"findings": [3]}) + "\n{"
         )
     script = (
         "import sys; from opharness.cli import main; status = main(sys.argv[1:]); "

@@ -6,10 +6,10 @@ import pytest
 
 from opharness import suite as suites
 from opharness.runner.attempt import Attempt
-from opharness.runner.cases import Runner
-from opharness.runner.diagnosis import Diagnoser
-from opharness.runner.effect import with_effect
+from opharness.runner.block_dim_effect import with_effect
+from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Options, Project
+from opharness.runner.shrinking import Shrinker
 from tests.plugin.conftest import PRELUDE, wait_until
 
 OPS = """
@@ -42,6 +42,14 @@ def wedges(x):
         dead.write(str(x.device.index))
     os.abort()
 """
+NO_GUARDS = """
+import os
+from opharness.runner.jobs import Jobs
+
+class Unguarded(Jobs):
+    def open(self, target, card, allocator):
+        return super().open(target, card, allocator) if allocator == "stock" else os._exit(1)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +59,7 @@ def runner(tmp_path_factory):
     (root / "ops.py").write_text(PRELUDE + OPS)
     (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops.py"]\n')
     with Project(root, Options("sim")) as project:
-        yield Runner(project)
+        yield CaseRunner(project)
 
 
 def first_case(runner, op, reference="aten::neg", **changes):
@@ -116,12 +124,17 @@ def test_a_known_failure_does_not_excuse_a_broken_reference(runner):
     assert runner.run(*first_case(runner, "sound", "bad:f", xfail="known")).outcome == "failed"
 
 
-def test_an_allocator_that_cannot_start_is_not_blamed_on_the_card(runner):
-    supervisor = runner.project.supervisor
+def test_an_allocator_that_cannot_start_is_not_blamed_on_the_card(runner, tmp_path, monkeypatch):
+    (tmp_path / "unguarded.py").write_text(NO_GUARDS)
+    monkeypatch.syspath_prepend(tmp_path)
+    with Project(runner.project.root, Options("sim")) as project:
+        project.jobs = "unguarded:Unguarded"
+        own = CaseRunner(project)
 
-    supervisor.call("opharness.device.child:check_card", setup="os:_exit")
+        result = own.run(*first_case(own, "sound"))
 
-    assert not supervisor.set_aside
+        assert (result.outcome, result.findings[0].cause) == ("passed", "guard bands not run")
+        assert not project.supervisor.seat.set_aside
 
 
 def test_a_block_dim_that_nothing_reads_fails(runner):
@@ -150,7 +163,7 @@ def test_the_effect_of_four_blocks(asked, launched, optional, expected):
 
 def test_a_failure_is_shrunk_once_for_each_cause(runner, tmp_path):
     suite, case = first_case(runner, "wrong_past_20")
-    result, diagnoser = runner.run(suite, case), Diagnoser(runner, tmp_path, tmp_path)
+    result, diagnoser = runner.run(suite, case), Shrinker(runner, tmp_path)
 
     first, second = (diagnoser.explain(suite, case, result, "again") for _ in range(2))
 
@@ -164,7 +177,7 @@ def test_a_failure_that_needs_earlier_calls_stays_a_failure_and_says_so(runner, 
     suite, case = first_case(runner, "tires")
     results = [runner.run(suite, case) for _ in range(30)]
 
-    explained = Diagnoser(runner, tmp_path, tmp_path).explain(suite, case, results[-1], "again")
+    explained = Shrinker(runner, tmp_path).explain(suite, case, results[-1], "again")
 
     assert (results[0].outcome, explained.outcome) == ("passed", "failed")
     assert "earlier calls" in dict(explained.errors[0].details)["alone"]
@@ -186,11 +199,11 @@ def test_a_card_that_stops_answering_is_set_aside_and_another_takes_over(runner,
     monkeypatch.setenv("OPHARNESS_SIM_DEAD_CARDS", str(dead))
     dead.touch()
     with Project(runner.project.root, Options("sim")) as project:
-        own = Runner(project)
+        own = CaseRunner(project)
 
         wedged = own.run(*first_case(own, "wedges"))
         after = own.run(*first_case(own, "sound"))
 
         assert checks(wedged) == ("failed", ["card", "crash"])
-        assert [str(card) for card in project.supervisor.set_aside] == [wedged.card]
+        assert [str(card) for card in project.supervisor.seat.set_aside] == [wedged.card]
         assert (after.outcome, after.card != wedged.card) == ("passed", True)

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 import opharness
-from opharness.device.interface import open_cpu
+from opharness.device.interface import open_device
+from opharness.machine.target import Target
 from opharness.timing.peaks import peak_bytes_per_s, peak_flops_per_s
 from opharness.timing.workload import duplicate
 
@@ -54,7 +55,7 @@ def test_bad_arguments_are_explained(arguments, options, message):
 
 
 def test_peaks_are_measured_once_and_only_for_floats():
-    device = open_cpu()
+    device = open_device(Target("cpu"))
     assert peak_bytes_per_s(device) == peak_bytes_per_s(device) > 0
     assert peak_flops_per_s(device, torch.float32) == peak_flops_per_s(device, torch.float32) > 0
     assert peak_flops_per_s(device, torch.int32) is None

@@ -18,7 +18,7 @@ def card(monkeypatch):
 
 
 def time(card, op, cache=None):
-    return sampler.time_workload(card, Workload(lambda _: nullcontext(op), {}), cache, 1.0)
+    return sampler.Sampler(card, Workload(lambda _: nullcontext(op), {}), cache).measure(1.0)
 
 
 @pytest.mark.parametrize("cache", ["cold", "warm"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from opharness.compare.choices.selection import Choice
+from opharness.compare.choices.selection import Selection
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Claim:
     objection: str  # to a line that is not
 
 
-def claim_of(choice: Choice, actual: Tensor, golden: Tensor) -> Claim | None:
+def claim_of(choice: Selection, actual: Tensor, golden: Tensor) -> Claim | None:
     """None unless the golden output is the choice's indices, some ranks of them, or the inverse."""
     indices = choice.lines(choice.indices)
     if golden.numel() == 0 or golden.numel() % len(indices):
@@ -47,7 +47,7 @@ def is_distinct(lines: Tensor) -> Tensor:
     return lines.sort().values.diff().ne(0).all(-1)
 
 
-def _in_lines(choice: Choice, output: Tensor, count: int) -> Tensor:
+def _in_lines(choice: Selection, output: Tensor, count: int) -> Tensor:
     in_place = output.dim() == choice.indices.dim()
     if in_place and output.numel() == output.shape[choice.dim] * count:
         return choice.lines(output)

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from opharness.compare.choices.claims import Claim, claim_of
 from opharness.compare.choices.hidden import excuse_hidden
-from opharness.compare.choices.selection import Choice, Selections
+from opharness.compare.choices.selection import Selection, Selections
 from opharness.compare.evidence import Evidence
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact
-from opharness.compare.reference import same_shapes
-from opharness.compare.rounding.model import JUMP, coarsest, rounding_of
+from opharness.compare.reference_runs import same_shapes
+from opharness.compare.rounding.arithmetic import JUMP, coarsest, rounding_of
 from opharness.compare.rounding.tracing import Tracer
 
 
@@ -35,7 +35,7 @@ def as_the_op_chose(
                 claims[number] = claim
                 break
 
-    def follow(number: int, choice: Choice) -> Tensor | None:
+    def follow(number: int, choice: Selection) -> Tensor | None:
         return claims[number].picks if number in claims else None
 
     if claims:
@@ -52,11 +52,11 @@ def as_the_op_chose(
     return excuse_hidden(actuals, followed, evidence, choices, claims), objection
 
 
-def _record(evidence: Evidence) -> list[Choice]:
+def _record(evidence: Evidence) -> list[Selection]:
     """Each choice that the reference makes, with the spread of its scores."""
-    tracer, found = Tracer(evidence.arithmetic), list[Choice]()
+    tracer, found = Tracer(evidence.arithmetic), list[Selection]()
 
-    def note(number: int, choice: Choice) -> None:
+    def note(number: int, choice: Selection) -> None:
         found.append(replace(choice, scores=choice.scores.clone(), indices=choice.indices.clone()))
 
     reference = replace(evidence.reference, steering=partial(Selections, note))

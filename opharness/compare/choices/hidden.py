@@ -8,18 +8,18 @@ import torch
 from torch import Tensor
 
 from opharness.compare.choices.claims import Claim, is_distinct
-from opharness.compare.choices.selection import Choice, Selections
+from opharness.compare.choices.selection import Selection, Selections
 from opharness.compare.evidence import Evidence
 from opharness.compare.expected import Expected
 from opharness.compare.formats import format_of
-from opharness.compare.reference import Outputs, same_shapes
+from opharness.compare.reference_runs import Outputs, same_shapes
 
 
 def excuse_hidden(
     actuals: Sequence[Tensor | None],
     expected: list[Expected | None],
     evidence: Evidence,
-    choices: list[Choice],
+    choices: list[Selection],
     claims: dict[int, Claim],
 ) -> list[Expected | None]:
     """Takes the op's word, if it is plausible, in each row that such a choice could change."""
@@ -37,11 +37,11 @@ def excuse_hidden(
 
 
 def _contrary(
-    evidence: Evidence, choices: list[Choice], claims: dict[int, Claim], parity: int
+    evidence: Evidence, choices: list[Selection], claims: dict[int, Claim], parity: int
 ) -> Outputs:
     """A run in which the hidden choices go the other way, wherever they could."""
 
-    def steer(number: int, choice: Choice) -> Tensor | None:
+    def steer(number: int, choice: Selection) -> Tensor | None:
         known = choices[number] if number < len(choices) else None
         if known is None or known.scores.shape != choice.scores.shape:
             return None

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import format_of
-from opharness.compare.rounding.model import DEVIATIONS
+from opharness.compare.rounding.arithmetic import DEVIATIONS
 from opharness.compare.rounding.step import Step
-from opharness.ops.modes import DispatchMode
+from opharness.ops.dispatch_mode import DispatchMode
 
 SELECTIONS = ("topk", "sort", "argsort", "argmax", "argmin", "max", "min")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Selection:
     scores: Tensor
     dim: int
     indices: Tensor  # of the rank of the scores
@@ -84,7 +84,7 @@ class Selections(DispatchMode):
     """Shows `steer` each choice and its number. It may give other indices, in lines."""
 
     def __init__(
-        self, steer: Callable[[int, Choice], Tensor | None], keeps_values: bool = False
+        self, steer: Callable[[int, Selection], Tensor | None], keeps_values: bool = False
     ) -> None:
         super().__init__()
         self._steer, self._keeps_values, self._count = steer, keeps_values, 0
@@ -101,7 +101,7 @@ class Selections(DispatchMode):
         dim = given.get("dim", None if is_single else -1)
         scores, dim = (scores.flatten(), 0) if dim is None else (scores, dim % scores.dim())
         shape = (*scores.shape[:dim], -1, *scores.shape[dim + 1 :])
-        choice = Choice(
+        choice = Selection(
             scores,
             dim,
             indices.reshape(shape),

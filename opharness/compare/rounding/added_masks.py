@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
+from opharness.compare.rounding.arithmetic import MASK
 from opharness.compare.rounding.fused import ATTENTION, SPELLED
-from opharness.compare.rounding.model import MASK
 from opharness.compare.rounding.step import Step
-from opharness.ops.modes import DispatchMode
+from opharness.ops.dispatch_mode import DispatchMode
 
 
 class AddedMasks(DispatchMode):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import format_of
-from opharness.compare.rounding.model import DEVIATIONS, JUMP, MASK, coarsest, rounding_of
+from opharness.compare.rounding.arithmetic import DEVIATIONS, JUMP, MASK, coarsest, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, blocks, store_root
 from opharness.compare.rounding.softmax import SHORT_ROW
 from opharness.compare.rounding.step import Step

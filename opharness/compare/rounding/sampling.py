@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import flat, format_of, inexact, spread_out
-from opharness.compare.reference import Outputs, Reference
+from opharness.compare.reference_runs import Outputs, Reference
+from opharness.compare.rounding.arithmetic import JUMP, Spread
 from opharness.compare.rounding.elementwise import BUILT_AROUND_ONE, EXACT
-from opharness.compare.rounding.model import JUMP, Spread
 from opharness.compare.rounding.step import Step
 from opharness.compare.rounding.tracing import MOVES, PEAKS
-from opharness.ops.modes import DispatchMode
+from opharness.ops.dispatch_mode import DispatchMode
 
 RUNS = 12  # in pairs of opposite sign, so that a tie falls both ways
 _GAIN = 3.0  # disturbances are this much too large, so that what may flip does

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import format_of, name_of
-from opharness.compare.rounding.model import Arithmetic, coarsest, rounding_of
+from opharness.compare.rounding.arithmetic import Arithmetic, coarsest, rounding_of
 
 BLOCK = 1 << 16  # elements worked on at once, so that temporaries stay in the cache
 # Errors are taken to be independent. In a recurrence they are not, and the spread would explode.

@@ -5,7 +5,7 @@ import math
 from torch import Tensor
 
 from opharness.compare.formats import format_of
-from opharness.compare.rounding.model import DEVIATIONS, JUMP, ROUNDING
+from opharness.compare.rounding.arithmetic import DEVIATIONS, JUMP, ROUNDING
 from opharness.compare.rounding.shadows import BLOCK, Shadows, blocks
 from opharness.compare.rounding.step import Step
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from opharness.compare.formats import all_finite, format_of
-from opharness.compare.rounding.model import DEVIATIONS, rounding_of
+from opharness.compare.rounding.arithmetic import DEVIATIONS, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, Untraceable, blocks, store_root
 from opharness.compare.rounding.step import Step
 from opharness.compare.rounding.zero_points import GROUP

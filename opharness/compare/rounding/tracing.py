@@ -11,14 +11,14 @@ from torch import Tensor
 
 from opharness.compare.formats import flat
 from opharness.compare.rounding import sums
+from opharness.compare.rounding.arithmetic import DEVIATIONS, Arithmetic, Spread, coarsest
 from opharness.compare.rounding.elementwise import elementwise
 from opharness.compare.rounding.fused import SPELLED
-from opharness.compare.rounding.model import DEVIATIONS, Arithmetic, Spread, coarsest
 from opharness.compare.rounding.shadows import Origin, Shadows, Untraceable
 from opharness.compare.rounding.softmax import softmax
 from opharness.compare.rounding.step import Step
 from opharness.compare.torch_modes import Calls
-from opharness.ops.modes import DispatchMode, decomposition, is_composite
+from opharness.ops.dispatch_mode import DispatchMode, decomposition, is_composite
 
 MOVES = {
     *("clone", "copy", "cat", "stack", "flip", "roll", "repeat", "tril", "triu", "fill", "zero"),

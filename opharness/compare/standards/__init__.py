@@ -18,7 +18,7 @@ _ALL: tuple[Standard, ...] = (
 NAMED = {standard.name: standard for standard in _ALL}
 
 
-class Tolerance(Protocol):
+class ToleranceLike(Protocol):
     """With both rtol and atol, it is fixed, and the standard does not count."""
 
     @property
@@ -29,7 +29,7 @@ class Tolerance(Protocol):
     def atol(self) -> float | None: ...
 
 
-def standard_for(tolerance: Tolerance | None, is_float: bool, verdict_only: bool) -> Standard:
+def standard_for(tolerance: ToleranceLike | None, is_float: bool, verdict_only: bool) -> Standard:
     """With `verdict_only`, a pass may understate what it used."""
     name = tolerance.standard if tolerance else "auto"
     rtol, atol = (tolerance.rtol, tolerance.atol) if tolerance else (None, None)

@@ -9,7 +9,7 @@ from opharness.compare.formats import flat, format_of
 from opharness.compare.scan import chunks
 from opharness.compare.standards.fixed import Fixed
 from opharness.compare.standards.integers import Integers
-from opharness.compare.standards.protocol import Verdict
+from opharness.compare.standards.protocol import Judgement
 
 _ROUNDINGS = 8  # of the output's dtype
 _FLOOR = 1e-3  # relative; a long float32 sum in another order stays well inside it
@@ -21,7 +21,7 @@ class Agreement:
     inputs: tuple[torch.Tensor, ...]
     name: str = "agreement"
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         if not actual.is_floating_point():
             return Integers().judge(actual, expected)
         form = format_of(actual.dtype)

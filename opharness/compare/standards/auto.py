@@ -8,7 +8,7 @@ import torch
 
 from opharness.compare.expected import Expected
 from opharness.compare.formats import Floats, all_finite, flat, format_of, rounded, spread_out
-from opharness.compare.rounding.model import (
+from opharness.compare.rounding.arithmetic import (
     APPROXIMATE,
     DEVIATIONS,
     ROUNDING,
@@ -17,7 +17,7 @@ from opharness.compare.rounding.model import (
     rounding_of,
 )
 from opharness.compare.scan import ANYTHING, Allowance, scan
-from opharness.compare.standards.protocol import Statistic, Verdict
+from opharness.compare.standards.protocol import Judgement, Statistic
 
 ULPS = {torch.float16: 3.0}  # a vector unit computes in float16 itself, and rounds at each step
 OTHER_ULPS, BYTE_ULPS = 2.0, 1.5
@@ -35,24 +35,24 @@ class Auto:
     atol: float = 0.0
     name: str = "auto"
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         first = self._allowance(expected, actual.dtype, None)
         if expected.evidence is None:
-            return Verdict(scan(actual, expected.values, first), first)
+            return Judgement(scan(actual, expected.values, first), first)
         found = scan(actual, expected.values, first, give_up=COMFORTABLE)
         if found.used <= COMFORTABLE:
-            return Verdict(found, first)
+            return Judgement(found, first)
 
         spread = expected.spread
         allowance = self._allowance(expected, actual.dtype, spread)
         golden = _nearest_world(actual, expected.values, spread)
 
-        def verdict(also: list[torch.Tensor]) -> Verdict:
+        def verdict(also: list[torch.Tensor]) -> Judgement:
             found = scan(actual, golden, allowance, also)
             whole = _root_mean_square(actual, golden, first, spread, also) if spread else ()
             # Never under what the first allowance alone can give, so that it grows with the error.
             found = replace(found, used=max(found.used, COMFORTABLE))
-            return Verdict(found, allowance, whole, spread)
+            return Judgement(found, allowance, whole, spread)
 
         found_so = verdict([])
         return verdict(_other_answers(actual, expected)) if found_so.used > 1 else found_so

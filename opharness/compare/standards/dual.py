@@ -14,8 +14,8 @@ from opharness.compare.standards.protocol import (
     F16,
     F32,
     NEAR_ZERO,
+    Judgement,
     Statistic,
-    Verdict,
     finite_errors,
     row,
 )
@@ -40,7 +40,7 @@ class Dual:
     mean: float
     root_mean_square: float
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         small = row(_SMALL, self.name, actual.dtype)
         benchmark = expected.native
         benchmark = expected.yardstick if benchmark is None else benchmark
@@ -66,7 +66,7 @@ class Dual:
                 "count of wrong small values", ours.small, _SMALL_RATIO * max(theirs.small, 1)
             ),
         )
-        return Verdict(scan(actual, expected.values, allowance), allowance, statistics)
+        return Judgement(scan(actual, expected.values, allowance), allowance, statistics)
 
 
 def _measure(values: torch.Tensor, golden: torch.Tensor, small: float, off_by: float) -> _Errors:

@@ -6,9 +6,9 @@ import torch
 
 from opharness.compare.expected import Expected
 from opharness.compare.formats import flat
-from opharness.compare.rounding.model import JUMP
+from opharness.compare.rounding.arithmetic import JUMP
 from opharness.compare.scan import scan_integers
-from opharness.compare.standards.protocol import Verdict, linear
+from opharness.compare.standards.protocol import Judgement, linear
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Integers:
     doubts: bool = True  # false where the suite asks for `exact`
     name: str = "exact"
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         slack = 0 if actual.dtype == torch.bool else self.slack
         found = scan_integers(actual, expected.values, slack)
         spread = expected.spread if found.wrong and self.doubts else None
@@ -27,7 +27,7 @@ class Integers:
             found = scan_integers(actual, expected.values, slack, also, doubt)
         if found.wrong:
             found = scan_integers(actual, expected.values, slack, also + _torchs(expected), doubt)
-        return Verdict(found, linear(0, slack), spread=spread)
+        return Judgement(found, linear(0, slack), spread=spread)
 
 
 def _torchs(expected: Expected) -> list[torch.Tensor]:

@@ -9,8 +9,8 @@ from opharness.compare.standards.protocol import (
     F16,
     F32,
     NEAR_ZERO,
+    Judgement,
     Statistic,
-    Verdict,
     finite_errors,
     linear,
     row,
@@ -22,11 +22,11 @@ _THRESHOLD = {F16: 2**-10, BF16: 2**-7, F32: 2**-13}
 class MereMare:
     name = "mere_mare"
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         threshold = row(_THRESHOLD, self.name, actual.dtype)
         total, count = 0.0, 0
         for errors, sizes in finite_errors(actual, expected.values):
             total, count = total + float((errors / (sizes + NEAR_ZERO)).sum()), count + errors.size
         mean = Statistic("mean relative error", total / max(count, 1), threshold)
         allowance = linear(10 * threshold, 10 * threshold * NEAR_ZERO)
-        return Verdict(scan(actual, expected.values, allowance), allowance, (mean,))
+        return Judgement(scan(actual, expected.values, allowance), allowance, (mean,))

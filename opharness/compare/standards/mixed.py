@@ -12,8 +12,8 @@ from opharness.compare.standards.protocol import (
     BF16,
     F16,
     F32,
+    Judgement,
     Statistic,
-    Verdict,
     finite_errors,
     row,
 )
@@ -27,7 +27,7 @@ class Mixed:
     name: str
     rtol_atol_cap: dict[torch.dtype, tuple[float, float, float]]
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         rtol, atol, cap = row(self.rtol_atol_cap, self.name, actual.dtype)
 
         def allowance(golden: Floats, _: slice) -> Floats:
@@ -40,7 +40,7 @@ class Mixed:
             count += errors.size
         name = "share of elements outside atol and rtol"
         share = Statistic(name, outside / max(count, 1), _OUTLIERS)
-        return Verdict(scan(actual, expected.values, allowance), allowance, (share,))
+        return Judgement(scan(actual, expected.values, allowance), allowance, (share,))
 
 
 REVISIONS = (

@@ -9,7 +9,7 @@ import torch
 
 from opharness.compare.expected import Expected
 from opharness.compare.formats import Floats, name_of
-from opharness.compare.rounding.model import Spread
+from opharness.compare.rounding.arithmetic import Spread
 from opharness.compare.scan import Allowance, Scan, chunks
 from opharness.errors import UserError
 
@@ -27,7 +27,7 @@ class Statistic:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     scan: Scan  # of each element
     allowance: Allowance  # that the elements were held to
     statistics: tuple[Statistic, ...] = ()  # of the output as a whole
@@ -42,7 +42,7 @@ class Standard(Protocol):
     @property
     def name(self) -> str: ...
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         """`actual` is flat. The verdict depends on these two alone."""
 
 

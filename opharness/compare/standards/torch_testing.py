@@ -4,7 +4,7 @@ import torch
 
 from opharness.compare.expected import Expected
 from opharness.compare.standards.fixed import Fixed
-from opharness.compare.standards.protocol import BF16, F16, F32, F64, Verdict, row
+from opharness.compare.standards.protocol import BF16, F16, F32, F64, Judgement, row
 
 _RTOL_ATOL = {F16: (1e-3, 1e-5), BF16: (1.6e-2, 1e-5), F32: (1.3e-6, 1e-5), F64: (1e-7, 1e-7)}
 
@@ -12,5 +12,5 @@ _RTOL_ATOL = {F16: (1e-3, 1e-5), BF16: (1.6e-2, 1e-5), F32: (1.3e-6, 1e-5), F64:
 class TorchTesting:
     name = "torch"
 
-    def judge(self, actual: torch.Tensor, expected: Expected) -> Verdict:
+    def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         return Fixed(*row(_RTOL_ATOL, self.name, actual.dtype)).judge(actual, expected)

@@ -8,13 +8,13 @@ import pytest
 
 from opharness import simulator
 from opharness.errors import UserError
-from opharness.simulator import layout
+from opharness.simulator import toolkit_folder
 
 BUILD = """
 import pathlib, sys
 from opharness.simulator import layout
-layout._SOURCES = pathlib.Path(sys.argv[1])
-print(layout.toolkit())
+toolkit_folder._SOURCES = pathlib.Path(sys.argv[1])
+print(toolkit_folder.toolkit())
 """
 
 
@@ -34,7 +34,7 @@ def sources(tmp_path, monkeypatch):
     compiler.chmod(0o755)
     monkeypatch.setenv("CXX", str(compiler))
     monkeypatch.setenv("OPHARNESS_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(layout, "_SOURCES", tmp_path / "cann")
+    monkeypatch.setattr(toolkit_folder, "_SOURCES", tmp_path / "cann")
     return tmp_path / "cann"
 
 

@@ -1,0 +1,1 @@
+"""What every check uses to call the op and to judge the answer."""

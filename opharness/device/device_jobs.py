@@ -1,0 +1,77 @@
+"""The jobs that every device process can do. None of them needs a kernel."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+
+from opharness.check_table import Allocator
+from opharness.device import faults
+from opharness.device.interface import Device, open_device
+from opharness.device.watchdog import Watchdog
+from opharness.errors import UserError
+from opharness.machine.target import Target
+from opharness.ops import discovery
+from opharness.results import DeviceInfo
+
+_COPY_BYTES = 4 << 20
+
+
+class DeviceJobs:
+    device: Device
+
+    def __init__(self, watchdog: Watchdog) -> None:
+        self._watchdog = watchdog
+
+    def open(self, target: Target, card: int, allocator: Allocator) -> DeviceInfo:
+        """The first job. It is for a subclass to install the guarded allocator."""
+        with _as_fault():
+            self.device = open_device(target, card)
+        self.device.watchdog = self._watchdog
+        return self.device.info
+
+    def load(self, entry: str) -> None:
+        discovery.load([entry])
+
+    def check_card(self, card: int) -> None:
+        """Raises DeviceFault unless a card gives back what was copied to it."""
+        sent = torch.arange(64, dtype=torch.int32)
+        with _as_fault():
+            received = sent.to(torch.device(self.device.torch_device.type, card)).cpu()
+        if not torch.equal(sent, received):
+            raise faults.DeviceFault("a copy to the card and back came out changed")
+
+    def time_a_copy(self) -> str:
+        """For the doctor: tries the card's copies and events, and says what it found."""
+        device, card = self.device, self.device.torch_device
+        sent = torch.randint(256, (_COPY_BYTES,), dtype=torch.uint8)
+        with _as_fault():
+            source = sent.to(card)
+            copy = torch.empty(_COPY_BYTES, dtype=torch.uint8, device=card)
+            copy.copy_(source)  # the first one also loads CANN's op library
+            start, end = device.event(), device.event()
+            start.record()
+            copy.copy_(source)
+            end.record()
+            device.synchronize()
+            microseconds = start.elapsed_time(end) * 1000
+            received = copy.cpu()
+            free, total = device.api.mem_get_info(card.index)
+        if not torch.equal(sent, received):
+            raise faults.DeviceFault("a copy on the card came out changed")
+        if not microseconds > 0:
+            raise faults.DeviceFault(f"its events timed a copy at {microseconds} µs")
+        return (
+            f"{device.info.name}, {free / 2**30:.0f} of {total / 2**30:.0f} GiB free, "
+            f"copies {_COPY_BYTES >> 20} MiB in {microseconds:.1f} µs"
+        )
+
+
+@contextlib.contextmanager
+def _as_fault() -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:
+        raise faults.as_fault(error) from None

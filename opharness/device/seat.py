@@ -1,0 +1,62 @@
+"""A run's place at one of the machine's cards. All of its builds share it."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from opharness.device.cards import Card, visible_cards
+from opharness.device.locks import CardLocks
+from opharness.errors import UserError
+from opharness.machine.target import Target
+
+
+class NoCard(UserError):
+    """Every card has been set aside."""
+
+
+class Seat:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.patience_s = _card_timeout()
+        self.set_aside: dict[Card, str] = {}  # never reset: others may be using them
+        self._cards = visible_cards(target)
+        self._locks = CardLocks(target.kind)
+        self._alone = False
+        self.card = self._locks.claim(self._cards)
+
+    @property
+    def usable(self) -> list[Card]:
+        return [card for card in self._cards if card not in self.set_aside]
+
+    def sound_card(self) -> Card:
+        """Moves on from a card that has been set aside."""
+        if self.card not in self.set_aside:
+            return self.card
+        if not self.usable:
+            why = "; ".join(f"card {card.physical}: {why}" for card, why in self.set_aside.items())
+            raise NoCard(f"No card answers ({why}). Run `opharness doctor`.")
+        self.card = self._locks.claim(self.usable)
+        return self.card
+
+    @contextlib.contextmanager
+    def using(self, also: Card | None = None, alone: bool = False) -> Iterator[None]:
+        """Inside a block that has the card alone, nothing more is locked."""
+        if self._alone:
+            yield
+            return
+        with self._locks.using(self.card, *filter(None, [also]), alone=alone):
+            self._alone = alone
+            try:
+                yield
+            finally:
+                self._alone = False
+
+    def close(self) -> None:
+        self._locks.close()
+
+
+def _card_timeout() -> float:
+    text = os.environ.get("OPHARNESS_CARD_TIMEOUT") or "60"
+    if not text.replace(".", "", 1).isdecimal() or not float(text):
+        raise UserError(f"OPHARNESS_CARD_TIMEOUT cannot be {text!r}. Give seconds, such as 60.")
+    return float(text)

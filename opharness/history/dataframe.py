@@ -1,0 +1,47 @@
+"""The history as a DataFrame."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from opharness.history.slowdowns import read_timeline
+from opharness.history.store.digest import POINT, SeriesKey
+
+
+def load_history(reports: str | os.PathLike[str] = "reports") -> pd.DataFrame:
+    """Every recorded timing: a row for each series and run, by series and then by date.
+
+    The columns are date (UTC), op, case, device, clock, simulated, time_us, remeasured_us,
+    low_us, high_us, noisy, card, run, commit, cann, torch and torch_npu.
+    """
+    timeline = read_timeline(Path(reports))
+    tracks = [timeline.points(key) for key in timeline.keys]
+    points = np.concatenate([np.zeros(0, POINT), *(points for points, _ in tracks)])
+    places = np.concatenate([np.zeros(0, np.intp), *(places for _, places in tracks)])
+    rows = np.repeat(np.arange(len(tracks)), [len(points) for points, _ in tracks])
+    versions = ("cann", "torch", "torch_npu")
+    runs = pd.DataFrame(
+        [
+            (run.id, run.commit, *map(dict(run.device.versions).get, versions))
+            for run in timeline.runs
+        ],
+        columns=["run", "commit", *versions],
+    )
+    dates = pd.to_datetime([run.started for run in timeline.runs], utc=True)
+    timings = {
+        "time_us": points["first_us"],
+        "remeasured_us": np.where(points["repeats"], points["time_us"], np.nan),
+        "low_us": points["low_us"].astype(float),
+        "high_us": points["high_us"].astype(float),
+        "noisy": points["noisy"],
+        "card": np.array(timeline.cards, object)[points["card"]],
+    }
+    parts = (
+        pd.DataFrame({"date": dates[places]}),
+        pd.DataFrame(timeline.keys, columns=list(SeriesKey._fields)).take(rows),
+        pd.DataFrame(timings),
+        runs.take(places),
+    )
+    return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

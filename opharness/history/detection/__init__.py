@@ -1,0 +1,1 @@
+"""Finds slowdowns in a series of times. No I/O."""

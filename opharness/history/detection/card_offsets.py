@@ -1,0 +1,52 @@
+"""How much slower each card is than its fellows, so that a move between cards is no step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opharness.history.detection.steps import Floats, Ints, middle
+
+_LARGEST_DIFFERENCE = 0.28  # in log time: beyond about a third, the card is not the cause
+_STAY = 9  # nights on either side of a move that measure it
+
+
+def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[Ints, Floats]:
+    """The nights on which a series came to another card, and how much its time changed.
+
+    An `odd` night after the move may be a real step, so the measuring stops there.
+    """
+    at = np.flatnonzero(cards[1:] != cards[:-1]) + 1
+    change = logs[at] - logs[at - 1]
+    edges = np.concatenate([[0], at, [len(logs)]])
+    for move in np.flatnonzero(edges[2:] - edges[:-2] > 5).tolist():
+        start, night, stop = edges[move : move + 3].tolist()
+        later = np.append(odd[night + 1 : min(stop, night + _STAY)], True).argmax()
+        earlier = logs[max(start, night - _STAY) : night]
+        change[move] = middle(logs[night : night + 1 + later]) - middle(earlier)
+    return at, change
+
+
+def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, count: int) -> Floats:
+    """Each card's offset in log time, from moves of series from card `before` to card `after`.
+
+    A least-absolute-deviations fit, so that an op that really changed during a move is outvoted
+    by the others. A weak pull towards zero settles ties.
+    """
+    plausible = np.abs(change) < _LARGEST_DIFFERENCE
+    before, after = before[plausible], after[plausible]
+    change, weight = change[plausible], weight[plausible]
+    offsets = np.zeros(count)
+    if not len(change):
+        return offsets
+    miss, size = np.ones(len(change)), np.ones(count)
+    for _ in range(25):
+        trust = weight / miss
+        links = np.bincount(before * count + after, trust, count * count).reshape(count, count)
+        links = links + links.T
+        system = np.diag(links.sum(axis=1) + 0.1 * weight.min() / size) - links
+        pull = np.bincount(after, trust * change, count) - np.bincount(
+            before, trust * change, count
+        )
+        offsets = np.linalg.solve(system, pull).astype(np.float64)
+        miss = np.maximum(np.abs(change - offsets[after] + offsets[before]), 0.003)
+        size = np.maximum(np.abs(offsets), 0.003)
+    return offsets

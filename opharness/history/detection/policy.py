@@ -1,0 +1,221 @@
+"""Which changes in a series deserve an alert, and which need measuring again."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from opharness.history.detection.machine_load import Load
+from opharness.history.detection.steps import (
+    SHORTEST,
+    Fit,
+    Floats,
+    Segment,
+    fit_exact,
+    fit_ramp,
+    fit_steps,
+    middle,
+)
+from opharness.history.detection.timeline import Series
+
+# Standard errors that a change must span:
+_SUSPECT_Z = 1.5  # one night, to be measured again
+_CONFIRMED_Z = 4.0  # one night, once measured again
+_HELD_Z = 2.0  # a confirmed rise, to stay open
+_LIKELY_Z = 2.5  # a rise in the history alone, to be listed
+_CERTAIN_Z = 5.0  # the same, to fail a gate once fresh processes agree
+
+_UNSETTLED = 3.0  # times the usual noise is expected of a night whose median did not settle
+_RECENT = 20  # nights that a single night is held against
+_SETTLED = 8  # nights before a faster level that nobody confirmed becomes the reference
+
+
+@dataclass(frozen=True)
+class _Clock:
+    prior: float  # how much one process differs from the next, until a series shows it
+    remeasurements: int
+
+
+_EXACT = _Clock(0.0, 1)
+_DEVICE = _Clock(0.015, 2)
+_WALL = _Clock(0.055, 4)
+
+
+@dataclass(frozen=True)
+class Rise:
+    """An open slowdown. Levels are log times."""
+
+    before: float
+    after: float
+    since: int  # the first slow point
+    normal_from: int  # where the present level begins
+    creep: bool
+    certain: bool  # from the history alone
+    confirmed: bool  # by fresh processes, or by a clock without noise
+
+
+@dataclass(frozen=True)
+class Assessment:
+    fit: Fit
+    rise: Rise | None
+    gain: float | None  # in log time, if the series has just become faster
+    doubt: float | None  # in log time, if it looks slower but that is not established
+    measure_again: bool
+
+
+def assess(series: Series) -> Assessment:
+    return _Assessor(series).assessment()
+
+
+class _Assessor:
+    """Keeps no state between nights: what is open follows from the record alone."""
+
+    def __init__(self, series: Series) -> None:
+        self.points, self.offsets = series.points, series.card_offsets
+        self.logs: Floats = np.log(self.points["time_us"]) - self.offsets
+        self.load = Load(self.points)
+        self.last = len(self.logs) - 1
+        self.limit = math.log1p(series.threshold) - 1e-9
+        self.clock = self._clock(series.key.clock)
+        # Nothing before an acceptance, or a switch between cold and warm cache, is a reference.
+        told = np.flatnonzero(self.points["cache"])
+        switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
+        self.edges: set[int] = {0, *switches, *(first for first, _ in series.accepted)}
+        self.origin = max(self.edges)
+        self.confirmed: set[int] = set()
+        if self.clock is _EXACT:
+            self.fit = fit_exact(self.logs)
+            return
+        for night in np.flatnonzero(self.points["repeats"] >= 2).tolist():
+            if night not in self.edges and self._jump(night, _CONFIRMED_Z):
+                self.edges.add(night)
+                self.confirmed.add(night)
+        self.fit = fit_steps(self.logs, sorted(self.edges), self.clock.prior)
+
+    def assessment(self) -> Assessment:
+        segments = [each for each in self.fit.segments if each.stop > self.origin]
+        rise, doubt = self._rise(segments), None
+        if self.clock is _EXACT:
+            odd = self.last > self.origin and abs(self.logs[-1] - self.logs[-2]) >= self.limit
+        else:
+            jump = 0.0 if self.last in self.edges else self._jump(self.last, _SUSPECT_Z)
+            odd = bool(jump or self.last in self.confirmed or (rise and not rise.confirmed))
+            doubt = jump if jump > 0 and not rise else None
+        if rise and self.clock is _WALL and not (rise.confirmed or rise.certain):
+            doubt = rise.after - rise.before  # a busy week looks just like a step
+            rise = None
+        again = bool(odd and self.points["attempts"][-1] < self.clock.remeasurements)
+        return Assessment(self.fit, rise, self._gain(segments), doubt, again)
+
+    def _clock(self, name: str) -> _Clock:
+        imported = math.isnan(self.points["low_us"][-1])
+        if name == "model":
+            widths = np.log(self.points["high_us"] / self.points["low_us"])
+            unrest = np.abs(np.diff(self.logs, prepend=self.logs[0])) if imported else widths
+            if middle(np.nan_to_num(unrest)) < (0.001 if imported else 0.01):
+                return _EXACT
+        return _WALL if name == "wall" and not imported else _DEVICE
+
+    def _bound(self, night: int, lower: bool) -> float:
+        """One end of the intervals of all that night's processes."""
+        bound = self.points["low_us" if lower else "high_us"][night]
+        if math.isnan(bound):
+            return float(self.logs[night])
+        return math.log(bound) - float(self.offsets[night])
+
+    def _jump(self, night: int, z: float) -> float:
+        """How far a night lies from those before, if all its processes agree beyond noise; or 0."""
+        start = max(night - _RECENT, *(edge for edge in self.edges if edge < night))
+        nights = self.load.no_busier(np.arange(start, night), night)
+        recent = self.logs[nights]
+        usual = middle(recent)
+        jump = float(self.logs[night]) - usual
+        if abs(jump) < self.limit:
+            return 0.0
+        slower, side = jump > 0, math.copysign(1, jump)
+        clearance = self.limit / 2
+        if len(recent) < SHORTEST:  # too few to show their noise, so their intervals must do
+            ends = (side * (self._bound(each, not slower) - usual) for each in nights.tolist())
+            clearance = max(clearance, min(ends))
+        least = side * (self._bound(night, slower) - usual)
+        if least <= clearance:
+            return 0.0
+        repeats = int(self.points["repeats"][night])
+        squares = (
+            2 * self.clock.prior**2
+            + len(recent) * self.load.deviation(self.logs, nights) ** 2
+            + repeats * float(self.points["spread"][night]) ** 2
+        )
+        scale = math.sqrt(squares / (1 + len(recent) + repeats))
+        if repeats and self.points["noisy"][night]:
+            scale = max(scale, _UNSETTLED * self.clock.prior)
+        # Processes of one night share the machine's load, so they count for two at most.
+        error = scale * math.sqrt(1 / min(1 + repeats, 2) + 1 / len(recent))
+        # A suspect that load would explain is still measured again, in hope of a quiet moment.
+        excuse = 0.0 if slower and z == _SUSPECT_Z else self.load.explains(jump, nights, [night])
+        size = least if self.clock is _WALL and repeats else abs(jump)
+        return jump if size - excuse >= max(z * error, self.limit) else 0.0
+
+    def _reference(self, earlier: list[Segment]) -> Segment:
+        """The lowest level that chance does not explain. It never drifts up to meet a slowdown."""
+        confirmed_for = SHORTEST if self.clock is _WALL else 1
+        trusted = [
+            each
+            for each in earlier
+            if self.clock is _EXACT
+            or each is earlier[0]
+            or each.nights >= (confirmed_for if each.start in self.confirmed else _SETTLED)
+        ]
+        error = self.fit.noise.error
+        return min(reversed(trusted), key=lambda each: each.level + 2 * error(each.votes))
+
+    def _rise(self, segments: list[Segment]) -> Rise | None:
+        *earlier, now = segments
+        if not earlier or now.level <= (best := self._reference(earlier)).level:
+            return None
+        before, after = best.level, now.level
+        error = self.fit.noise.error(best.votes, now.votes)
+        normal = before + min(after - before, self.limit) / 2
+        last_good = max(place for place, each in enumerate(earlier) if each.level <= normal)
+        since, normal_from = segments[last_good + 1].start, now.start
+        held = now.start in self.confirmed and now.level > earlier[-1].level
+        creep = False
+        if self.clock is _EXACT:
+            smallest, z = self.limit, 0.0
+            steps = np.diff([each.level for each in segments[last_good:]])
+            creep = bool(steps.max() < self.limit)
+            if not creep:  # name the step that did it, and not a harmless one before
+                since = segments[last_good + 1 + int(np.argmax(steps >= self.limit))].start
+        elif held:
+            smallest, z = self.limit / 2, _HELD_Z * (now.nights > 1)
+        elif ramp := fit_ramp(self.fit, best.start):
+            before, after, error, creep = ramp.first, ramp.last, ramp.error, True
+            smallest, z = max(self.limit - error, 0.8 * self.limit), _LIKELY_Z
+            normal_from = max(self.last - 4, now.start)
+        else:
+            # The threshold is a true size, which an estimate may miss by its own error.
+            smallest, z = max(self.limit - 2.5 * error, 0.6 * self.limit), _LIKELY_Z
+        size = after - before
+        if not held:
+            size -= self.load.explains(size, best.span, now.span)
+        if size < max(smallest, z * error) or self._back_to_normal(before, after):
+            return None
+        certain = size >= _CERTAIN_Z * error
+        repeated = since + np.flatnonzero(self.points["repeats"][since:] >= 2)
+        seen_again = any(self._bound(night, lower=True) > normal for night in repeated.tolist())
+        confirmed = self.clock is _EXACT or held or (certain and seen_again)
+        return Rise(before, after, since, normal_from, creep, certain, confirmed)
+
+    def _back_to_normal(self, before: float, after: float) -> bool:
+        """Whether fresh processes put the last night at the old level."""
+        slack = max(self.limit / 2, min((after - before) / 2, 2 * self.fit.noise.deviation))
+        return bool(self.points["repeats"][-1] and self.logs[-1] < before + slack)
+
+    def _gain(self, segments: list[Segment]) -> float | None:
+        *earlier, now = segments
+        news_for = 1 if self.clock is _EXACT or now.start in self.confirmed else 5
+        if not earlier or now.nights > news_for:
+            return None
+        gain = now.level - earlier[-1].level
+        excuse = self.load.explains(gain, earlier[-1].span, now.span)
+        return gain if gain + excuse <= -self.limit else None

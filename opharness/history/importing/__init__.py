@@ -1,0 +1,1 @@
+"""Adds other machines' runs and CSV timings to the history."""

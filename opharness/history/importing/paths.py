@@ -1,0 +1,136 @@
+"""Adds other machines' runs and old timing CSVs to a reports folder. Twice adds nothing."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from opharness.errors import UserError
+from opharness.history.importing.csv_runs import store_rows
+from opharness.history.importing.csv_table import Dialect, read_sheet
+from opharness.history.importing.shards import is_shard, join_shard
+from opharness.history.store.acceptances import ACCEPTED, add_acceptances, read_acceptances
+from opharness.history.store.files import writing
+from opharness.history.store.records import (
+    INFO,
+    REMEASUREMENTS,
+    RESULTS,
+    DamagedRun,
+    RunInfo,
+    point_latest,
+    read_info,
+    run_folders,
+    store_run,
+)
+from opharness.history.verdict import counted
+
+
+@dataclass(frozen=True)
+class Imported:
+    newest: Path | None  # of the runs that were added or grew
+    messages: tuple[str, ...]
+
+
+def import_paths(
+    reports: Path, paths: Sequence[Path], dialect: Dialect, device: str | None = None
+) -> Imported:
+    # Everything is read before anything is written, so that a refusal leaves no half import.
+    sheets = {path: read_sheet(path, dialect) for path in paths if not path.is_dir()}
+    folders = [path for path in paths if path.is_dir()]
+    if device and not sheets:
+        raise UserError("--device is for a CSV. A run folder names its own device.")
+    messages: list[str] = []
+    sources = {run: info for path in folders for run, info in _runs_under(path, messages)}
+    accepted = [
+        each
+        for path in folders
+        for file in path.rglob(ACCEPTED)
+        for each in read_acceptances(file.parent)
+    ]
+    with writing(reports):
+        (reports / "runs").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(reports / ".import.lock").acquire()
+    with lock:
+        changed = _add_runs(reports, sources, messages) if sources else set()
+        for path, sheet in sheets.items():
+            added = store_rows(reports, sheet.rows, path.name, device)
+            changed |= set(added)
+            new = f"added {counted(sum(added.values()), 'timing')} in {counted(len(added), 'run')}"
+            messages.append(f"{path}: {new if added else 'nothing new'}")
+            if sheet.skipped:
+                lines = ", ".join(map(str, sheet.skipped[:5])) + "…" * (len(sheet.skipped) > 5)
+                skipped = counted(len(sheet.skipped), "row")
+                messages.append(f"{path}: skipped {skipped} with no timing, on line {lines}")
+        if accepted:
+            add_acceptances(reports, accepted)
+        runs = _runs_in(reports)
+        joined = {part.id for run in runs.values() for part in run.parts}
+        standing = [path for path, run in runs.items() if run.id not in joined]
+        standing.sort(key=lambda path: runs[path].started)
+        if changed:
+            point_latest(reports, standing[-1])
+    newest = next((path for path in reversed(standing) if path in changed), None)
+    return Imported(newest, tuple(messages))
+
+
+def _runs_under(path: Path, messages: list[str]) -> Iterator[tuple[Path, RunInfo]]:
+    files = sorted(path.rglob(INFO))
+    if not files:
+        raise UserError(
+            f"{path} holds no run: there is no {INFO} under it. "
+            "Name a run folder, a reports folder, a folder of those, or a CSV."
+        )
+    for file in files:
+        try:
+            yield file.parent, read_info(file.parent)
+        except DamagedRun as error:
+            if len(files) == 1:
+                raise
+            messages.append(f"skipped: {error}")
+
+
+def _runs_in(reports: Path) -> dict[Path, RunInfo]:
+    runs = {}
+    for folder in run_folders(reports):
+        with suppress(DamagedRun):  # the verdict tells of these
+            runs[folder] = read_info(folder)
+    return runs
+
+
+def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) -> set[Path]:
+    runs = _runs_in(reports)
+    homes = {run.id: path for path, run in runs.items()}
+    copied, nights = set(), set()
+    for folder, run in sources.items():
+        home = homes.get(run.id)
+        if not is_shard(run) and (
+            home is None or _progress(folder, run) > _progress(home, runs[home])
+        ):
+            files = (folder / name for name in (RESULTS, REMEASUREMENTS))
+            contents = {file.name: file.read_bytes() for file in files if file.is_file()}
+            homes[run.id] = home = store_run(reports, run, contents, home)
+            runs[home] = run
+            copied.add(home)
+    # Shards that ran in this reports folder belong to their night too.
+    finished = {path: run for path, run in runs.items() if run.status != "running"}
+    shards = [(path, run) for path, run in (finished | sources).items() if is_shard(run)]
+    for folder, shard in sorted(shards, key=lambda each: each[1].started):
+        if joined := join_shard(reports, folder, shard, runs):
+            home, runs[home] = joined
+            nights.add(home)
+    if copied:
+        messages.append(f"added {counted(len(copied), 'run')}")
+    for home in sorted(nights):
+        have = len({part.index for part in runs[home].parts})
+        messages.append(f"joined {have} of {runs[home].part_count} shards as {home.name}")
+    if not copied and not nights:
+        messages.append("nothing new")
+    return copied | nights
+
+
+def _progress(folder: Path, run: RunInfo) -> tuple[int, bool]:
+    """A run that was imported while it went on may come again, further along."""
+    files = (folder / name for name in (RESULTS, REMEASUREMENTS))
+    return sum(file.stat().st_size for file in files if file.is_file()), run.status != "running"

@@ -1,0 +1,1 @@
+"""The files under reports/, and the index over them."""

@@ -1,0 +1,174 @@
+"""Boils a run folder down to the two arrays that the verdict needs."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opharness.history.store.records import (
+    REMEASUREMENTS,
+    RESULTS,
+    RunInfo,
+    read_info,
+    read_records,
+)
+
+POINT = np.dtype(
+    [
+        ("series", "<i8"),
+        ("first_us", "<f8"),  # as in results.jsonl
+        ("time_us", "<f8"),  # that of the remeasurement that counts, if there are any
+        ("low_us", "<f4"),  # with high_us, spans the intervals of all measurements; NaN if imported
+        ("high_us", "<f4"),
+        ("spread", "<f4"),  # deviation of log time between processes, less what load explains
+        ("control", "<f4"),  # log time of the wall clock's control work; NaN on other clocks
+        ("sensitivity", "<f4"),  # the spread of the times over that of the controls
+        ("card", "<i4"),  # a place in the list of cards
+        ("repeats", "u1"),  # remeasurements that gave a time
+        ("attempts", "u1"),
+        ("cache", "u1"),
+        ("noisy", "?"),
+    ]
+)
+CHECK = np.dtype([("case", "<i8"), ("op", "<i4"), ("allowance", "<f4"), ("failed", "?")])
+_CACHES = {"cold": 1, "warm": 2}  # 0 is unknown
+
+Rows = NDArray[np.void]
+
+
+class SeriesKey(NamedTuple):
+    """A benchmark case on one kind of device."""
+
+    op: str
+    case: str
+    device: str
+    clock: str
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class Header:
+    info: RunInfo
+    ops: tuple[str, ...]  # those with a result of any outcome
+    cards: tuple[str | None, ...]
+    damaged_lines: int
+
+
+@dataclass(frozen=True)
+class Digest:
+    header: Header
+    points: Rows  # of POINT, one for each of `series`
+    series: tuple[SeriesKey, ...]
+    checks: Rows  # of CHECK, one for each of `cases`: those that passed or failed
+    cases: tuple[str, ...]
+
+
+def qualified(op: str) -> str:
+    return op if "::" in op else f"npu::{op}"
+
+
+@lru_cache(maxsize=1 << 16)
+def series_id(key: SeriesKey) -> int:
+    """A CSV's `my_add` is the same op as a run's `npu::my_add`."""
+    return _hash(json.dumps(key._replace(op=qualified(key.op))))
+
+
+def digest(folder: Path) -> Digest:
+    info = read_info(folder)
+    again = defaultdict(list)
+    for record in filter(None, read_records(folder / REMEASUREMENTS)):
+        again[record["op"], record["case"]].append(record)
+    ops: dict[str, int] = {}
+    cards: dict[str | None, int] = {}
+    points = {}
+    checks = {}
+    damaged = 0
+    for line in read_records(folder / RESULTS):
+        if line is None:
+            damaged += 1
+            continue
+        op, case = line["op"], line["case"]
+        place = ops.setdefault(op, len(ops))
+        if line["outcome"] in ("passed", "failed") and not info.imported_from:
+            allowance = _number(line.get("allowance_used"))
+            failed = line["outcome"] == "failed"
+            checks[op, case] = (_hash(f"{op}\0{case}"), place, min(allowance, 1e30), failed)
+        if _timed(line):
+            key = SeriesKey(op, case, line["device"], line["clock"], line["simulated"])
+            points[key] = (series_id(key), *_point(line, again.get((op, case), []), cards))
+    return Digest(
+        Header(info, tuple(ops), tuple(cards), damaged),
+        np.array(list(points.values()), POINT),
+        tuple(points),
+        np.array(list(checks.values()), CHECK),
+        tuple(case for _, case in checks),
+    )
+
+
+def _point(
+    first: dict[str, Any], attempts: list[dict[str, Any]], cards: dict[str | None, int]
+) -> tuple[float, ...]:
+    settled, spread, sensitivity, repeats = first, 0.0, math.nan, []
+    low, high = _interval(first)
+    if attempts and (repeats := sorted(filter(_timed, attempts), key=lambda each: each["time_us"])):
+        # The first time was picked for being odd, so it has no vote.
+        settled = repeats[(len(repeats) - 1) // 2]
+        logs = np.log([each["time_us"] for each in (first, *repeats)])
+        controls = np.array([_control(each) for each in (first, *repeats)])
+        spread = float(logs.std(ddof=1))
+        if np.ptp(controls) > 0:  # on the wall clock, where load only ever slows a process
+            settled = repeats[0]
+            sensitivity = spread / float(controls.std(ddof=1))
+            three_fastest = np.argsort(logs)[:3]
+            spread = float(min(each[three_fastest].std(ddof=1) for each in (logs, logs - controls)))
+        lows, highs = zip((low, high), *map(_interval, repeats), strict=True)
+        low, high = min(lows), max(highs)
+    card = settled.get("card")
+    return (
+        first["time_us"],
+        settled["time_us"],
+        low,
+        high,
+        spread,
+        _control(settled),
+        sensitivity,
+        cards.setdefault(str(card) if card else None, len(cards)),
+        min(len(repeats), 255),
+        min(len(attempts), 255),
+        _CACHES.get(str(first.get("cache")), 0),
+        bool(settled.get("noisy")),
+    )
+
+
+def _control(record: dict[str, Any]) -> float:
+    time = _number(record.get("control_us"))
+    return math.log(time) if 0 < time < math.inf else math.nan
+
+
+def _interval(record: dict[str, Any]) -> tuple[float, float]:
+    if not record.get("samples"):
+        return math.nan, math.nan
+    time, low, high = record["time_us"], _number(record.get("low_us")), record.get("high_us")
+    return min(time, max(time / 100, low)), max(time, min(time * 100, _number(high)))
+
+
+def _timed(record: dict[str, Any]) -> bool:
+    """A wrong result earns no timing."""
+    return record["outcome"] == "passed" and 1e-30 < _number(record.get("time_us")) < 1e30
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, (float, int)) else math.nan
+
+
+@lru_cache(maxsize=1 << 16)
+def _hash(text: str) -> int:
+    code = blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest()
+    return int.from_bytes(code, "little", signed=True)

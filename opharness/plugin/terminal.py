@@ -1,0 +1,108 @@
+"""The terminal's summary: a table of ops, each cause of failure once, and the verdict."""
+
+from collections.abc import Generator, Iterator
+from typing import TYPE_CHECKING, get_args
+
+import pytest
+
+from opharness.history.failure_groups import group_failures
+from opharness.plugin.collection import uncovered_text
+from opharness.plugin.recorder import Recorder
+from opharness.plugin.state import State
+from opharness.project_root import shown
+from opharness.results import Outcome
+from opharness.runner.tally import OpTally, Tally
+
+if TYPE_CHECKING:
+    from _pytest.terminal import TerminalReporter
+
+_MAX_WARNINGS = 12
+_DOUBTS = ("warning", "not run", "set aside", "uncovered", "unchecked")
+
+
+class Summary:
+    def __init__(self, state: State, recorder: Recorder) -> None:
+        self._run = state.run
+        self._recorder = recorder
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(
+        self, terminalreporter: "TerminalReporter"
+    ) -> Generator[None, None, None]:
+        """Shows one failure of each cause, or all under -v. The counts stay whole."""
+        stats, failed = terminalreporter.stats, self._run.tally.failed
+        everything = stats.get("failed", [])
+        if failed and terminalreporter.verbosity <= 0:
+            examples = {id(group.example) for group in group_failures(failed.values())}
+            hidden = {nodeid for nodeid, result in failed.items() if id(result) not in examples}
+            stats["failed"] = [report for report in everything if report.nodeid not in hidden]
+        try:
+            yield
+        finally:
+            if everything:
+                stats["failed"] = everything
+        self._write(terminalreporter)
+
+    def _write(self, terminal: "TerminalReporter") -> None:
+        manifest = self._run.manifest
+        if manifest is None:
+            return
+        title = f"opharness on {manifest.device.name}"
+        if manifest.device.clock == "model":
+            title += " (modelled times, not calibrated against hardware)"
+        terminal.write_sep("=", title)
+        for line in _table(self._run.tally):
+            terminal.write_line(line)
+        for label, text in self._remarks(manifest.uncovered):
+            terminal.write(f"{label:<10} ", red=label == "failed", yellow=label in _DOUBTS)
+            terminal.write_line(text)
+
+    def _remarks(self, uncovered: list[str]) -> Iterator[tuple[str, str]]:
+        tally, conclusion = self._run.tally, self._recorder.conclusion
+        for group in group_failures(tally.failed.values()):
+            cases = _cases(group.example.case, len(group.members))
+            yield "failed", f"{group.op} {group.finding.message}  {cases}"
+        for key, count in tally.warnings.most_common(_MAX_WARNINGS):
+            result, finding = tally.first_warnings[key]
+            yield "warning", f"{result.op} {finding.message}  {_cases(result.case, count)}"
+        if len(tally.warnings) > _MAX_WARNINGS:
+            yield "warning", f"and {len(tally.warnings) - _MAX_WARNINGS} more, in the report"
+        for _, refusal in tally.unchecked():
+            yield "unchecked", f"{refusal.op} was judged in no case: {refusal.reason}"
+        for reason, count in tally.not_run.items():
+            yield "not run", f"{count:,} cases: {reason}"
+        for card, reason in sorted(self._recorder.set_aside.items()):
+            yield "set aside", f"card {card}: {reason}"
+        yield from (("uncovered", uncovered_text(op)) for op in uncovered)
+        yield from (("verdict", line) for line in conclusion.verdict)
+        yield from (("warning", note) for note in conclusion.notes)
+        yield from (("failed", problem) for problem in conclusion.problems)
+        if conclusion.report:
+            yield "report", shown(conclusion.report)
+
+
+def _cases(first: str, count: int) -> str:
+    return f"({first} and {count - 1:,} more)" if count > 1 else f"({first})"
+
+
+def _table(tally: Tally) -> Iterator[str]:
+    if not tally.ops:
+        return
+    seen = {outcome for op in tally.ops.values() for outcome in op.outcomes} | {"passed", "failed"}
+    outcomes = [outcome for outcome in get_args(Outcome) if outcome in seen]
+    rows = [["op", *(one.replace("_", " ") for one in outcomes), "allowance used", "best time"]]
+    for name, op in sorted(tally.ops.items()):
+        counts = (f"{op.outcomes[outcome]:,}" for outcome in outcomes)
+        used = "" if op.allowance_used is None else f"{op.allowance_used:.0%}"
+        rows.append([name, *counts, used, _best(op)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *numbers, best in rows:
+        cells = (cell.rjust(width) for cell, width in zip(numbers, widths[1:], strict=False))
+        yield "  ".join([name.ljust(widths[0]), *cells, best]).rstrip()
+    yield ""
+
+
+def _best(op: OpTally) -> str:
+    if op.best is None or op.best.timing is None:
+        return ""
+    return f"{op.best.timing.time_us:,.1f} µs  {op.best.case}"

@@ -1,0 +1,91 @@
+"""summary.md, short enough for a pull-request comment."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from opharness.report import units
+from opharness.report.contents import Contents
+from opharness.report.findings import cards
+from opharness.report.tables import shortened
+from opharness.results import Label
+
+_MOST_CHANGES = 25
+_MOST_FAILURES = 8
+_MOST_TIMINGS = 12
+_MOST_NOTES = 5
+_LONGEST_COMMAND = 500
+_SHOWN = (Label.WHERE, Label.WORST, Label.SMALLEST, Label.HINT)
+_SIGNS = {"good": "✅", "warn": "⚠️", "bad": "❌"}
+# An underscore within a word is not emphasis, and is left alone so that names can be searched for.
+_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b"})
+
+
+def render_summary(contents: Contents) -> str:
+    return "\n\n".join(_blocks(contents)) + "\n"
+
+
+def _blocks(contents: Contents) -> Iterator[str]:
+    info, verdict = contents.info, contents.verdict
+    yield f"## {_SIGNS[contents.tone]} opharness: {_text(verdict.headline)}"
+    facts = [
+        ", ".join(f"{count:,} {outcome}" for outcome, count in contents.counts.items()),
+        info.device.name,
+        f"commit {info.commit[:9]}{' with local changes' * info.dirty}" if info.commit else "",
+        f"against {verdict.against}",
+    ]
+    yield " · ".join(_text(fact) for fact in facts if fact)
+    for note in (contents.caveat, *verdict.notes[:_MOST_NOTES]):
+        if note:
+            yield f"> Note: {_text(note)}"
+
+    changes = [(op.op, change.status, change.text) for op in verdict.ops for change in op.changes]
+    if changes:
+        yield _table(("Op", "Verdict", "Detail"), changes[:_MOST_CHANGES])
+        yield from _rest(len(changes) - _MOST_CHANGES, "change")
+
+    if contents.failures:
+        yield "### Failures"
+    for card in cards(contents.failures, _MOST_FAILURES):
+        yield f"**{_text(card.title)}** ({units.plural(card.count, 'case')}, {_text(card.case)})"
+        details = dict(card.details)
+        labels = [label for label in _SHOWN if label in details]
+        if labels:
+            yield "\n".join(f"- {label}: {_text(details[label])}" for label in labels)
+        if 0 < len(details.get(Label.RERUN, "")) <= _LONGEST_COMMAND:
+            yield _code(details[Label.RERUN])
+    yield from _rest(len(contents.failures) - _MOST_FAILURES, "failure")
+    if contents.warnings:
+        yield f"{units.plural(len(contents.warnings), 'kind')} of warning: see report.html."
+
+    fastest = contents.timings[contents.timings["fastest"]]
+    if not fastest.empty:
+        rows = [
+            (str(row["op"]), str(row["case"]), units.duration(row["time_us"]))
+            for _, row in fastest.head(_MOST_TIMINGS).iterrows()
+        ]
+        yield "<details><summary>Timings, at each size's best blockDim</summary>"
+        yield _table(("Op", "Case", "Time"), rows)
+        yield from _rest(len(fastest) - _MOST_TIMINGS, "timing")
+        yield "</details>"
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [columns, ["---"] * len(columns), *([_text(cell) for cell in row] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _rest(count: int, noun: str) -> Iterator[str]:
+    if count > 0:
+        yield f"And {units.plural(count, f'more {noun}')} in report.html."
+
+
+def _text(text: str) -> str:
+    """One line with no markup in it, which mentions nobody."""
+    line = shortened(" ".join(text.split()), 200)
+    return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", text)])))
+    return f"{fence}\n{text}\n{fence}"

@@ -1,0 +1,1 @@
+"""A failure as a folder that runs without opharness."""

@@ -1,0 +1,92 @@
+"""Saves a case's inputs, with a script and a copy of the comparator that judge the op on them."""
+
+import dataclasses
+import sys
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from opharness.check_table import Check
+from opharness.checks.calling.trial import Trial
+from opharness.checks.repeats import CALLS
+from opharness.errors import UserError
+from opharness.inputs.placement import place
+from opharness.results import DeviceInfo
+from opharness.suite import Case, Suite, describe
+
+_MOST_BYTES = 1 << 30
+_PACKAGE = Path(__file__).parents[1]
+_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py")
+
+
+def save_case(
+    suite: Suite, case: Case, seed: int, folder: Path, loads: Sequence[str], info: DeviceInfo
+) -> Path:
+    """Gives the script's path. The op is never called, so this is safe after a crash."""
+    spec, calls = case.check.spec, [_call(suite, case, seed, info)]
+    if spec.cases == "neighbours":
+        for neighbour in case.neighbours:
+            calls += [_call(suite, neighbour, seed, info), calls[0]]
+    saved = {
+        "op": suite.op.name,
+        "loads": list(loads),
+        "device": "npu" if info.simulated else info.kind,
+        "card": ":1" if spec.needs == "second_card" else "",
+        "block_dim_argument": suite.block_dim_argument,
+        "mutated": [one.name for one in suite.op.parameters if one.mutated],
+        "behind_a_backlog": spec.replay == "behind_a_backlog",
+        "reference": suite.reference if suite.runs(Check.ACCURACY) else None,
+        "compare": suite.compare,
+        "bias": suite.runs(Check.BIAS),
+        "nondeterministic": suite.nondeterministic,
+        "calls": calls * (CALLS if spec.replay == "often" else 1),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.save(saved, folder / "inputs.pt")
+    _pack_comparator(suite, folder / "comparator.zip")
+    script = folder / "reproduce.py"
+    source = Path(__file__).with_name("script.py")
+    script.write_text(source.read_text(encoding="utf-8"), encoding="utf-8")
+    return script
+
+
+def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, Any]:
+    """In builtin types and tensors alone, which `torch.load` reads without running any code."""
+    trial = Trial.of(suite, case, seed)
+    arguments = place(case, trial.inputs, torch.device("cpu"), upload=lambda values, _: values)
+    if sum(placed.sent.nbytes for placed in arguments.tensors) > _MOST_BYTES:
+        raise UserError("the inputs are over 1 GiB; use the rerun command")
+    placements = iter(arguments.tensors)
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list):
+            return [plain(item) for item in value]
+        if not isinstance(value, torch.Tensor):
+            return value
+        placed = next(placements)
+        view = placed.view and dataclasses.astuple(placed.view)
+        return {"base": placed.sent, "view": view}
+
+    cores: dict[int | str | None, int] = {"cube": info.cube_cores, "vector": info.vector_cores}
+    return {
+        "description": describe(suite, case),
+        "arguments": {name: plain(value) for name, value in arguments.values.items()},
+        "block_dim": cores.get(case.block_dim, case.block_dim),
+        "tolerances": [dataclasses.asdict(one) for one in trial.tolerances],
+    }
+
+
+def _pack_comparator(suite: Suite, path: Path) -> None:
+    """With the modules of the suite's functions, for a script that is run away from the project."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for source in (file for pattern in _COMPARATOR for file in _PACKAGE.glob(pattern)):
+            archive.write(source, source.relative_to(_PACKAGE.parent))
+        for name in {spec.rpartition(":")[0] for spec in (suite.reference, suite.compare) if spec}:
+            file, copy = getattr(sys.modules.get(name), "__file__", ""), Path(*name.split("."))
+            if file and file.endswith(f"{copy}.py") and not file.startswith(sys.prefix):
+                for folder in list(copy.parents)[:-1]:
+                    archive.writestr(f"{folder}/", "")
+                archive.write(file, f"{copy}.py")

@@ -1,0 +1,103 @@
+"""In the device process: runs a case's check, and makes an Attempt of however it ends."""
+
+import dataclasses
+import re
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+
+from opharness.check_table import Check
+from opharness.checks.calling.examination import Examination
+from opharness.checks.calling.trial import LastTrial
+from opharness.device import faults
+from opharness.device.faults import Refusal, Skip
+from opharness.device.subject import Subject
+from opharness.errors import UserError
+from opharness.results import Finding, Label
+from opharness.runner.attempt import Attempt
+from opharness.suite import Case
+
+_ENTRY_POINTS: dict[Check, Callable[[Examination], None]] = {
+    one: import_module(f"opharness.checks.{one.spec.module}").check
+    for one in Check
+    if one.spec.module
+}
+
+
+def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Attempt:
+    try:
+        trial = trials.get(subject.suite, case, seed)
+    except UserError as error:
+        raise _unless_probe(case, error) from None
+    exam = Examination(subject, case, seed, trial)
+    refusal = None
+    try:
+        _ENTRY_POINTS[case.check](exam)
+    except (Refusal, Skip) as error:
+        if not exam.errors:  # or a fault that was seen would end as "unsupported"
+            raise
+        if isinstance(error, Refusal) and not case.probe:
+            refusal = _raised(error, separate=True)
+    except UserError as error:
+        if not exam.errors:
+            raise _unless_probe(case, error) from None
+    return Attempt(exam.findings, exam.allowance_used, refusal=refusal, suspect=exam.suspect)
+
+
+def _unless_probe(case: Case, error: UserError) -> Exception:
+    """The suite's reference and builder need not take what the suite does not declare."""
+    return Skip(str(error).partition("\n")[0]) if case.probe else error
+
+
+def attempted(subject: Subject, work: Callable[[], Attempt]) -> Attempt:
+    try:
+        attempt = work()
+        subject.wait()
+    except Exception as error:
+        attempt = _ended_by(subject, error)
+    seen = subject.device.take_findings()
+    errors = [finding for finding in seen if finding.severity == "error"]
+    warnings = [finding for finding in seen if finding.severity != "error"]
+    # The sanitizer's errors lead, since they name the line that the others follow from.
+    found = (
+        dataclasses.replace(one, separate=False) if errors and one.check.spec.symptom else one
+        for one in attempt.findings
+    )
+    return dataclasses.replace(attempt, findings=(*errors, *found, *warnings))
+
+
+def _ended_by(subject: Subject, error: Exception) -> Attempt:
+    # A fault can surface anywhere, as in the copy of an output, and under any exception.
+    explained = error if isinstance(error, faults.DeviceFault) else subject.explain(error)
+    if isinstance(explained, faults.DeviceFault):
+        check = Check.HANG if explained.is_timeout else Check.DEVICE
+        finding = Finding(check, "error", f"failed on the device: {explained}", str(explained.code))
+        return Attempt((finding,), spoiled=True, hung=explained.is_timeout)
+    if isinstance(error, faults.Skip):
+        return Attempt(skipped=str(error))
+    if isinstance(error, faults.Refusal):
+        return Attempt(refusal=_raised(error))
+    if isinstance(error, faults.OutOfMemory) or isinstance(explained, faults.OutOfMemory):
+        hint = "this is no fault: see what else is using the card, or lower the suite's sizes"
+        details = (("error", str(error).partition("\n")[0][:400]), (Label.HINT, hint))
+        return Attempt(
+            refusal=Finding(Check.OUT_OF_MEMORY, "error", "ran out of memory", "", details)
+        )
+    if isinstance(error, UserError):
+        message, _, rest = str(error).partition("\n")
+        notes = tuple(("", line) for line in rest.splitlines())
+        finding = Finding(Check.SUITE, "error", f"was not checked: {message}", _gist(error), notes)
+        return Attempt((finding,))
+    trace = (("trace", "".join(traceback.format_exception(error))),)
+    message = f"was not checked: opharness itself failed with {faults.first_line(error)}"
+    return Attempt((Finding(Check.HARNESS, "error", message, _gist(error), trace),), spoiled=True)
+
+
+def _raised(refusal: faults.Refusal, separate: bool = False) -> Finding:
+    return Finding(Check.CALL, "error", f"raised {refusal}", _gist(refusal), separate=separate)
+
+
+def _gist(error: Exception) -> str:
+    """A message less the sizes and dtypes that differ from case to case."""
+    line = str(error).partition("\n")[0]
+    return re.sub(r"\[.*?\]|\(.*?\)|\S*\d\S*|Half|Float|Double", "", line)[:120]

@@ -1,0 +1,81 @@
+"""From what came of a case to its Result: passed, failed, unsupported, xfailed or skipped."""
+
+import dataclasses
+
+from opharness import suite as suites
+from opharness.check_table import Check
+from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
+from opharness.results import DeviceInfo, Finding, Outcome, Result
+from opharness.runner.attempt import Attempt
+from opharness.runner.manifest import Planned
+from opharness.suite import Case, Suite
+
+_PRINTED_LINES = 8
+
+
+def unrun(suite: Suite, case: Case, device: DeviceInfo) -> Result:
+    sizes, elements = suites.sizes_text(suite, case), suites.elements(case)
+    return dataclasses.replace(
+        Planned.of(suite, case).unrun(device), sizes=sizes, elements=elements
+    )
+
+
+def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Result:
+    outcome, reason, findings = _outcome(case, attempt)
+    return dataclasses.replace(
+        result,
+        outcome=outcome,
+        reason=reason,
+        findings=findings,
+        block_dim_effect=attempt.block_dim_effect,
+        blocks=attempt.blocks,
+        allowance_used=attempt.allowance_used,
+        timing=attempt.timing if outcome == "passed" else None,
+        card=attempt.card,
+        duration_s=round(seconds, 6),
+    )
+
+
+def lost(error: ProcessLost | DeviceFault, suite: Suite) -> Attempt:
+    """The attempt of a case that took its process with it."""
+    if isinstance(error, DeviceFault):
+        finding = Finding(Check.DEVICE, "error", f"failed on the device: {error}", str(error.code))
+        return Attempt((finding,), spoiled=True)
+    printed = "\n".join(error.output.strip().splitlines()[-_PRINTED_LINES:])
+    details = (("printed", printed),) if printed else ()
+    if isinstance(error, Crashed):
+        finding = Finding(Check.CRASH, "error", str(error), str(error), details)
+    elif isinstance(error, Hung):
+        hint = "a kernel that waits for ever; if it is only slow, raise `timeout` in the suite"
+        message = f"hung: a call took over {suite.timeout:g} s"
+        finding = Finding(Check.HANG, "error", message, "timeout", details).with_hint(hint)
+    else:
+        message = f"was not checked: its reference, its inputs or the card {error}"
+        finding = Finding(Check.HANG, "error", message, "silent", details)
+    return Attempt((finding,), spoiled=True, hung=isinstance(error, Hung))
+
+
+def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding, ...]]:
+    findings, errors = attempt.findings, attempt.errors
+    if attempt.refusal and case.probe and errors == [attempt.refusal]:
+        return "unsupported", attempt.refusal.message, findings
+    if errors:
+        excuse = _excuse(case, errors)
+        findings = (*findings, *filter(None, [attempt.refusal]))
+        return "xfailed" if excuse else "failed", excuse, findings
+    if attempt.skipped:
+        return "skipped", attempt.skipped, findings
+    if case.xfail:
+        message = f"passes, though the suite expects it to fail ({case.xfail})"
+        findings = (*findings, Finding(Check.XFAIL, "warning", message, "passes"))
+    return "passed", "", findings
+
+
+def _excuse(case: Case, errors: list[Finding]) -> str:
+    """The suite's reason, if it knows of every error but those that only follow from the first."""
+    if not all(one.check.spec.faults_the_op for one in errors):
+        return ""
+    first, *others = errors
+    faults = [first, *(one for one in others if one.separate or not one.check.spec.symptom)]
+    excused = dict(case.excused)
+    return case.xfail or (excused[first.check] if all(f.check in excused for f in faults) else "")

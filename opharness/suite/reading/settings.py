@@ -1,0 +1,116 @@
+"""[tool.opharness] in the project's pyproject.toml, and tolerances wherever they are written."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from opharness.errors import UserError, at
+from opharness.spelling import closest, suggest
+from opharness.suite import dtypes
+from opharness.suite.reading.document import (
+    BoundTable,
+    Names,
+    OutputToleranceTable,
+    Seconds,
+    Switch,
+    ToleranceTable,
+)
+from opharness.suite.reading.toml import TomlTable, read_toml, validate
+from opharness.suite.tolerance import Tolerance, ToleranceRule
+
+
+class SimulatorTable(TomlTable):
+    chip: str | None = None
+    clock: Literal["model", "wall"] | None = None
+    cards: int | None = Field(None, ge=1)
+
+
+class _SettingsTable(TomlTable):
+    load: Names = Field([])
+    namespaces: Names = Field([])
+    suites: str = Field("suites", min_length=1)
+    references: str = Field("references", min_length=1)
+    reports: str = Field("reports", min_length=1)
+    timeout: Seconds = 60.0
+    tolerance: OutputToleranceTable | None = None
+    checks: dict[Switch, bool] = Field({})
+    simulator: SimulatorTable = Field(default_factory=lambda: SimulatorTable.model_validate({}))
+
+
+@dataclass(frozen=True)
+class Settings:
+    load: tuple[str, ...]
+    namespaces: tuple[str, ...]  # none means all
+    suites: Path  # the three folders are absolute
+    references: Path
+    reports: Path
+    timeout: float
+    tolerances: tuple[ToleranceRule, ...]
+    checks: tuple[tuple[str, bool], ...]
+    simulator: dict[str, Any]
+
+
+def load_settings(root: Path) -> Settings:
+    path = root / "pyproject.toml"
+    with at(str(path)):
+        tools = read_toml(path).get("tool", {}) if path.exists() else {}
+        if not isinstance(tools, dict):
+            raise UserError("tool should be a table.")
+        for name in tools:
+            if name != "opharness" and "opharness" not in tools and _is_ours(name):
+                raise UserError(f"[tool.{name}] is not read. Did you mean [tool.opharness]?")
+        with at("[tool.opharness]"):
+            table = validate(_SettingsTable, tools.get("opharness", {}))
+            # A slip here would pass for a project with no suites.
+            if table.suites != "suites" and not (root / table.suites).is_dir():
+                raise UserError(f"suites: {table.suites!r} is no folder. Correct it, or create it.")
+            return Settings(
+                load=tuple(table.load),
+                namespaces=tuple(name.rstrip(":") for name in table.namespaces),
+                suites=root / table.suites,
+                references=root / table.references,
+                reports=root / table.reports,
+                timeout=table.timeout,
+                tolerances=tolerance_rules(table.tolerance),
+                checks=tuple(table.checks.items()),
+                simulator=table.simulator.model_dump(exclude_none=True),
+            )
+
+
+def tolerance_rules(
+    table: OutputToleranceTable | None, output: str | None = None
+) -> tuple[ToleranceRule, ...]:
+    """Narrowest first: an output's rules, each dtype's, then the one for everything."""
+    if table is None:
+        return ()
+    rules: list[ToleranceRule] = []
+    if isinstance(table, ToleranceTable):
+        for name, inner in table.output.items():
+            rules += tolerance_rules(inner, name)
+    seen: set[str] = set()
+    for key, given in (table.model_extra or {}).items():
+        with at(f"tolerance.output.{output}.{key}" if output else f"tolerance.{key}"):
+            dtype = dtypes.known(key)
+            if dtype is None:
+                known = [*type(table).model_fields, *dtypes.ITEM_BYTES]
+                raise UserError(f"unknown key {key!r}. {suggest(key, known)}")
+            if dtype in seen:
+                raise UserError(f"{dtype} is given twice, under two names.")
+            seen.add(dtype)
+            bound = validate(BoundTable, {"standard": given} if isinstance(given, str) else given)
+        rules += _rule(bound, dtype, output)
+    return (*rules, *_rule(table, None, output))
+
+
+def _rule(table: BoundTable, dtype: str | None, output: str | None) -> list[ToleranceRule]:
+    if table.standard:
+        return [ToleranceRule(Tolerance(table.standard), dtype, output)]
+    if (table.rtol, table.atol) == (None, None):
+        return []
+    return [ToleranceRule(Tolerance("auto", table.rtol or 0.0, table.atol or 0.0), dtype, output)]
+
+
+def _is_ours(name: str) -> bool:
+    return name.lower().startswith("op") and len(name) < 12 and bool(closest(name, ["opharness"]))

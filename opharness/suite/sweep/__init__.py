@@ -1,0 +1,1 @@
+"""From a Suite to its Cases."""

@@ -1,0 +1,66 @@
+"""Fixtures that run the zoo's ops, and those of checks/subjects.py, on `cpu` and `sim`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from opharness import suite as suites
+from opharness.runner.case_runner import CaseRunner
+from opharness.runner.project import Options, Project
+
+ZOO = Path(__file__).parents[1] / "benchmarks" / "zoo"
+
+
+class Bench:
+    """A project with the zoo and `subjects.py` in it."""
+
+    def __init__(self, project):
+        self.project = project
+        self._runner = CaseRunner(project)
+        self._written = 0
+
+    def suite(self, op, text=None):
+        """The zoo's own suite, or one with this text for an op of `subjects.py`."""
+        path = self.project.root / "suites" / f"{op.replace('::', '-')}.toml"
+        if text is not None:
+            self._written += 1
+            path = path.with_name(f"written-{self._written}.toml")
+            path.write_text(f'op = "{op}"\nload = "subjects"\n{text}\n')
+        return self.project.suite(path)
+
+    def cases(self, suite, check=None, level="default"):
+        every = suites.cases(suite, level)
+        return [one for one in every if one.kind == "correctness" and check in (None, one.check)]
+
+    def results(self, suite, check=None, level="default"):
+        return (self._runner.run(suite, case) for case in self.cases(suite, check, level))
+
+    def first_failure(self, suite, check=None, level="default"):
+        return next((one for one in self.results(suite, check, level) if one.errors), None)
+
+    def script(self, suite, case, folder):
+        return self._runner.save(suite, case, folder)
+
+
+@pytest.fixture(scope="session")
+def zoo_root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("zoo")
+    # In a process of its own, to keep the zoo's ops out of this one's dispatcher.
+    subprocess.run([sys.executable, "-B", ZOO / "catalogue.py", root], check=True, timeout=300)
+    shutil.copy(Path(__file__).parent / "checks/subjects.py", root)
+    return root
+
+
+@pytest.fixture(scope="module")
+def cpu(zoo_root):
+    with Project(zoo_root, Options(device="cpu")) as project:
+        yield Bench(project)
+
+
+@pytest.fixture(scope="module")
+def sim(zoo_root):
+    with Project(zoo_root, Options(device="sim")) as project:
+        yield Bench(project)
