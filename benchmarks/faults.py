@@ -7,12 +7,12 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.cache import section
 from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.device.protocol import job
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import JOBS, Options, Project
+from opharness.suite.sweep.all_cases import all_cases
 
 sys.path.insert(0, str(Path(__file__).with_name("zoo")))
 from catalogue import specimens, write_project
@@ -24,7 +24,7 @@ def by_opharness(project, suite):
     """The first failure of a default sweep, or None. Each op starts in fresh processes."""
     project.supervisor.replace()
     runner = CaseRunner(project)
-    for case in suites.cases(suite):
+    for case in all_cases(suite):
         if case.kind == "correctness" and (result := runner.run(suite, case)).outcome == "failed":
             error = result.errors[0]
             if error.check in ("harness", "suite"):
@@ -50,7 +50,7 @@ def by_peer(project, suite, peer):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--all", action="store_true", help="every op, not every tenth")
-    parser.add_argument("-k", help="the ops whose 'batch op' matches this regular expression")
+    parser.add_argument("-k", help="the ops whose names match this regular expression")
     parser.add_argument("--device", default="sim", choices=["sim", "cpu"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-peers", action="store_true")
@@ -58,7 +58,7 @@ def main():
     parser.add_argument("-v", "--verbose", action="store_true", help="say what was found")
     args = parser.parse_args()
 
-    chosen = [one for one in specimens() if re.search(args.k or "", f"{one.batch} {one.op}")]
+    chosen = [one for one in specimens() if re.search(args.k or "", one.op)]
     chosen = chosen if args.all or args.k else chosen[::10]
     chosen = [one for one in chosen if args.device == "sim" or not one.needs_streams]
     root = section("zoo") / args.device  # a fixed place, so that the build is cached
@@ -90,7 +90,7 @@ def main():
             twin = {} if args.no_twins else verdicts(specimen.path(root, twin=True))
             # A test that fails the twin too has found nothing.
             hits = [name for name in columns if faulty[name] and not twin.get(name)]
-            found.update((specimen.batch, name) for name in hits)
+            found.update((specimen.language, name) for name in hits)
             alarms.update(name for name in twin if twin[name])
             cells = dict.fromkeys(hits, "found") | {n: "FALSE ALARM" for n in twin if twin[n]}
             if "opharness" in hits:
@@ -101,8 +101,8 @@ def main():
                     print(f"    {text.splitlines()[0][:200]}")
 
     print()
-    for batch, total in Counter(one.batch for one in chosen).items():
-        row(f"found, {batch} batch", [f"{found[batch, name]} of {total}" for name in columns])
+    for language, total in Counter(one.language for one in chosen).items():
+        row(f"found in {language}", [f"{found[language, name]} of {total}" for name in columns])
     if not args.no_twins:
         row("false alarms on the twins", [f"{alarms[name]} of {len(chosen)}" for name in columns])
     print(f"{project.target.kind}, seed {args.seed}, {time.monotonic() - started:.0f} s")

@@ -22,9 +22,12 @@ HERE = Path(__file__).parent
 class Specimen:
     op: str
     fault: str
-    batch: str  # "ascendc", "first" or "second"
     suite: str  # less the op's name
     needs_streams: bool
+
+    @property
+    def language(self) -> str:
+        return "Ascend C" if self.op.startswith("zoo_ascendc::") else "Python"
 
     def path(self, root: Path, twin: bool = False) -> Path:
         return root / "suites" / f"{self.op.replace('::', '-')}{'_twin' * twin}.toml"
@@ -35,19 +38,13 @@ def specimens() -> list[Specimen]:
     from pyops import ZOO
 
     found = [
-        Specimen(
-            f"zoo::{one.name}",
-            one.fault,
-            one.batch,
-            f'load = "pyops"\n{one.suite}',
-            one.needs_streams,
-        )
+        Specimen(f"zoo::{one.name}", one.fault, f'load = "pyops"\n{one.suite}', one.needs_streams)
         for one in ZOO
     ]
     for name, table in tomllib.loads((HERE / "ascendc/suites.toml").read_text()).items():
         fault = table.pop("fault")
         lines = [f"{key} = {_toml(value)}\n" for key, value in {"load": "ascendc", **table}.items()]
-        found.append(Specimen(f"zoo_ascendc::{name}", fault, "ascendc", "".join(lines), True))
+        found.append(Specimen(f"zoo_ascendc::{name}", fault, "".join(lines), True))
     return found
 
 

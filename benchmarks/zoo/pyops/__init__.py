@@ -3,30 +3,12 @@
 Some reach memory through bare addresses, as a kernel does, so they run on cpu and the simulator.
 """
 
-from pyops import (
-    aliases,
-    arithmetic,
-    branches,
-    hidden,
-    memory,
-    second_state,
-    second_values,
-    state,
-    strides,
-    tiling,
-)
+import importlib
+import pkgutil
+
 from pyops.registry import ZOO
 
-__all__ = [
-    "ZOO",
-    "aliases",
-    "arithmetic",
-    "branches",
-    "hidden",
-    "memory",
-    "second_state",
-    "second_values",
-    "state",
-    "strides",
-    "tiling",
-]
+__all__ = ["ZOO"]
+
+for _module in pkgutil.iter_modules(__path__):  # a file for each kind of fault
+    importlib.import_module(f"{__name__}.{_module.name}")

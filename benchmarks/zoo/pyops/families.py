@@ -1,4 +1,4 @@
-"""The zoo's signatures, with their references and first-day suites."""
+"""The schemas that several ops share, each with its reference and a plain suite."""
 
 import torch
 import torch.nn.functional as F
@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pyops.registry import Family
 
 _FLOATS = 'sweep.dtype = ["float16", "float32"]'
-_UNARY, _BINARY = "(Tensor x) -> Tensor", "(Tensor x, Tensor y) -> Tensor"
+UNARY, BINARY = "(Tensor x) -> Tensor", "(Tensor x, Tensor y) -> Tensor"
 
 
 def family(schema, reference, args, sweep=_FLOATS):
@@ -68,8 +68,8 @@ def clear_rows(cache, slots):
 
 
 _PAIRED = 'x = "*S", y = "*S"'
-ADD = family(_BINARY, add, _PAIRED)
-ADD_INTEGERS = family(_BINARY, add, _PAIRED, 'sweep.dtype = ["int32"]')
+ADD = family(BINARY, add, _PAIRED)
+ADD_INTEGERS = family(BINARY, add, _PAIRED, 'sweep.dtype = ["int32"]')
 ADD_IN_PLACE = family("(Tensor(a!) x, Tensor y) -> ()", add_in_place, _PAIRED)
 ADD_ON_CORES = family(
     "(Tensor x, Tensor y, int block_dim=8) -> Tensor",
@@ -79,16 +79,16 @@ ADD_ON_CORES = family(
 )
 ATEN_MUL = family("(Tensor self, Tensor other) -> Tensor", "aten::mul", 'self = "*S", other = "*S"')
 SCALE = family("(Tensor x, float alpha) -> Tensor", scale, 'x = "*S", alpha = [2.0, 0.5]')
-MULTIPLY = family(_BINARY, multiply, _PAIRED)
-SCALE_COLUMNS = family(_BINARY, multiply, 'x = "M N", y = "N"')
-ROW_SUM = family(_UNARY, row_sum, 'x = "M N"')
-ROW_MAX = family(_UNARY, row_max, 'x = "M N"')
-ROW_ARGMAX = family(_UNARY, row_argmax, 'x = "M N"')
-SOFTMAX = family(_UNARY, softmax, 'x = "M N"')
-RMS_NORM = family(_UNARY, rms_norm, 'x = "M N"')
-LEAKY_RELU = family(_UNARY, leaky_relu, 'x = "*S"')
-RELU = family(_UNARY, relu, 'x = "*S"')
-MATMUL = family(_BINARY, matmul, 'x = "M K", y = "K N"')
+MULTIPLY = family(BINARY, multiply, _PAIRED)
+SCALE_COLUMNS = family(BINARY, multiply, 'x = "M N", y = "N"')
+ROW_SUM = family(UNARY, row_sum, 'x = "M N"')
+ROW_MAX = family(UNARY, row_max, 'x = "M N"')
+ROW_ARGMAX = family(UNARY, row_argmax, 'x = "M N"')
+SOFTMAX = family(UNARY, softmax, 'x = "M N"')
+RMS_NORM = family(UNARY, rms_norm, 'x = "M N"')
+LEAKY_RELU = family(UNARY, leaky_relu, 'x = "*S"')
+RELU = family(UNARY, relu, 'x = "*S"')
+MATMUL = family(BINARY, matmul, 'x = "M K", y = "K N"')
 CLEAR_ROWS = family(
     "(Tensor(a!) cache, Tensor slots) -> ()",
     clear_rows,

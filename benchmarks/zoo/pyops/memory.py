@@ -1,12 +1,11 @@
-"""Ops that misuse memory, mostly while giving the right answer."""
+"""Ops that read or write memory that they should not, mostly while giving the right answer."""
 
 import torch
 
 from pyops import families as f
 from pyops.registry import dense, pair, raw, round_up
 
-_kept = []
-_outputs = {}
+_workspaces = {}
 
 
 @pair(f.RELU)
@@ -26,12 +25,38 @@ def writes_whole_tiles(faulty, x, y):
     return out.copy_(x + y)
 
 
+@pair(f.ADD)
+def stray_flag(faulty, x, y):
+    """A completion flag is stored 2 KiB after the output, with nothing written between"""
+    out = dense(x).copy_(x + y)
+    if faulty and x.numel():
+        raw(out, 1, x.numel() + 2048 // x.itemsize).zero_()
+    return out
+
+
 @pair(f.ROW_SUM)
 def workspace_too_small(faulty, x):
     """The workspace has room for 8 cores' partial sums, and 24 write theirs"""
     workspace = torch.empty(8 * 8 if faulty else 24 * 8, device=x.device)
     raw(workspace, 24 * 8).zero_()
     return x.float().sum(-1).to(x.dtype)
+
+
+@pair(f.ROW_SUM)
+def workspace_never_grows(faulty, x):
+    """A cached workspace keeps the size of the first call, and up to 100 more rows overrun it"""
+    key = (faulty, x.device)
+    if key not in _workspaces or len(x) > len(_workspaces[key]) + 100 * faulty:
+        _workspaces[key] = torch.empty(len(x), device=x.device)
+    raw(_workspaces[key], len(x)).zero_()
+    return x.float().sum(-1).to(x.dtype)
+
+
+@pair(f.ROW_SUM)
+def workspace_not_cleared(faulty, x):
+    """Sums are added to a workspace that was never cleared"""
+    sums = (torch.empty if faulty else torch.zeros)(len(x), device=x.device)
+    return (sums + x.float().sum(-1)).to(x.dtype)
 
 
 @pair(f.CLEAR_ROWS)
@@ -47,11 +72,26 @@ def padding_index(faulty, cache, slots):
     raw(cache).view(cache.shape)[chosen[chosen >= 0]] = 0
 
 
+@pair(f.ROW_MAX)
+def reads_past_the_end(faulty, x):
+    """The last row's maximum takes in the rest of its 32-byte block, ignoring NaN there"""
+    x = x.contiguous()
+    out = x.amax(-1)
+    extra = -x.numel() % (32 // x.itemsize)
+    if faulty and extra:
+        beyond = raw(x, extra, x.numel()).nan_to_num(-torch.inf).max()
+        raw(out)[-1] = torch.maximum(raw(out)[-1], beyond)
+    return out
+
+
 @pair(f.ROW_SUM)
-def workspace_not_cleared(faulty, x):
-    """Sums are added to a workspace that was never cleared"""
-    sums = (torch.empty if faulty else torch.zeros)(len(x), device=x.device)
-    return (sums + x.float().sum(-1)).to(x.dtype)
+def masks_by_multiplying(faulty, x):
+    """What lies after the input is loaded, and masked by multiplying with zero"""
+    x = x.contiguous()
+    out = x.float().sum(-1).to(x.dtype)
+    if faulty and (extra := -x.numel() % (32 // x.itemsize)):
+        raw(out)[-1] += (raw(x, extra, x.numel()) * 0).sum()
+    return out
 
 
 @pair(f.ADD)
@@ -63,28 +103,12 @@ def input_as_scratch(faulty, x, y):
     return x + y
 
 
-@pair(f.family("(Tensor x, float alpha) -> Tensor", f.scale, 'x = "*S", alpha = [1.0, 0.5]'))
-def returns_its_input(faulty, x, alpha):
-    """Scaling by one returns a view of the input"""
-    return x.view(x.shape) if faulty and alpha == 1 else x * alpha
-
-
 @pair(f.ADD)
-def one_output_buffer(faulty, x, y):
-    """Calls of one shape all return the same buffer"""
-    if not faulty:
+def borrows_an_input(faulty, x, y):
+    """The first argument is negated in place, used, and restored"""
+    if not faulty or not x.is_contiguous():
         return x + y
-    key = (x.shape, x.dtype, x.device)
-    if key not in _outputs:
-        _outputs.clear()
-        _outputs[key] = dense(x)
-    return _outputs[key].copy_(x + y).view(x.shape)
-
-
-@pair(f.ADD)
-def keeps_its_tiling(faulty, x, y):
-    """Every call's tiling buffer is kept for ever; the twin keeps the last 32"""
-    _kept.append((faulty, torch.empty(256, dtype=torch.uint8, device=x.device)))
-    if not faulty:
-        del _kept[:-32]
-    return x + y
+    raw(x).neg_()
+    out = y - x
+    raw(x).neg_()
+    return out

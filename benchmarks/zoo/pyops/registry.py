@@ -22,7 +22,6 @@ class Entry:
     name: str
     fault: str
     suite: str
-    batch: str
     needs_streams: bool
 
 
@@ -41,8 +40,7 @@ def pair(family, *, meta=None, backward=None, needs_streams=False):
                 _library.impl(name, functools.partial(meta, faulty), "Meta")
             if backward:
                 _register_backward(name, functools.partial(backward, faulty))
-        batch = "second" if ".second" in kernel.__module__ else "first"
-        ZOO.append(Entry(kernel.__name__, kernel.__doc__, family.suite, batch, needs_streams))
+        ZOO.append(Entry(kernel.__name__, kernel.__doc__, family.suite, needs_streams))
         return kernel
 
     return register

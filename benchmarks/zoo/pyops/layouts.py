@@ -1,9 +1,38 @@
-"""Ops that check the inner strides of a view, and overlook the outermost."""
+"""Ops that overlook a view's strides or offset."""
 
 from pyops import families as f
 from pyops.registry import pair, raw
 
 _PAGES = '"pages slots D"'
+
+
+@pair(f.ADD)
+def strides_ignored(faulty, x, y):
+    """The second argument is taken to be contiguous"""
+    if faulty and 0 not in y.stride():
+        y = y.as_strided((y.numel(),), (1,)).view(y.shape)
+    return x + y
+
+
+@pair(f.ADD)
+def offset_ignored(faulty, x, y):
+    """The first argument is read from the start of its storage"""
+    x = x.contiguous()
+    return (x.as_strided(x.shape, x.stride(), 0) if faulty else x) + y
+
+
+@pair(f.ADD_IN_PLACE)
+def updates_a_copy(faulty, x, y):
+    """An in-place op on a view updates a contiguous copy of it"""
+    (x.contiguous() if faulty else x).add_(y)
+
+
+@pair(f.ADD)
+def both_transposed(faulty, x, y):
+    """Inputs with equal, dense strides are read flat into a contiguous output"""
+    if faulty and x.dim() == 2 and x.t().is_contiguous() and y.t().is_contiguous():
+        return (x + y).t().reshape(x.shape)
+    return x + y
 
 
 def _as_kernel_sees(faulty, cache):
