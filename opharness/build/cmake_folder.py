@@ -9,12 +9,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
 from opharness import cache
 from opharness.build.configuration import Configuration, configuration
-from opharness.build.libraries import check_library
+from opharness.build.libraries import check_libraries
 from opharness.build.packages import StagedPackage, stage_packages
 from opharness.cache import objects, tools
 from opharness.errors import UserError
@@ -45,7 +46,7 @@ def build_folder(source: Path, target: Target) -> Built:
         raise UserError(f"{source} has no CMakeLists.txt. Name the folder that holds it.")
     config = configuration(target)
     section = cache.section("builds")
-    tree = section / cache.digest(str(source), *config.identity())
+    tree = section / cache.digest(str(source), *config.identity)
     with cache.locked(tree):
         if not tree.exists():
             cache.prune(section)
@@ -60,7 +61,7 @@ def build_folder(source: Path, target: Target) -> Built:
             "Make the library that registers the ops SHARED."
         )
     for library in libraries:
-        check_library(library, target)
+        check_libraries([library], target)
     return Built(tuple(libraries), tuple(packages))
 
 
@@ -89,9 +90,9 @@ class _Build:
             try:
                 self._run(self._make_command(f"-j{tools.jobs()}"), progress)
             except UserError:
-                _write_record(record, files)
+                objects.write_whole(record, json.dumps(files).encode())
                 raise
-        _write_record(record, files)
+        objects.write_whole(record, json.dumps(files).encode())
 
     def _is_current(self) -> bool:
         """Ninja knows of headers outside the folder too. Make can only tell by building."""
@@ -178,12 +179,6 @@ def _went_back_in_time(
     return any(modified_ns <= built_ns for modified_ns, *_ in changed)
 
 
-def _write_record(record: Path, files: dict[str, list[int]]) -> None:
-    draft = record.with_suffix(".draft")
-    draft.write_text(json.dumps(files))
-    draft.replace(record)
-
-
 def _first_error(log: str) -> str:
     """The compiler's or CMake's own words, without the build tool's long command lines."""
     lines = log.splitlines()
@@ -198,9 +193,7 @@ def _first_error(log: str) -> str:
     ]
     errors = (at for at, line in enumerate(lines) if _ERROR.search(line))
     start = max(0, next(errors, len(lines) - _LINES_SHOWN) - 5)
-    return "\n".join(f"  {line}".rstrip() for line in lines[start : start + _LINES_SHOWN]).strip(
-        "\n"
-    )
+    return textwrap.indent("\n".join(lines[start : start + _LINES_SHOWN]), "  ").strip("\n")
 
 
 def _shared_libraries(tree: Path) -> list[Path]:

@@ -23,18 +23,13 @@ class Configuration:
     definitions: dict[str, str]
     environment: dict[str, str]
     shared_headers: tuple[Path, ...]  # folders outside the project that count by their content
-    versions: tuple[str, ...]  # of what it builds against, whose files can change in place
-
-    def identity(self) -> list[str]:
-        """Two builds of a folder share a build tree if this is the same."""
-        flags = [self.environment.get(name, "") for name in _FLAG_VARIABLES]
-        return [self.generator, *map(str, self.definitions.items()), *flags, *self.versions]
+    identity: tuple[str, ...]  # two builds of a folder share a build tree if this is the same
 
 
 def configuration(target: Target) -> Configuration:
     torch = torch_install.check_torch(target)
     headers = [Path(opharness.__file__).with_name("include")]
-    versions = [torch.version, *tools.compiler()]
+    versions = [torch.version, *tools.compiler()]  # their files can change in place
     environment = dict(os.environ)
     definitions = {
         "TORCH_PATH": str(torch.folder),
@@ -67,16 +62,10 @@ def configuration(target: Target) -> Configuration:
         }
     # CANN's own ascendc.cmake is known to work only with make.
     generator = "Unix Makefiles" if target.kind == "npu" else "Ninja"
-    definitions["CMAKE_MAKE_PROGRAM"] = _make() if target.kind == "npu" else _ninja()
-    return Configuration(generator, definitions, environment, tuple(headers), tuple(versions))
-
-
-def _ninja() -> str:
-    return str(tools.program("ninja"))
-
-
-def _make() -> str:
-    found = shutil.which("make")
-    if found is None:
+    make = shutil.which("make") if target.kind == "npu" else tools.program("ninja")
+    if make is None:
         raise UserError("Building for a card needs `make`, which is not on PATH. Install it.")
-    return found
+    definitions["CMAKE_MAKE_PROGRAM"] = str(make)
+    flags = [environment.get(name, "") for name in _FLAG_VARIABLES]
+    identity = (generator, *map(str, definitions.items()), *flags, *versions)
+    return Configuration(generator, definitions, environment, tuple(headers), identity)

@@ -17,25 +17,16 @@ _SIGNS: dict[DeviceKind, tuple[bytes, ...]] = {
 }
 
 
-def check_library(path: Path, target: Target) -> None:
-    """Raises if the library's kernels were compiled for something else."""
-    built_for = _built_for(path)
-    if built_for is not None and built_for != target.kind and "sim" in (built_for, target.kind):
-        under = (
-            "under `opharness sim -- ...`" if target.kind == "sim" else "without `opharness sim`"
-        )
-        raise UserError(
-            f"{path} was built for {Target(built_for)}, but this run is on {target}. "
-            f"Rebuild it {under}, or set `load` to its CMake folder and let opharness build it."
-        )
-
-
 def check_libraries(paths: Iterable[Path], target: Target) -> None:
-    """The same for a package's libraries, among which one right build is enough."""
-    kinds = {path: _built_for(path) for path in paths}
-    if target.kind not in kinds.values():
-        for path in kinds:
-            check_library(path, target)
+    """Raises if the kernels were compiled for something else. One right build is enough."""
+    kinds = {path: kind for path in paths if (kind := _built_for(path))}
+    under = "under `opharness sim -- ...`" if target.kind == "sim" else "without `opharness sim`"
+    for path, kind in kinds.items():
+        if "sim" in (kind, target.kind) and target.kind not in kinds.values():
+            raise UserError(
+                f"{path} was built for {Target(kind)}, but this run is on {target}. "
+                f"Rebuild it {under}, or set `load` to its CMake folder and let opharness build it."
+            )
 
 
 def _built_for(path: Path) -> DeviceKind | None:

@@ -1,17 +1,15 @@
 """Turns the entries of a `load` setting into things that the device process can load."""
 
 import importlib.machinery
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from opharness.build.cmake_folder import build_folder
-from opharness.build.libraries import check_libraries, check_library
+from opharness.build.libraries import check_libraries
 from opharness.errors import UserError
 from opharness.machine.target import Target
-
-_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+from opharness.ops.user_modules import SHARED_LIBRARY
 
 
 def resolve_loads(entries: Sequence[str], root: Path, target: Target) -> tuple[str, ...]:
@@ -39,10 +37,10 @@ def resolve_loads(entries: Sequence[str], root: Path, target: Target) -> tuple[s
 
 
 def _resolve(entry: str, path: Path, root: Path, target: Target) -> str:
-    is_file_name = entry.endswith(".py") or _LIBRARY.search(entry)
+    is_file_name = entry.endswith(".py") or SHARED_LIBRARY.search(entry)
     if is_file_name and path.is_file():
         if path.suffix != ".py":
-            check_library(path, target)
+            check_libraries([path], target)
         return str(path)
     if not is_file_name and all(part.isidentifier() for part in entry.split(".")):
         check_libraries(_libraries_of(entry.partition(".")[0], root), target)
@@ -66,5 +64,5 @@ def _libraries_of(module: str, root: Path) -> list[Path]:
     if spec is None or module in ("torch", "torch_npu", "opharness"):
         return []
     if spec.submodule_search_locations is None:
-        return [Path(spec.origin)] if spec.origin and _LIBRARY.search(spec.origin) else []
+        return [Path(spec.origin)] if spec.origin and SHARED_LIBRARY.search(spec.origin) else []
     return [path for one in spec.submodule_search_locations for path in Path(one).rglob("*.so")]

@@ -63,8 +63,8 @@ class ObjectCache:
         manifest = json.dumps(stamps).encode()
         name = hashlib.sha256(manifest).hexdigest()[:20]
         entry.mkdir(parents=True, exist_ok=True)
-        _write_whole(entry / f"{name}.o", output.read_bytes())
-        _write_whole(entry / f"{name}.json", manifest)
+        write_whole(entry / f"{name}.o", output.read_bytes())
+        write_whole(entry / f"{name}.json", manifest)
 
     def _key(self, command: Sequence[str], source: str) -> str:
         arguments = [
@@ -122,7 +122,7 @@ def _write_depfile(depfile: Path, target: str, paths: list[str]) -> None:
     depfile.write_bytes(os.fsencode(f"{target}: {' '.join(words)}\n"))
 
 
-def _write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes) -> None:
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(data)
     Path(file.name).replace(path)

@@ -65,7 +65,7 @@ class Device:
 
     def limit_kernels(self, seconds: float) -> None:
         """Has the card itself end a hung kernel, which may outlive a killed process."""
-        if set_timeout := getattr(self.api, "set_op_timeout_ms", None):
+        if set_timeout := getattr(self.api, "set_op_timeout_ms", None):  # not in 2.5.1 or 2.7.1
             with contextlib.suppress(RuntimeError):  # an older CANN keeps its own limit
                 set_timeout(max(1, round(seconds * 1000)))
 

@@ -1,5 +1,6 @@
 """What kind of device this is."""
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -10,20 +11,10 @@ import torch
 from opharness.errors import UserError
 from opharness.machine import cann
 from opharness.machine.target import Target
-from opharness.results import DeviceInfo
+from opharness.results import Clock, DeviceInfo
 
-_MIB = 1 << 20
-# Cube cores and L2 MiB, for a torch_npu or CANN too old to report them.
-_CHIPS = {
-    "Ascend910B1": (24, 192),
-    "Ascend910B2": (24, 192),
-    "Ascend910B3": (20, 192),
-    "Ascend910B4": (20, 96),
-    "Ascend910_9362": (20, 168),
-    "Ascend910_937": (20, 192),
-    "Ascend910_938": (24, 192),
-    "Ascend910_939": (24, 192),
-}
+_USUAL_HOST_CACHE = 32 << 20
+_CAPABILITIES = ("cube cores", "vector cores", "L2 size")  # in the order of CANN's aclDeviceInfo
 
 
 def describe(target: Target, api: Any, card: int) -> DeviceInfo:
@@ -33,28 +24,23 @@ def describe(target: Target, api: Any, card: int) -> DeviceInfo:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         return DeviceInfo("cpu", "cpu", "wall", cores, cores, _host_cache(), memory, versions)
     chip = api.get_device_properties(card)
-    memory, l2 = int(chip.total_memory), int(getattr(chip, "L2_cache_size", 0) or 0)
+    name, memory = chip.name, int(chip.total_memory)
     if target.kind == "cuda":
-        cores = int(chip.multi_processor_count)
-        return DeviceInfo("cuda", chip.name, "device", cores, cores, l2, memory, versions)
-    known = next((row for name, row in _CHIPS.items() if chip.name.startswith(name)), (0, 192))
-    cubes = int(getattr(chip, "cube_core_num", 0) or known[0])
-    if not cubes:
-        raise UserError(
-            f"This torch_npu does not say how many cores {chip.name} has, and opharness does not "
-            "know the chip. Upgrade torch_npu."
-        )
-    simulated = target.kind == "sim"
-    return DeviceInfo(
-        target.kind,
-        f"simulated {chip.name}" if simulated else chip.name,
-        target.sim.clock if simulated else "device",
-        cubes,
-        int(getattr(chip, "vector_core_num", 0) or 2 * cubes),
-        l2 or known[1] * _MIB,
-        memory,
-        versions,
-    )
+        cores, l2 = int(chip.multi_processor_count), int(chip.L2_cache_size)
+        return DeviceInfo("cuda", name, "device", cores, cores, l2, memory, versions)
+    cubes, vectors, l2 = (_ask_cann(card, what) for what in _CAPABILITIES)
+    if target.kind == "sim":
+        name = f"simulated {name}"
+    clock: Clock = target.sim.clock if target.kind == "sim" else "device"
+    return DeviceInfo(target.kind, name, clock, cubes, vectors, l2, memory, versions)
+
+
+def _ask_cann(card: int, what: str) -> int:
+    """Newer torch_npu gives these answers among a card's properties, but 2.5.1 does not."""
+    value, ask = ctypes.c_int64(), ctypes.CDLL("libascendcl.so").aclGetDeviceCapability
+    if status := ask(card, _CAPABILITIES.index(what), ctypes.byref(value)):
+        raise UserError(f"CANN cannot give card {card}'s {what} (error {status}). Upgrade CANN.")
+    return value.value
 
 
 def _versions(target: Target) -> tuple[tuple[str, str], ...]:
@@ -69,4 +55,4 @@ def _versions(target: Target) -> tuple[tuple[str, str], ...]:
 def _host_cache() -> int:
     files = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
     sizes = (file.read_text().strip().removesuffix("K") for file in files)
-    return max((int(size) * 1024 for size in sizes if size.isdecimal()), default=32 * _MIB)
+    return max((int(size) * 1024 for size in sizes if size.isdecimal()), default=_USUAL_HOST_CACHE)

@@ -14,9 +14,7 @@ from opharness.cache import tools
 from opharness.doctor.diagnosis import Diagnosis, diagnose
 from opharness.errors import UserError
 from opharness.machine import cann, npu_smi, torch_install
-from opharness.machine.cann import check_cann, soc_version
 from opharness.machine.target import Target
-from opharness.machine.torch_install import check_torch
 
 # Named one by one: the report gets pasted in public, and other variables may hold secrets.
 _VARIABLES = re.compile(
@@ -47,7 +45,7 @@ def examine(target: Target, system: Path = Path("/")) -> Iterator[Diagnosis]:
 
 
 def _torch(target: Target) -> str:
-    torch, torch_npu = check_torch(target), torch_install.find_package("torch_npu")
+    torch, torch_npu = torch_install.check_torch(target), torch_install.find_package("torch_npu")
     return f"{torch.version} with torch_npu {torch_npu and torch_npu.version}"
 
 
@@ -96,9 +94,9 @@ def _health() -> Iterator[Diagnosis]:
 
 
 def _cann(system: Path) -> str:
-    home = check_cann(system)
+    home = cann.check_cann(system)
     version = cann.cann_version(home) or "an unknown version"
-    return f"{version} in {home}, building for {soc_version(home)}"
+    return f"{version} in {home}, building for {cann.soc_version(home)}"
 
 
 def _first_line(*command: str) -> str:

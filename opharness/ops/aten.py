@@ -5,17 +5,17 @@ from functools import cache
 
 from opharness.ops import dispatcher
 from opharness.ops.parameters import parameters
-from opharness.ops.schema import Parameter
+from opharness.ops.schema import OpInfo, Parameter
 
 _NUMBERS = {"Scalar", "float", "int"}
 
 
 def overloads(name: str) -> list[str]:
     """The ops that "ns::name" may mean, the plainest first, less the `out=` variants."""
-    names = _aten_overloads().get(name, []) if name.startswith("aten::") else _overloads(name)
+    grouped = _first_grouping() if name.startswith("aten::") else _by_base_name()
     usable = [
         one
-        for one in names
+        for one in grouped.get(name, [])
         if (schema := dispatcher.schema(one))
         and not any(each.is_out for each in schema.arguments)
         and "Dimname" not in one
@@ -34,8 +34,9 @@ def match(name: str, given: Sequence[Parameter]) -> tuple[str, tuple[str, ...]] 
     return None
 
 
-def twin(short_name: str, given: Sequence[Parameter]) -> str | None:
-    found = match(f"aten::{short_name}", given)
+def twin(op: OpInfo) -> str | None:
+    given = [one for one in op.parameters if one.name != "block_dim"]
+    found = match(f"aten::{op.short_name}", given)
     return found[0] if found else None
 
 
@@ -59,13 +60,11 @@ def _fits(given: Parameter, wanted: Parameter) -> bool:
     return (same or (ours, theirs) == ("int", "int[]")) and given.mutated == wanted.mutated
 
 
-def _overloads(name: str) -> list[str]:
-    return [one for one in dispatcher.op_names() if one.partition(".")[0] == name]
-
-
-@cache
-def _aten_overloads() -> dict[str, list[str]]:
+def _by_base_name() -> dict[str, list[str]]:
     grouped: dict[str, list[str]] = {}
     for name in dispatcher.op_names():
         grouped.setdefault(name.partition(".")[0], []).append(name)
     return grouped
+
+
+_first_grouping = cache(_by_base_name)  # ATen's ops do not change as the user's are loaded

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,12 +14,11 @@ from opharness.ops import aten, dispatcher
 from opharness.ops.dispatcher import overload
 from opharness.ops.parameters import parameters
 from opharness.ops.schema import OpInfo
-from opharness.ops.user_modules import explain, import_module
+from opharness.ops.user_modules import SHARED_LIBRARY, explain, import_module
 from opharness.spelling import closest
 
 __all__ = ["describe", "discover", "load", "overload", "snapshot"]
 
-_LIBRARY = re.compile(r"\.so(\.\d+)*$")
 # A user's module may import more of torch or torch_npu, which then registers ops of its own.
 _VENDOR_SOURCE = re.compile(r"/(op_plugin|torch_npu/csrc|pytorch/(build|aten|torch))/")
 _VENDOR_PACKAGES = ("torch", "torch_npu", "torchair")
@@ -35,7 +35,7 @@ def load(entries: Sequence[str]) -> None:
     snapshot()
     for entry in entries:
         try:
-            if _LIBRARY.search(entry):
+            if SHARED_LIBRARY.search(entry):
                 torch.ops.load_library(entry)
             else:
                 import_module(entry)
@@ -87,25 +87,11 @@ def _is_vendors(op: OpInfo) -> bool:
 
 @cache
 def _describe(name: str) -> OpInfo:
-    schema = dispatcher.schema(name)
-    registration = dispatcher.registration(name)
-    arguments = parameters(schema)
-    compared = [one for one in arguments if one.name != "block_dim"]
-    short_name = name.partition("::")[2].partition(".")[0]
-    twin = name if name.startswith("aten::") else aten.twin(short_name, compared)
+    op = dispatcher.op_info(name)
+    twin = name if name.startswith("aten::") else aten.twin(op)
     theirs = parameters(dispatcher.schema(twin)) if twin else ()
-    return OpInfo(
-        name=name,
-        schema=str(schema),
-        parameters=arguments,
-        returns=tuple(result.name for result in schema.returns),
-        dispatch_keys=registration.keys,
-        registered_at=registration.defined_at,
-        has_meta=registration.has_meta,
-        has_backward=registration.has_backward,
-        aten_twin=twin,
-        twin_keywords=tuple(one.name for one in theirs if one.keyword_only),
-    )
+    keywords = tuple(one.name for one in theirs if one.keyword_only)
+    return replace(op, aten_twin=twin, twin_keywords=keywords)
 
 
 def _hint(name: str, known: list[str]) -> str:

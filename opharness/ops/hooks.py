@@ -34,7 +34,7 @@ def replace_npu_allocator(
         pair = (callback, freed.opharness_note_freed)
         addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in pair)
         native._npu_changeCurrentAllocator(native._npu_customAllocator(*addresses))
-    except (AttributeError, RuntimeError):  # an old torch_npu, or the allocator is in use
+    except RuntimeError:  # the allocator is already in use
         return None
     except (UserError, OSError, subprocess.CalledProcessError):  # no compiler, or no cache
         return None

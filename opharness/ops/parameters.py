@@ -32,7 +32,7 @@ def _alias_sets(mark: str) -> set[str]:
 
 
 def _parameter(argument: Any, aliased_by: tuple[int, ...]) -> Parameter:
-    spelled = _spell(str(getattr(argument, "real_type", argument.type)))
+    spelled = _spell(str(argument.real_type))
     kind: ParameterKind = "other"
     if spelled.startswith("Tensor"):
         kind = "tensor_list" if "[]" in spelled else "tensor"

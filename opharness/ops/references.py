@@ -52,9 +52,10 @@ def load_function(spec: str) -> Function:
 def _op_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any]], Any]:
     found = aten.match(spec, given)
     if found is None:
+        listed = ", ".join(f"{one.type} {one.name}" for one in given)
         schemas = [str(dispatcher.schema(name)) for name in aten.overloads(spec)]
         raise UserError(
-            f"{spec} does not take the op's arguments ({_listed(given)}). It is "
+            f"{spec} does not take the op's arguments ({listed}). It is "
             f"{' or '.join(schemas or [describe(spec).schema])}. Write a Python function "
             'that calls it, and name that as "module:function".'
         )
@@ -99,7 +100,3 @@ def _function_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[st
         )
 
     return call
-
-
-def _listed(given: Sequence[Parameter]) -> str:
-    return ", ".join(f"{one.type} {one.name}" for one in given)

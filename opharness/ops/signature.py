@@ -6,6 +6,7 @@ from itertools import islice, product
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from opharness.ops import dispatcher, references
 from opharness.ops.schema import OpInfo, Parameter, Signature
@@ -51,21 +52,20 @@ def _oracles(op: OpInfo, reference: str | None) -> dict[str, _Oracle]:
     oracles: dict[str, _Oracle] = {}
     if op.has_meta:
         target = dispatcher.overload(op.name)
-
-        def on_meta(arguments: dict[str, Any]) -> Any:
-            moved = {"block_dim": 1} | _converted(arguments, lambda tensor: tensor.to("meta"))
-            return target(
-                *[moved[one.name] for one in op.parameters if not one.keyword_only],
-                **{one.name: moved[one.name] for one in op.parameters if one.keyword_only},
-            )
-
-        oracles["the Meta kernel"] = on_meta
+        cores = {one.name: 1 for one in op.parameters if one.name == "block_dim"}
+        oracles["the Meta kernel"] = lambda arguments: target(
+            **cores, **tree_map_only(torch.Tensor, lambda tensor: tensor.to("meta"), arguments)
+        )
     if reference:
         function = references.resolve(reference, op)
         oracles[reference] = lambda arguments: function(
-            **_converted(arguments, lambda one: one.float() if one.is_floating_point() else one)
+            **tree_map_only(torch.Tensor, _widened, arguments)
         )
     return oracles
+
+
+def _widened(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if tensor.is_floating_point() else tensor
 
 
 def _shapes(tensors: Sequence[Parameter]) -> Iterator[dict[str, str]]:
@@ -148,15 +148,6 @@ def _value(parameter: Parameter, guess: Any, dtype: str) -> Any:
             _SIZES.get(item, _SIZES["K"])[0] if isinstance(item, str) else item for item in value
         ]
     return value
-
-
-def _converted(arguments: dict[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    def convert(value: Any) -> Any:
-        if isinstance(value, list):
-            return [convert(item) for item in value]
-        return change(value) if isinstance(value, torch.Tensor) else value
-
-    return {name: convert(value) for name, value in arguments.items()}
 
 
 def _in_order(given: Sequence[Parameter], guess: _Guess) -> tuple[tuple[str, Any], ...]:

@@ -3,10 +3,14 @@
 import hashlib
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
+
+SHARED_LIBRARY = re.compile(r"\.so(\.\d+)*$")
+_INSTALLED = (str(Path(sys.prefix, "lib")), str(Path(traceback.__file__).parent))
 
 
 def import_module(entry: str) -> ModuleType:
@@ -40,9 +44,6 @@ def explain(error: BaseException) -> str:
     ]
     place = f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
-
-
-_INSTALLED = (str(Path(sys.prefix, "lib")), str(Path(traceback.__file__).parent))
 
 
 def _module_name(path: Path) -> str | None:

@@ -83,31 +83,66 @@ def test_a_build_for_the_card_uses_make_and_the_cards_chip(tmp_path, monkeypatch
         build_folder(tmp_path, Target("npu"))
 
 
+@pytest.fixture
+def check_installed(tmp_path, monkeypatch):
+    """Runs `check_torch` where only packages with these versions can be found."""
+
+    def check(kind, torch, torch_npu, cuda=None):
+        for name, version in {"torch": torch, "torch_npu": torch_npu}.items():
+            if version:
+                (tmp_path / name).mkdir()
+                (tmp_path / name / "__init__.py").touch()
+                text = f"__version__ = {version!r}\ncuda: Optional[str] = {cuda!r}\n"
+                (tmp_path / name / "version.py").write_text(text)
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "path", [str(tmp_path)])
+            for name in ("torch", "torch_npu"):
+                patch.delitem(sys.modules, name, raising=False)
+            return check_torch(Target(kind))
+
+    return check
+
+
 @pytest.mark.parametrize(
-    ("kind", "torch", "torch_npu", "message"),
+    ("installed", "message"),
     [
-        ("sim", None, None, "torch is not installed"),
-        (
-            "sim",
-            "'2.9.0'\ncuda: Optional[str] = '12.8'",
-            "'2.9.0'",
-            r"(?s)CUDA build.*2\.9\.0\+cpu",
-        ),
-        ("npu", "'2.9.0+cpu'\ncuda = None", None, r"torch_npu==2\.9\.0"),
-        ("npu", "'2.9.0+cpu'", "'2.7.1.post2'", r"needs torch 2\.7\.1"),
-        ("cuda", "'2.9.0+cpu'", None, "no CUDA support"),
+        (("sim", None, None), "torch is not installed"),
+        (("sim", "2.9.0", "2.9.0", "12.8"), r"(?s)CUDA build.*2\.9\.0\+cpu"),
+        (("npu", "2.9.0+cpu", None), r"torch_npu==2\.9\.0"),
+        (("npu", "2.9.0+cpu", "2.7.1.post2"), r"needs torch 2\.7\.1"),
+        (("cuda", "2.9.0+cpu", None), "no CUDA support"),
+        (("sim", None, "2.1.0.post10"), r"^torch_npu 2\.1\.0\.post10 is too old"),
+        (("sim", "2.4.0+cpu", None), r"(?s)^torch 2\.4\.0\+cpu is too old.*torch_npu==2\.13"),
+        (("npu", "2.5.0+cpu", "2.5.1"), r"(?s)^torch 2\.5\.0\+cpu is too old.*torch==2\.5\.1\+cpu"),
+        (("cpu", "2.5.0", None), r"^torch 2\.5\.0 is too old.*pip install 'torch>=2\.5\.1'"),
+        (("cuda", "1.13.1+cu117", None, "11.7"), r"^torch 1\.13\.1\+cu117 is too old"),
     ],
 )
-def test_a_bad_stack_is_explained_from_its_files(
-    tmp_path, monkeypatch, kind, torch, torch_npu, message
-):
-    for name, version in {"torch": torch, "torch_npu": torch_npu}.items():
-        if version:
-            (tmp_path / name).mkdir()
-            (tmp_path / name / "__init__.py").touch()
-            (tmp_path / name / "version.py").write_text(f"__version__ = {version}\n")
-    with monkeypatch.context() as patch, pytest.raises(UserError, match=message):
-        patch.setattr(sys, "path", [str(tmp_path)])
-        for name in ("torch", "torch_npu"):
-            patch.delitem(sys.modules, name, raising=False)
-        check_torch(Target(kind))
+def test_a_bad_install_is_explained_from_its_files(check_installed, installed, message):
+    with pytest.raises(UserError, match=message):
+        check_installed(*installed)
+
+
+@pytest.mark.parametrize("version", ["2.4.0.post4", "2.5.0", "2.5.1rc1", "2.5.1.dev20250320"])
+def test_an_old_torch_npu_is_refused_by_name(check_installed, version):
+    message = rf"(?s)^torch_npu {version} is too old.* 2\.5\.1 or newer.*'torch_npu==2\.5\.1"
+    with pytest.raises(UserError, match=message):
+        check_installed("npu", "2.5.1+cpu", version)
+
+
+@pytest.mark.parametrize(
+    ("kind", "torch", "torch_npu"),
+    [
+        ("sim", "2.5.1+cpu", "2.5.1"),
+        ("npu", "2.5.1", "2.5.1.post1"),
+        ("npu", "2.5.1", "2.5.1.post1.dev20250619"),
+        ("npu", "2.5.1", "2.5.1+git9e105ea"),
+        ("npu", "2.6.0+cpu", "2.6.0rc1"),
+        ("npu", "2.10.0+cpu", "2.10.0"),
+        ("cpu", "2.5.1", "2.1.0"),  # cpu does not load torch_npu
+        ("cpu", "2.6.0.dev20241112+cpu", None),
+        ("cpu", "unknown", None),
+    ],
+)
+def test_a_supported_install_is_accepted(check_installed, kind, torch, torch_npu):
+    assert check_installed(kind, torch, torch_npu).version == torch

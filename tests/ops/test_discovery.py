@@ -1,7 +1,6 @@
 import re
 
 import pytest
-import torch
 
 from opharness.errors import UserError
 from opharness.ops import discovery
@@ -91,11 +90,3 @@ def test_what_cannot_be_loaded(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(UserError, match=f"Could not load .*{name}.*{message}"):
         discovery.load([str(tmp_path / name)])
-
-
-def test_a_torch_without_the_private_apis(monkeypatch):
-    monkeypatch.delattr(torch._C, "_dispatch_dump")
-    assert discovery.describe("aten::erfinv").dispatch_keys == ()
-    monkeypatch.delattr(torch._C, "_dispatch_get_all_op_names")
-    with pytest.raises(UserError, match="cannot list its ops"):
-        discovery.discover()

@@ -41,7 +41,7 @@ def register() -> None:
     on_cpu = _registered("CPU", "CompositeExplicitAutograd")
     on_cpu |= _registered("CompositeExplicitAutogradNonFunctional")
     replaced = _registered("PrivateUse1")
-    # Older versions of torch cannot call a kernel that has been replaced. They copy on the host.
+    # torch 2.5.1 cannot call a kernel that has been replaced, so there copies run on the host.
     get_kernel = getattr(torch.library, "get_kernel", None)
     native_copy = get_kernel and get_kernel("aten::copy_", "PrivateUse1")
     own: dict[str, Any] = {"clone": _clone, "copy_": functools.partial(_copy, native_copy)}
