@@ -1,8 +1,9 @@
+import math
 import tracemalloc
 
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from opharness import assert_close
@@ -21,17 +22,24 @@ EDGES = [0, 1, 0x3FF, 0x400, 0x3BFF, 0x3C00, 0x7BFF, 0x7C00, 0x7C01, 0x7F7F, 0x7
     st.sampled_from([0, 1e-3, 3e-3, 1.6e-2]),
     st.sampled_from([0, 1e-5, 1e-3]),
 )
+@example(torch.float16, 0x7BFF, 0, 1, 1e-3, 0)  # the largest value, and infinity
+@example(torch.float16, 0x7BFF, 0, 1, 0, 0)
+@example(torch.float16, 0x7BFB, -0x8000, 5, 1e-3, 0)  # 128 below it, with 65 allowed
+@example(torch.float16, 0x7BFB, -0x8000, 5, 3e-3, 0)
 @pytest.mark.filterwarnings("ignore:The result would pass with zeros")
 def test_a_fixed_tolerance_agrees_with_isclose(dtype, bits, sign, steps, rtol, atol):
     expected = torch.tensor([bits + sign], dtype=torch.int16).view(dtype)
     actual = stepped(expected, steps)
     close = torch.isclose(actual.double(), expected.double(), rtol, atol, equal_nan=True).item()
-    try:
+    # An overflow is right if it has the right sign, and the tolerance reaches past the range.
+    want, got = expected.item(), actual.item()
+    reach = abs(want) + atol + rtol * abs(want)
+    overflows = math.isfinite(want) and got == math.copysign(math.inf, want)
+    if close or (overflows and reach > torch.finfo(dtype).max):
         assert_close(actual, expected, rtol=rtol, atol=atol)
-    except AssertionError:
-        assert not close
     else:
-        assert close or actual.isinf()  # an overflow that the tolerance covers
+        with pytest.raises(AssertionError, match="1 of 1 element"):
+            assert_close(actual, expected, rtol=rtol, atol=atol)
 
 
 def test_it_takes_tensors_sequences_wider_dtypes_and_references():
