@@ -9,8 +9,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.ops.schema import OpInfo, Parameter
+from opharness.suite.reading.binding import bind, read_suite
+from opharness.suite.reading.settings import load_settings
+from opharness.suite.sweep.all_cases import all_cases
 
 SHAPES = (("*S", "*S"), ("M K", "K N"), ("*B H", "H"))
 OPS = """
@@ -56,10 +58,10 @@ def write_project(root: Path, ops: int) -> None:
 def generate(root: Path) -> tuple[int, float]:
     """The harness's own part, with no pytest and no device."""
     parameters = tuple(Parameter(name, "tensor", "Tensor") for name in "xy")
-    start, count, settings = time.perf_counter(), 0, suites.load_settings(root)
+    start, count, settings = time.perf_counter(), 0, load_settings(root)
     for path in settings.suites.iterdir():
-        file = suites.read_suite(path, root, settings)
-        count += len(suites.cases(suites.bind(file, OpInfo(file.op, "", parameters, ("",)))))
+        file = read_suite(path, root, settings)
+        count += len(all_cases(bind(file, OpInfo(file.op, "", parameters, ("",)))))
     return count, time.perf_counter() - start
 
 

@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.device.protocol import job
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import JOBS, Options, Project
+from opharness.suite.sweep.all_cases import all_cases
 
 OPS = """
 import torch
@@ -112,7 +112,7 @@ def main() -> None:
                 f'sweep = {{ dtype = "{options.dtype}", M = {options.side}, N = {options.side} }}'
             )
             suite = project.suite(path)
-            case = suites.cases(suite)[0]
+            case = all_cases(suite)[0]
 
             project.supervisor.replace()
             idle = megabytes(project, "VmRSS")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from opharness import suite as suites
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Options, Project
+from opharness.suite.sweep.all_cases import all_cases
 
 ZOO = Path(__file__).parents[1] / "benchmarks" / "zoo"
 
@@ -32,7 +32,7 @@ class Bench:
         return self.project.suite(path)
 
     def cases(self, suite, check=None, level="default"):
-        every = suites.cases(suite, level)
+        every = all_cases(suite, level)
         return [one for one in every if one.kind == "correctness" and check in (None, one.check)]
 
     def results(self, suite, check=None, level="default"):

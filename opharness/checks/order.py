@@ -13,7 +13,8 @@ from opharness.checks.calling.suspect import Suspect
 from opharness.checks.calling.trial import Trial
 from opharness.device.faults import Refusal
 from opharness.inputs.placement import Arguments
-from opharness.suite import Case, describe
+from opharness.suite import Case
+from opharness.suite.description import describe
 
 _KEY = "a cached tiling or buffer is reused where it does not fit; widen the cache's key"
 _NEW_VALUES = Circumstance(

@@ -17,9 +17,8 @@ from opharness.runner.project import JOBS, Options, Project
 from opharness.scaffold.new_files import create
 from opharness.scaffold.sample import sample_project
 from opharness.scaffold.templates import python_name, reference_text, suite_text
-from opharness.suite import find_reference
 from opharness.suite.reading.document import json_schema
-from opharness.suite.reading.inference import function_spec
+from opharness.suite.reading.inference import find_reference, function_spec
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

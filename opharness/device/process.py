@@ -11,13 +11,15 @@ import time
 from collections.abc import Sequence
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from opharness.device.faults import Crashed, Hung, Silent
 from opharness.device.protocol import Batch, Reply, Value
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
-from opharness.machine.target import Target
+
+if TYPE_CHECKING:
+    from opharness.machine.target import Target
 
 _POLL_S = 0.05
 _IMPORT_LIMIT_S = 600
@@ -25,13 +27,17 @@ _KEPT_OUTPUT_BYTES = 8192
 
 
 class ForkServer:
-    """Starts importing torch at once, in the background."""
+    """Starts importing torch at once, in the background, before it is known for which device."""
 
-    def __init__(self, target: Target, root: Path, jobs: str) -> None:
-        self._greeting = (target, str(root), jobs)
+    def __init__(self, root: Path) -> None:
         self._root = root
         self._log = _new_log()
         self._start()
+
+    def prepare(self, target: "Target", jobs: str) -> None:
+        self._greeting = (target, str(self._root), jobs)
+        with contextlib.suppress(OSError):  # it has ended, and `fork` says how
+            self._connection.send(self._greeting)
 
     def fork(self, descriptors: Sequence[int]) -> int:
         try:
@@ -40,6 +46,7 @@ class ForkServer:
             self._stop()
             self._start()
         try:
+            self._connection.send(self._greeting)
             return self._fork(descriptors)
         except (EOFError, OSError):
             raise UserError(
@@ -80,7 +87,6 @@ class ForkServer:
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for pytest alone
             )
-        self._connection.send(self._greeting)
 
     def _fork(self, descriptors: Sequence[int]) -> int:
         if not self._ready:

@@ -22,6 +22,7 @@ from opharness.device.faults import first_line
 from opharness.errors import UserError
 from opharness.machine.target import Target
 
+_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _PR_SET_PDEATHSIG = 1
 _EXIT_WAIT_S = 5  # a process that is stuck in a driver cannot be waited for
 
@@ -30,6 +31,8 @@ def main(descriptor: int) -> None:
     client = Connection(descriptor)
     channel = socket.socket(fileno=os.dup(descriptor))
     try:
+        gc.disable()
+        _import_torch_alone()
         target, root, jobs = client.recv()
         client.send(_import_all(target, jobs))
         sys.path.insert(0, root)  # only now, or a file of the user's could shadow one of torch's
@@ -44,14 +47,21 @@ def main(descriptor: int) -> None:
         os.killpg(0, signal.SIGKILL)
 
 
+def _import_torch_alone() -> None:
+    """Without torch_npu, which must wait to be told of its CANN."""
+    given, os.environ[_AUTOLOAD] = os.environ.get(_AUTOLOAD, "1"), "0"
+    with contextlib.suppress(Exception):  # the second try reports it
+        importlib.import_module("torch")
+    os.environ[_AUTOLOAD] = given
+
+
 def _import_all(target: Target, jobs: str) -> str | None:
     """Gives what went wrong, if anything did."""
-    gc.disable()
     try:
         if target.kind == "sim":
             simulator.activate(target.sim)
         if not target.uses_cann:
-            os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+            os.environ[_AUTOLOAD] = "0"
         for module in ("torch", "torch_npu") if target.uses_cann else ("torch",):
             importlib.import_module(module)
     except UserError as error:

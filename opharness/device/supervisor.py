@@ -4,7 +4,6 @@ import contextlib
 import io
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opharness import simulator
@@ -36,7 +35,7 @@ class _Running:
 class Supervisor:
     """Has one process for each allocator. `jobs` is their class, as "module:name"."""
 
-    def __init__(self, seat: Seat, root: Path, jobs: str) -> None:
+    def __init__(self, seat: Seat, server: ForkServer, jobs: str) -> None:
         check_torch(seat.target)
         if seat.target.kind == "npu":
             check_cann()
@@ -46,7 +45,8 @@ class Supervisor:
         self.loads: list[str] = []
         self._running: dict[Allocator, _Running] = {}
         self._info: DeviceInfo | None = None
-        self._server = ForkServer(seat.target, root, jobs)
+        self._server = server
+        server.prepare(seat.target, jobs)
 
     @property
     def info(self) -> DeviceInfo:

@@ -18,7 +18,7 @@ from opharness.history.failure_groups import group_failures
 from opharness.machine.target import Target
 from opharness.runner.project import JOBS, Project
 from opharness.runner.run import Run, Terms
-from opharness.suite import cases
+from opharness.suite.sweep.all_cases import all_cases
 
 _SAMPLES = Path(opharness.__file__).parent / "samples"
 _COPY_LIMIT_S = 120
@@ -72,7 +72,7 @@ def _samples(project: Project) -> str:
     with tempfile.TemporaryDirectory() as reports:
         run = Run(project, Terms(Path(reports)))
         suites = [project.suite(path) for path in project.suite_paths]
-        chosen = [(one, case) for one in suites for case in cases(one)[:_CASES_OF_A_SAMPLE]]
+        chosen = [(one, case) for one in suites for case in all_cases(one)[:_CASES_OF_A_SAMPLE]]
         if not run.complete(chosen).exit_status:
             names = " and ".join(one.op.short_name for one in suites)
             return f"{names} build, and give the right answers"

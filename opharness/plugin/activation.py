@@ -1,49 +1,55 @@
 """Registers the plugin's parts, each in the processes that need it."""
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
-from opharness.device.cards import visible_cards
+from opharness.device.process import ForkServer
 from opharness.errors import UserError
-from opharness.plugin import items
-from opharness.plugin.collection import Collection
-from opharness.plugin.lookahead import Lookahead
-from opharness.plugin.state import STATE, State
 from opharness.project_root import find_root
-from opharness.runner.project import Options, Project
 
 
 def activate(config: pytest.Config) -> None:
-    with _as_usage_error():
-        state = config.stash[STATE] = State(config, _project(config))
-        config.add_cleanup(state.run.close)
-        config.pluginmanager.register(Collection(state), "opharness-collection")
-        config.pluginmanager.register(items, "opharness-items")
-        config.pluginmanager.register(Lookahead(), "opharness-lookahead")
-        if not hasattr(config, "workerinput"):
-            from opharness.plugin.recorder import Recorder
-            from opharness.plugin.terminal import Summary
+    """Importing torch takes longest, so that starts first, and our own imports go on meanwhile."""
+    root, server = find_root(_start(config)), None
+    if (
+        config.getoption("dist", "no") == "no" or config.option.collectonly
+    ):  # not xdist's controller
+        server = ForkServer(root)
+        config.add_cleanup(server.close)
 
-            recorder = Recorder(state)
-            config.pluginmanager.register(recorder, "opharness-recorder")
-            config.pluginmanager.register(Summary(state, recorder), "opharness-summary")
+    from opharness.plugin import items
+    from opharness.plugin.collection import Collection
+    from opharness.plugin.lookahead import Lookahead
+    from opharness.plugin.recorder import Recorder
+    from opharness.plugin.state import STATE, State
+    from opharness.plugin.terminal import Summary
+
+    with _as_usage_error():
+        state = config.stash[STATE] = State(config, root, server)
+        config.add_cleanup(state.run.close)
+        parts = {"collection": Collection(state), "items": items, "lookahead": Lookahead()}
+    if not hasattr(config, "workerinput"):
+        recorder = Recorder(state)
+        parts |= {"recorder": recorder, "summary": Summary(state, recorder)}
+        if server and not config.option.collectonly:
+            importlib.import_module("opharness.report.plots")  # now, while there is time to spare
+    for name, part in parts.items():
+        config.pluginmanager.register(part, f"opharness-{name}")
 
 
 def count_cards(config: pytest.Config) -> int | None:
     """The workers for `-n auto`. On cpu, xdist's own count stands."""
+    from opharness.device.cards import visible_cards
+    from opharness.runner.project import Options, Project
+
     with _as_usage_error():
-        target = _project(config).target
+        target = Project(find_root(_start(config)), Options(config.option.opharness_device)).target
         return None if target.kind == "cpu" else len(visible_cards(target))
-
-
-def _project(config: pytest.Config) -> Project:
-    option = config.option
-    options = Options(option.opharness_device, option.opharness_sweep, option.opharness_seed)
-    return Project(find_root(_start(config)), options)
 
 
 def _start(config: pytest.Config) -> Path:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pytest
 
-from opharness import suite as suites
 from opharness.errors import UserError
 from opharness.history.failure_groups import causes
 from opharness.history.store.result_lines import to_record
 from opharness.plugin.state import STATE
 from opharness.results import Finding, Label, Result
 from opharness.suite import Case, Suite
+from opharness.suite.description import describe
 
 _MAX_OTHER_FINDINGS = 4
 
@@ -37,7 +37,7 @@ class CaseItem(pytest.Item):
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self.result = result
         if result.outcome == "failed":
-            pytest.fail(failure_text(result, suites.describe(self.suite, self.case)), pytrace=False)
+            pytest.fail(failure_text(result, describe(self.suite, self.case)), pytrace=False)
         if result.outcome == "xfailed":
             pytest.xfail(result.reason)
         if result.outcome != "passed":

@@ -10,6 +10,7 @@ import pydantic
 import pytest
 
 from opharness import history
+from opharness.device.process import ForkServer
 from opharness.runner.manifest import Manifest
 from opharness.runner.project import Options, Project
 from opharness.runner.run import Run, Terms
@@ -18,11 +19,12 @@ MANIFEST = pydantic.TypeAdapter(Manifest)  # xdist carries only builtin types
 
 
 class State:
-    def __init__(self, config: pytest.Config, project: Project) -> None:
-        self.config = config
-        self.project = project
+    def __init__(self, config: pytest.Config, root: Path, server: ForkServer | None) -> None:
+        self.config, option = config, config.option
+        options = Options(option.opharness_device, option.opharness_sweep, option.opharness_seed)
+        self.project = Project(root, options, server=server)
         self.here = config.invocation_params.dir
-        self.run = Run(project, self._terms(), self._say)
+        self.run = Run(self.project, self._terms(), self._say)
         self.uncovered: list[str] = []
         self.manifest: dict[str, Any] | None = None  # until the first report takes it
 

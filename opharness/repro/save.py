@@ -15,7 +15,8 @@ from opharness.checks.repeats import CALLS
 from opharness.errors import UserError
 from opharness.inputs.placement import place
 from opharness.results import DeviceInfo
-from opharness.suite import Case, Suite, describe
+from opharness.suite import Case, Suite
+from opharness.suite.description import describe
 
 _MOST_BYTES = 1 << 30
 _PACKAGE = Path(__file__).parents[1]

@@ -9,7 +9,6 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.check_table import Allocator, Check
 from opharness.checks.calling.suspect import Suspect
 from opharness.device.cards import Card
@@ -23,6 +22,7 @@ from opharness.runner.attempt import Attempt
 from opharness.runner.outcome import judged, lost, unrun
 from opharness.runner.project import JOBS, Project
 from opharness.suite import Case, Suite
+from opharness.suite.description import describe
 
 # An op that has hung this often and for this long is holding up the night for everyone.
 _MAX_HANGS = 10
@@ -151,7 +151,7 @@ class CaseRunner:
             return attempt
         kept = [one for one in attempt.findings if one.cause != suspect.cause]
         known = {(one.check, one.cause) for one in kept}
-        on = suites.describe(suite, suspect.case)
+        on = describe(suite, suspect.case)
         added = (
             dataclasses.replace(one, message=f"{one.message} on ({on})")
             for one in own

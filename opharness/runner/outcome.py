@@ -2,22 +2,20 @@
 
 import dataclasses
 
-from opharness import suite as suites
 from opharness.check_table import Check
 from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
 from opharness.results import DeviceInfo, Finding, Outcome, Result
 from opharness.runner.attempt import Attempt
 from opharness.runner.manifest import Planned
 from opharness.suite import Case, Suite
+from opharness.suite.description import elements, sizes_text
 
 _PRINTED_LINES = 8
 
 
 def unrun(suite: Suite, case: Case, device: DeviceInfo) -> Result:
-    sizes, elements = suites.sizes_text(suite, case), suites.elements(case)
-    return dataclasses.replace(
-        Planned.of(suite, case).unrun(device), sizes=sizes, elements=elements
-    )
+    result = Planned.of(suite, case).unrun(device)
+    return dataclasses.replace(result, sizes=sizes_text(suite, case), elements=elements(case))
 
 
 def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Result:

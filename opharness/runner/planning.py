@@ -8,12 +8,12 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.project import Project
 from opharness.suite import Case, Suite
+from opharness.suite.sweep.all_cases import all_cases
 
 
 class Plan:
@@ -30,7 +30,7 @@ class Plan:
 
     def cases(self, suite: Suite, path: Path | None = None) -> dict[str, Case]:
         """By the name of their pytest item. `path` is the suite's file, if it has one."""
-        cases = suites.cases(suite, self._project.options.sweep)
+        cases = all_cases(suite, self._project.options.sweep)
         if path is None:
             self._without_files[suite.path] = suite
         if path is None or path == self._main_file(self._project.read(path).op, path):

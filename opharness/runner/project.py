@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opharness import suite as suites
 from opharness.build.loads import resolve_loads
 from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.device.process import ForkServer
 from opharness.device.protocol import Job, Value, job, stand_in
 from opharness.device.seat import Seat
 from opharness.device.supervisor import Supervisor
@@ -17,7 +17,11 @@ from opharness.errors import UserError
 from opharness.machine.target import DeviceName, choose_target
 from opharness.ops.schema import OpInfo
 from opharness.results import DeviceInfo
-from opharness.suite import Suite, SuiteFile, SweepLevel
+from opharness.suite import Suite
+from opharness.suite.reading.binding import SuiteFile, bind, read_suite
+from opharness.suite.reading.inference import find_reference, infer_suite
+from opharness.suite.reading.settings import load_settings
+from opharness.suite.sweep.all_cases import SweepLevel
 
 if TYPE_CHECKING:
     from opharness.runner.jobs import Jobs
@@ -33,22 +37,28 @@ class Options:
 
 
 class Project:
-    """Starts nothing until a device is needed. Close it, or use it in a `with`.
+    """Opens no device until one is needed. Close it, or use it in a `with`.
 
-    A second build shares the `seat` of the first, and with it the device and the card.
+    A second build shares the `seat` of the first, and with it the device and the card. A `server`
+    that was started early saves waiting for torch.
     """
 
     jobs = "opharness.runner.jobs:Jobs"  # the class that JOBS stands for
 
     def __init__(
-        self, root: Path, options: Options | None = None, seat: Seat | None = None
+        self,
+        root: Path,
+        options: Options | None = None,
+        seat: Seat | None = None,
+        server: ForkServer | None = None,
     ) -> None:
         self.root = root
         self.options = options or Options()
-        self.settings = suites.load_settings(root)
+        self.settings = load_settings(root)
         device, simulator = self.options.device, self.settings.simulator
         self.target = seat.target if seat else choose_target(device, simulator)
-        self._shared_seat = seat
+        self._seat, self._server = seat, server
+        self._opened = contextlib.ExitStack()
         self._supervisor: Supervisor | None = None
         self._files: dict[Path, SuiteFile] = {}
         self._suites: dict[Path, Suite] = {}
@@ -61,12 +71,7 @@ class Project:
         self.close()
 
     def close(self) -> None:
-        if self._supervisor is not None:
-            self._supervisor.close()
-            if self._shared_seat is None:
-                self._supervisor.seat.close()
-            self._supervisor = None
-            self._loaded.clear()
+        self._opened.close()
 
     @property
     def supervisor(self) -> Supervisor:
@@ -74,8 +79,10 @@ class Project:
 
     def start(self) -> Supervisor:
         """Builds and loads what the settings name, while torch is being imported."""
-        seat = self._shared_seat or Seat(self.target)
-        self._supervisor = Supervisor(seat, self.root, self.jobs)
+        own = self._opened.enter_context
+        seat = self._seat or own(contextlib.closing(Seat(self.target)))
+        server = self._server or own(contextlib.closing(ForkServer(self.root)))
+        self._supervisor = own(contextlib.closing(Supervisor(seat, server, self.jobs)))
         self.load(self.settings.load, "pyproject.toml")
         return self._supervisor
 
@@ -95,7 +102,7 @@ class Project:
 
     def read(self, path: Path) -> SuiteFile:
         if path not in self._files:
-            self._files[path] = suites.read_suite(path, self.root, self.settings)
+            self._files[path] = read_suite(path, self.root, self.settings)
         return self._files[path]
 
     def suite(self, path: Path) -> Suite:
@@ -104,15 +111,15 @@ class Project:
             self.load(file.load, name)
             with _blamed_on(name):
                 op = self.describe(file.op)
-            self._suites[path] = self._resolved(suites.bind(file, op))
+            self._suites[path] = self._resolved(bind(file, op))
         return self._suites[path]
 
     def inferred(self, op: OpInfo) -> Suite | None:
-        reference = suites.find_reference(op, self.root, self.settings)
+        reference = find_reference(op, self.root, self.settings)
         if reference is None:
             return None
         signature = self.call(job(JOBS.signature, op, reference))
-        suite = suites.infer_suite(op, self.root, self.settings, signature)
+        suite = infer_suite(op, self.root, self.settings, signature)
         return suite and self._resolved(suite)
 
     def describe(self, name: str) -> OpInfo:

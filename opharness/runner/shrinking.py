@@ -8,7 +8,6 @@ import shlex
 import time
 from pathlib import Path
 
-from opharness import suite as suites
 from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.errors import UserError
 from opharness.history.failure_groups import causes
@@ -16,6 +15,8 @@ from opharness.project_root import shown
 from opharness.results import Finding, Label, Result
 from opharness.runner.case_runner import CaseRunner
 from opharness.suite import Case, Suite
+from opharness.suite.description import describe
+from opharness.suite.sweep.smaller_cases import smaller
 
 _BUDGET_S = 20  # for one cause
 _MAX_TRIES = 60
@@ -62,13 +63,13 @@ class Shrinker:
             tried.add(key)
             attempt = self._runner.check(suite, candidate)
             if _kind(fault) in map(_kind, attempt.errors) and not attempt.hung:
-                smallest, candidates = candidate, suites.smaller(suite, candidate)
+                smallest, candidates = candidate, smaller(suite, candidate)
             if attempt.hung or len(tried) >= _MAX_TRIES or time.monotonic() > deadline:
                 break
         supervisor.replace()  # later cases must not inherit what these calls left behind
         if smallest is None:
             return case, ("alone", _ALONE)
-        return smallest, (Label.SMALLEST, suites.describe(suite, smallest))
+        return smallest, (Label.SMALLEST, describe(suite, smallest))
 
     def _save(self, suite: Suite, case: Case) -> str:
         label = f"{suite.op.name}-{case.id}"

@@ -5,13 +5,13 @@ from dataclasses import replace
 import pytest
 import torch
 
-from opharness import suite as suites
 from opharness.checks.calling import already_wrong
 from opharness.history.failure_groups import group_failures
 from opharness.plugin.items import failure_text
 from opharness.report.findings import cards
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.shrinking import Diagnoser
+from opharness.suite.description import describe
 from tests.checks.test_size_limits import call_giving
 
 
@@ -126,6 +126,6 @@ def test_each_cause_is_shrunk_saved_and_shown(cpu, tmp_path):
     for card in shown:
         assert {"smallest", "script", "rerun"} <= dict(card.details).keys()
         assert "also" not in dict(card.details)
-    text = failure_text(result, suites.describe(suite, case))
+    text = failure_text(result, describe(suite, case))
     assert "when x is a transposed view" in text.splitlines()[0]
     assert text.count("smallest") == 2

@@ -4,7 +4,7 @@ import torch
 
 from opharness.compare import Context, compare, compare_all, expect, flatten
 from opharness.ops.schema import OpInfo
-from opharness.suite import Tolerance
+from opharness.suite.tolerance import Tolerance
 
 OP = OpInfo("test::op", "test::op(Tensor x) -> Tensor", (), ("",))
 FLOATS = (torch.float16, torch.bfloat16, torch.float32)

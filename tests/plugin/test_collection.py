@@ -100,7 +100,8 @@ def test_pytests_own_selection_works_and_two_suites_of_an_op_stay_apart(project)
     project.write("suites/build/other.toml", (project.path / "suites/mystery.toml").read_text())
 
     first = project.check("-x")
-    first.assert_outcomes(failed=1, deselected=first.parseoutcomes()["deselected"])
+    assert (first.parseoutcomes()["failed"], first.ret) == (1, 1)
+    assert [one["outcome"] for one in project.results()][:2] == ["failed", "not_run"]
     keys = [(one["op"], one["case"]) for one in project.results()]
     assert len(set(keys)) == len(keys)
     assert {case.startswith("other/") for _, case in keys} == {True, False}

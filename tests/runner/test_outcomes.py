@@ -4,12 +4,12 @@ import signal
 
 import pytest
 
-from opharness import suite as suites
 from opharness.runner.attempt import Attempt
 from opharness.runner.block_dim_effect import with_effect
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Options, Project
 from opharness.runner.shrinking import Shrinker
+from opharness.suite.sweep.all_cases import all_cases
 from tests.plugin.conftest import PRELUDE, wait_until
 
 OPS = """
@@ -69,7 +69,7 @@ def first_case(runner, op, reference="aten::neg", **changes):
         '[sweep]\ndtype = ["float32"]\nN = { max = 2000 }\n'
     )
     suite = runner.project.suite(path)
-    return suite, dataclasses.replace(suites.cases(suite, "smoke")[0], **changes)
+    return suite, dataclasses.replace(all_cases(suite, "smoke")[0], **changes)
 
 
 def checks(result):

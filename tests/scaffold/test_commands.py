@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from opharness import suite as suites
 from opharness.cli import main
+from opharness.suite.reading.binding import read_suite
+from opharness.suite.reading.settings import load_settings
 
 OPS = """
 import torch
@@ -42,9 +43,9 @@ def project(folder):
 
 def test_the_sample_project(folder):
     assert main(["init", "--sample"]) == 0
-    settings = suites.load_settings(folder)
+    settings = load_settings(folder)
     assert (folder / settings.load[0] / "csrc" / "kernel" / "add_custom.cpp").is_file()
-    ops = {suites.read_suite(path, folder, settings).op for path in settings.suites.iterdir()}
+    ops = {read_suite(path, folder, settings).op for path in settings.suites.iterdir()}
     assert ops == {"npu::my_add", "npu::my_matmul_leakyrelu"}
 
 
@@ -56,7 +57,7 @@ def test_the_sample_project_overwrites_nothing(folder, capsys):
     assert main(["init", "--sample"]) == 0
     assert {path: path.read_text() for path in mine} == mine
     assert "kept   references/my_add.py" in capsys.readouterr().out
-    file = suites.read_suite(folder / "suites/my_add.toml", folder, suites.load_settings(folder))
+    file = read_suite(folder / "suites/my_add.toml", folder, load_settings(folder))
     assert file.load == ("cpp_extension",)
 
 

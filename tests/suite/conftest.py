@@ -3,8 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from opharness import suite as suites
 from opharness.ops.schema import OpInfo, Parameter
+from opharness.suite.reading.binding import bind, read_suite
+from opharness.suite.reading.settings import load_settings
+from opharness.suite.sweep.all_cases import all_cases
 
 REPOSITORY = Path(__file__).parents[2]
 ADD = "Tensor x, Tensor y"
@@ -37,8 +39,8 @@ def bound(folder, parameters, text, **options):
     if isinstance(text, str):
         text = (text if re.search("^op = ", text, re.M) else f'op = "op"\n{text}').encode()
     path.write_bytes(text)
-    file = suites.read_suite(path, folder, suites.load_settings(folder))
-    return suites.bind(file, op_info(parameters, **options))
+    file = read_suite(path, folder, load_settings(folder))
+    return bind(file, op_info(parameters, **options))
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def suite_of(tmp_path):
 
 @pytest.fixture
 def cases_of(suite_of):
-    return lambda parameters, text, level="default": suites.cases(suite_of(parameters, text), level)
+    return lambda parameters, text, level="default": all_cases(suite_of(parameters, text), level)
 
 
 def sample(name):

@@ -8,7 +8,9 @@ from opharness.device.subject import Subject
 from opharness.inputs.arguments import make_inputs
 from opharness.machine.target import Target
 from opharness.ops.discovery import describe
-from opharness.suite import bind, cases, load_settings, read_suite
+from opharness.suite.reading.binding import bind, read_suite
+from opharness.suite.reading.settings import load_settings
+from opharness.suite.sweep.all_cases import all_cases
 from opharness.timing.benchmark import measure_case, workload_of
 
 SUITE = """
@@ -48,7 +50,7 @@ def measure(tmp_path):
         path.write_text(SUITE + settings)
         file = read_suite(path, tmp_path, load_settings(tmp_path))
         suite = bind(file, describe("timing_test::scale"))
-        case = next(case for case in cases(suite, "default") if case.kind == "benchmark")
+        case = next(case for case in all_cases(suite, "default") if case.kind == "benchmark")
         calls.clear()
         subject = Subject(suite, open_device(Target("cpu")))
         return measure_case(subject, case, workload_of(subject, case, make_inputs(suite, case, 0)))

@@ -11,7 +11,8 @@ from opharness.compare import Comparison, Context, Expected, compare_all, expect
 from opharness.errors import UserError
 from opharness.inputs.arguments import identity, make_inputs
 from opharness.ops import references
-from opharness.suite import Case, Suite, Tolerance
+from opharness.suite import Case, Suite
+from opharness.suite.tolerance import Tolerance
 
 Outputs = list[torch.Tensor | None]  # on the CPU: the results, then the arguments written to
 

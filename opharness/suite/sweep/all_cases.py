@@ -32,7 +32,7 @@ _MOST_VARIANTS = 4  # of the arguments, at sizes that are costly or many
 _PLAIN = Purpose()
 
 
-def cases(suite: Suite, level: SweepLevel = "default") -> list[Case]:
+def all_cases(suite: Suite, level: SweepLevel = "default") -> list[Case]:
     """Correctness cases, those of one check together, and then benchmarks."""
     return (_swept(suite, level) if suite.space.dtypes else []) + list(cases_of_calls(suite))
 

@@ -3,7 +3,8 @@
 import pytest
 
 from opharness.errors import UserError
-from opharness.suite import elements, limits
+from opharness.suite import limits
+from opharness.suite.description import elements
 from opharness.suite.expression import MAX_LENGTH, parse
 from opharness.suite.sweep.size_plan import plan_for
 

@@ -5,12 +5,13 @@ import sys
 
 import pytest
 
-from opharness import suite as suites
 from opharness.errors import UserError
 from opharness.project_root import find_root
-from opharness.suite import Tolerance
 from opharness.suite.reading.document import SuiteDocument, json_schema
+from opharness.suite.reading.settings import load_settings
 from opharness.suite.shapes import parse_form
+from opharness.suite.sweep.all_cases import all_cases
+from opharness.suite.tolerance import Tolerance
 from tests.suite.conftest import ADD, MATMUL, REPOSITORY, sample, sizes
 
 ARGS = '[args]\nx = "M N"\n'
@@ -149,16 +150,16 @@ def test_block_dim_through_the_schema(suite_of):
     text = f'block_dim_argument = "cores"\n{SWEEP}block_dim = [2, "vector"]'
     suite = suite_of("Tensor x, int cores", text)
     assert (suite.block_dim_argument, suite.block_dims) == ("cores", (2, "vector"))
-    assert [name for name, _ in suites.cases(suite)[0].arguments] == ["x"]
+    assert [name for name, _ in all_cases(suite)[0].arguments] == ["x"]
     with pytest.raises(UserError, match="List its values in"):
         suite_of("Tensor x, int block_dim", ARGS)
 
 
 def test_settings(tmp_path):
-    assert suites.load_settings(tmp_path).suites == tmp_path / "suites"
+    assert load_settings(tmp_path).suites == tmp_path / "suites"
     text = '\ufeff[tool.opharness]\r\nload = "ops.py"  # 算子\r\nsimulator = { cards = 8 }\r\n'
     (tmp_path / "pyproject.toml").write_bytes(text.encode())
-    settings = suites.load_settings(tmp_path)
+    settings = load_settings(tmp_path)
     assert (settings.load, settings.simulator["cards"]) == (("ops.py",), 8)
     assert find_root(tmp_path / "src" / "kernels") == tmp_path
 
@@ -176,7 +177,7 @@ def test_settings(tmp_path):
 def test_bad_settings(tmp_path, text, message):
     (tmp_path / "pyproject.toml").write_text(text)
     with pytest.raises(UserError, match=f"pyproject.toml: .*{message}"):
-        suites.load_settings(tmp_path)
+        load_settings(tmp_path)
 
 
 def test_suites_need_no_torch():

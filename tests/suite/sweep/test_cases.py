@@ -5,9 +5,11 @@ from itertools import combinations, groupby, product
 
 import pytest
 
-from opharness import suite as suites
-from opharness.suite import DtypeValue, elements
+from opharness.suite import DtypeValue
+from opharness.suite.description import describe, elements
+from opharness.suite.sweep.all_cases import all_cases
 from opharness.suite.sweep.pairwise import each_pair
+from opharness.suite.sweep.smaller_cases import smaller
 from tests.suite.conftest import ADD, MATMUL, declared, sample, sizes, values
 
 HALF = '[sweep]\ndtype = ["float16"]\n'
@@ -280,12 +282,12 @@ def test_ids_are_safe_whatever_the_values(cases_of):
 
 def test_shrinking_ends_at_the_smallest_failing_case(suite_of):
     suite = suite_of(ADD, sample("my_add"))
-    case = next(case for case in suites.cases(suite) if case.id == "float16-129x385-bd8")
+    case = next(case for case in all_cases(suite) if case.id == "float16-129x385-bd8")
 
     def shrunk(case, fails):
-        while simpler := next(filter(fails, suites.smaller(suite, case)), None):
+        while simpler := next(filter(fails, smaller(suite, case)), None):
             case = simpler
-        return suites.describe(suite, case)
+        return describe(suite, case)
 
     assert shrunk(case, lambda one: elements(one) % 16) == "float16, S=(1,), block_dim=1"
     assert shrunk(case, lambda one: elements(one) > 500) == "float16, S=(501,), block_dim=1"
@@ -294,6 +296,6 @@ def test_shrinking_ends_at_the_smallest_failing_case(suite_of):
 def test_wording_and_pickling(suite_of):
     text = f'[args]\nx = "M N"\nalpha = [0.5]\n{HALF}M = [2]\nN = [16]\n[timing]\nflops = "2*M*N"'
     suite = pickle.loads(pickle.dumps(suite_of("Tensor x, float alpha=1.0", text)))
-    case = next(case for case in suites.cases(suite) if case.id.endswith("x_sliced"))
-    assert suites.describe(suite, case) == "float16, M=2, N=16, alpha=0.5, x sliced"
+    case = next(case for case in all_cases(suite) if case.id.endswith("x_sliced"))
+    assert describe(suite, case) == "float16, M=2, N=16, alpha=0.5, x sliced"
     assert suite.flops(case) == 64

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import pytest
 
-from opharness.suite import elements
+from opharness.suite.description import elements
 
 ROPE = "Tensor positions, Tensor query, Tensor cache, Tensor? key, bool is_neox"
 ROTARY = """[args]

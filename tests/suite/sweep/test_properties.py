@@ -7,9 +7,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from opharness import suite as suites
 from opharness.errors import UserError
+from opharness.suite.description import elements
 from opharness.suite.expression import parse
+from opharness.suite.sweep.all_cases import all_cases
+from opharness.suite.sweep.smaller_cases import smaller
 from tests.suite.conftest import bound
 
 
@@ -97,17 +99,17 @@ def test_cases_keep_to_any_suite(tmp_path, shape, rows, width):
     text = f"""[args]\nx = "{shape}"\ny = "M N"\n[sweep]\ndtype = "half"\nblock_dim = [1, 8]
         M = {toml(rows)}\nN = {toml(width)}"""
     suite = bound(tmp_path, "Tensor x, Tensor y", text)
-    cases = suites.cases(suite)
+    cases = all_cases(suite)
     ids = [case.id for case in cases]
     assert len(set(ids)) == len(ids)
-    assert {case.id for case in suites.cases(suite, "smoke")} <= set(ids)
-    simpler = list(islice(suites.smaller(suite, cases[0]), 20))
-    assert all(suites.elements(case) <= suites.elements(cases[0]) for case in simpler)
+    assert {case.id for case in all_cases(suite, "smoke")} <= set(ids)
+    simpler = list(islice(smaller(suite, cases[0]), 20))
+    assert all(elements(case) <= elements(cases[0]) for case in simpler)
     for case in [*cases, *simpler, *(other for one in cases for other in one.neighbours)]:
         size = dict(case.sizes)
         assert dict(case.arguments)["y"].shape == (size["M"], size["N"])
         assert all(within(size[name], limit) for name, limit in limits.items())
-        assert suites.elements(case) <= 3 * 2**25
+        assert elements(case) <= 3 * 2**25
     for name, limit in limits.items():
         if isinstance(limit, list):
             assert {dict(case.sizes)[name] for case in cases} == set(limit)
@@ -149,6 +151,6 @@ def test_any_value_for_any_key_gives_cases_or_a_clear_error(tmp_path, key, value
     text = "\n".join(f"{name} = {toml(one)}" for name, one in entries.items())
     try:
         suite = bound(tmp_path, "Tensor x, Tensor[] xs, int k=1, int[]? dims", text)
-        assert suites.cases(suite, "smoke")
+        assert all_cases(suite, "smoke")
     except UserError as error:
         assert str(error).startswith("op.toml: ")
