@@ -121,3 +121,8 @@ class DeviceInfo:
     @property
     def simulated(self) -> bool:
         return self.kind == "sim"
+
+    def blocks(self, block_dim: int | str | None) -> int | None:
+        if isinstance(block_dim, str):
+            return self.cube_cores if block_dim == "cube" else self.vector_cores
+        return block_dim

@@ -21,7 +21,7 @@ from opharness.compare.standards.auto import Auto
 from opharness.device.faults import Refusal, Skip
 from opharness.inputs.placement import Placed, Upload, copy_to
 from opharness.inputs.poison import POISON
-from opharness.results import Finding, Label
+from opharness.results import Finding
 
 
 @dataclass(frozen=True)
@@ -119,9 +119,7 @@ def _compare(
         if actual is None:
             hint = f"return one from the backward, or detach {name} in the reference"
             message = f"gives no gradient for {name}, though the result depends on it"
-            yield Finding(
-                Check.GRADIENTS, "error", message, f"none for {name}", ((Label.HINT, hint),)
-            )
+            yield Finding(Check.GRADIENTS, "error", message, f"none for {name}").with_hint(hint)
         else:
             message = f"has a gradient for {name} that {error.message}{when}"
             yield replace(error, message=message, cause=f"wrong for {name}{when}")

@@ -5,7 +5,7 @@ import time
 from opharness.check_table import Check
 from opharness.checks.calling import same_answer
 from opharness.checks.calling.examination import Examination
-from opharness.results import Finding, Label
+from opharness.results import Finding
 
 CALLS = 150  # a fault in 5% of calls escapes them once in 2,000 runs
 _BUDGET_S = 30.0
@@ -32,6 +32,4 @@ def check(exam: Examination) -> None:
             f"gives other bits than at first, within tolerance, in {unsteady} of {number} calls"
         )
         hint = "if that is meant, as with atomics, set nondeterministic = true in the suite"
-        exam.report(
-            [Finding(Check.REPEATS, "warning", message, "unsteady bits", ((Label.HINT, hint),))]
-        )
+        exam.report([Finding(Check.REPEATS, "warning", message, "unsteady bits").with_hint(hint)])

@@ -2,10 +2,10 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from opharness.compare.comparison import Context, compare_all
 from opharness.compare.expected import Expected
@@ -14,13 +14,7 @@ from opharness.compare.from_reference import WIDE, expect_from
 from opharness.compare.reference_runs import Reference, flatten
 from opharness.compare.standards import NAMED
 from opharness.results import Finding
-
-
-@dataclass(frozen=True)
-class _Tolerance:
-    standard: str
-    rtol: float | None
-    atol: float | None
+from opharness.suite.tolerance import StandardName, Tolerance
 
 
 def assert_close(
@@ -49,7 +43,7 @@ def assert_close(
     wanted = _computed(expected, inputs) if callable(expected) else _given(expected, actuals)
     if not actuals and not wanted:
         raise ValueError("there is nothing to compare: neither side holds a tensor")
-    tolerances = [_Tolerance(standard, rtol, atol)] * len(wanted)
+    tolerances = [Tolerance(cast(StandardName, standard), rtol, atol)] * len(wanted)
     findings = compare_all(actuals, wanted, tolerances, Context(verdict_only=True)).findings
     if errors := [_text(finding) for finding in findings if finding.severity == "error"]:
         raise AssertionError("\n\n".join(errors))
@@ -57,10 +51,8 @@ def assert_close(
         warnings.warn(_text(finding), stacklevel=2)
 
 
-def _on_cpu(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return type(value)(map(_on_cpu, value))
-    return value.detach().cpu() if isinstance(value, torch.Tensor) else value
+def _on_cpu(values: list[Any]) -> Any:
+    return tree_map_only(torch.Tensor, lambda one: one.detach().cpu(), values)
 
 
 def _computed(function: Callable[..., Any], inputs: Sequence[Any]) -> list[Expected | None]:

@@ -42,7 +42,7 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
     if _truncates(got, golden, nearest, form.ulp(golden)):
         hint = "round to nearest, as Cast does with CAST_RINT"
         message = f"rounds toward zero{subject}"
-        return Finding(Check.BIAS, "error", message, "steady bias", ((Label.HINT, hint),))
+        return Finding(Check.BIAS, "error", message, "steady bias").with_hint(hint)
 
     for scale, words in ((golden, ("small", "large")), (np.abs(golden), ("low", "high"))):
         error = (got - golden) / scale
@@ -79,14 +79,9 @@ def find_one_sided_rounding(actual: torch.Tensor, expected: Expected) -> Finding
     for errors, words in ways:
         if _lean(errors) > ONE_SIDED:
             message = f"rounds {words[bool(errors.mean() > 0)]}{subject_of(expected)}"
-            details = (
-                (
-                    Label.WHERE,
-                    f"throughout; {np.mean(error != 0):.0%} of the elements are off by one",
-                ),
-                (Label.HINT, "round as the reference does; to nearest is CAST_RINT"),
-            )
-            return Finding(Check.BIAS, "error", message, "steady bias", details)
+            where = f"throughout; {np.mean(error != 0):.0%} of the elements are off by one"
+            finding = Finding(Check.BIAS, "error", message, "steady bias", ((Label.WHERE, where),))
+            return finding.with_hint("round as the reference does; to nearest is CAST_RINT")
     return None
 
 

@@ -13,11 +13,12 @@ from opharness.compare.custom import run_custom
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import CallFacts, explain, explain_limits, subject_of
 from opharness.compare.formats import flat, inexact, name_of
-from opharness.compare.standards import ToleranceLike, standard_for
+from opharness.compare.standards import standard_for
 from opharness.compare.standards.auto import Auto
 from opharness.compare.standards.protocol import Standard
 from opharness.compare.weak_passes import nan_of_finite_inputs, passes_with_zeros
 from opharness.results import Cause, Finding, Label
+from opharness.suite.tolerance import Tolerance
 
 MOST_USED = 1e9  # stands for infinity, which JSON lacks
 ROUNDED_ONCE = 0.26  # of `auto`'s allowance: the most that rounding to nearest can use
@@ -45,7 +46,7 @@ class Comparison:
 def compare_all(
     actuals: Sequence[torch.Tensor | None],
     expected: Sequence[Expected | None],
-    tolerances: Sequence[ToleranceLike | None],
+    tolerances: Sequence[Tolerance | None],
     context: Context | None = None,
 ) -> Comparison:
     context = context or Context()
@@ -78,7 +79,7 @@ def compare_all(
 def compare(
     actual: torch.Tensor | None,
     expected: Expected | None,
-    tolerance: ToleranceLike | None = None,
+    tolerance: Tolerance | None = None,
     context: Context | None = None,
 ) -> Comparison:
     """One output alone, so indices must be the reference's own."""

@@ -50,11 +50,6 @@ def flat(tensor: torch.Tensor) -> torch.Tensor:
     return (tensor.detach() if tensor.requires_grad else tensor).reshape(-1)
 
 
-def doubles(tensor: torch.Tensor) -> Floats:
-    """Flat, and not a copy if it need not be."""
-    return flat(tensor).double().numpy()
-
-
 def all_finite(tensor: torch.Tensor) -> bool:
     """With no temporary of the tensor's size."""
     values = flat(tensor)

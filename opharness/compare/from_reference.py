@@ -2,7 +2,7 @@
 
 import os
 import traceback
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -37,7 +37,7 @@ MOST_PLANS = 1024
 
 
 def expect(
-    reference: Callable[..., Any], inputs: Mapping[str, Any], op: OpInfo, atomic: bool = False
+    reference: Callable[..., Any], inputs: dict[str, Any], op: OpInfo, atomic: bool = False
 ) -> list[Expected | None]:
     """One for each result, then for each mutated tensor. `inputs` must stay as they are.
 

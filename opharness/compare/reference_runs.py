@@ -1,6 +1,6 @@
 """Runs a one-line reference at a precision of our choosing."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opharness.compare.formats import inexact
 from opharness.compare.torch_modes import in_float64
@@ -20,7 +21,12 @@ Mode = AbstractContextManager[Any]
 
 def flatten(returned: Any) -> Outputs:
     """What an op or a reference returned, as one list. A bare None is no output at all."""
-    return [] if returned is None else list(_leaves(returned))
+    leaves = tree_leaves(returned, lambda one: isinstance(one, dict))  # whose order is not known
+    return [] if returned is None else list(map(_as_output, leaves))
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    return [one for one in tree_leaves(value) if isinstance(one, torch.Tensor)]
 
 
 def same_shapes(some: Outputs, others: Outputs) -> bool:
@@ -28,16 +34,12 @@ def same_shapes(some: Outputs, others: Outputs) -> bool:
     return shapes[0] == shapes[1]
 
 
-def _leaves(value: Any) -> Iterator[torch.Tensor | None]:
+def _as_output(value: Any) -> torch.Tensor | None:
     if value is None or isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, tuple | list):
-        for item in value:
-            yield from _leaves(item)
-    elif isinstance(value, np.ndarray | np.generic | int | float | complex):
-        yield torch.from_numpy(np.array(value))
-    else:
-        raise TypeError(f"a result is a {type(value).__name__}, not a tensor or a number")
+        return value
+    if isinstance(value, np.ndarray | np.generic | int | float | complex):
+        return torch.from_numpy(np.array(value))
+    raise TypeError(f"a result is a {type(value).__name__}, not a tensor or a number")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Reference:
     """A reference with one case's inputs, which it only ever sees copies of."""
 
     function: Callable[..., Any]
-    inputs: Mapping[str, Any]
+    inputs: dict[str, Any]
     mutated: Sequence[str] = ()
     returns_nothing: bool = False  # as the op's schema has it
     returns_mutated: bool = False
@@ -53,19 +55,14 @@ class Reference:
 
     @cached_property
     def floats(self) -> list[torch.Tensor]:
-        tensors = (tensor for value in self.inputs.values() for tensor in _tensors(value))
-        return [tensor for tensor in tensors if inexact(tensor.dtype)]
+        return [tensor for tensor in tensors_in(self.inputs) if inexact(tensor.dtype)]
 
     def run(
         self, precision: torch.dtype | None, change: Change | None = None, mode: Mode | None = None
     ) -> Outputs:
         """The results, then the mutated arguments. With no precision, inputs keep their dtypes."""
 
-        def copy(value: Any) -> Any:
-            if isinstance(value, tuple | list) and _tensors(value):
-                return [copy(item) for item in value]
-            if not isinstance(value, torch.Tensor):
-                return value
+        def copy(value: torch.Tensor) -> torch.Tensor:
             if precision is None or not inexact(value.dtype):
                 return value.clone()
             dtype = precision.to_complex() if value.is_complex() else precision
@@ -75,8 +72,8 @@ class Reference:
             return tensor
 
         with torch.no_grad():
-            arguments = {name: copy(value) for name, value in self.inputs.items()}
-            written = [tensor for name in self.mutated for tensor in _tensors(arguments[name])]
+            arguments = tree_map_only(torch.Tensor, copy, self.inputs)
+            written = tensors_in([arguments[name] for name in self.mutated])
             versions = [tensor._version for tensor in written]
             widening = in_float64() if precision == torch.float64 else nullcontext()
             with widening, mode or nullcontext(), self.steering():
@@ -99,8 +96,3 @@ class Reference:
         if not touched and len(results) == len(written):
             written = results
         return written if self.returns_nothing else (results or written) + written
-
-
-def _tensors(value: Any) -> list[torch.Tensor]:
-    items = value if isinstance(value, tuple | list) else (value,)
-    return [item for item in items if isinstance(item, torch.Tensor)]

@@ -9,7 +9,7 @@ from opharness.compare.explanation import subject_of
 from opharness.compare.formats import all_finite
 from opharness.compare.scan import chunks
 from opharness.compare.standards.protocol import Judgement, Standard
-from opharness.results import Cause, Finding, Label
+from opharness.results import Cause, Finding
 
 
 def passes_with_zeros(
@@ -32,7 +32,7 @@ def passes_with_zeros(
         hint = (
             "on these inputs one rounding can decide the answer, so other cases must vouch for it"
         )
-    return Finding(Check.VACUOUS, "warning", message, "zeros would pass", ((Label.HINT, hint),))
+    return Finding(Check.VACUOUS, "warning", message, "zeros would pass").with_hint(hint)
 
 
 def _any(expected: Expected, dtype: torch.dtype) -> bool:
@@ -55,4 +55,4 @@ def nan_of_finite_inputs(actual: torch.Tensor, expected: Expected) -> Finding | 
         f"{subject_of(expected)}, by 0/0 as its reference does"
     )
     hint = "a row of zeros is common, as padding is: keep the divisor above zero"
-    return Finding(Check.ACCURACY, "warning", message, "0/0", ((Label.HINT, hint),))
+    return Finding(Check.ACCURACY, "warning", message, "0/0").with_hint(hint)

@@ -25,12 +25,6 @@ class Subject:
         self._queued_since = 0.0
         self._last_call_s = 0.0
 
-    def blocks(self, block_dim: int | str | None) -> int | None:
-        if isinstance(block_dim, str):
-            info = self.device.info
-            return info.cube_cores if block_dim == "cube" else info.vector_cores
-        return block_dim
-
     def launch(self, arguments: dict[str, Any], block_dim: int | str | None) -> Any:
         """Calls the op, and does not wait for the device."""
         arguments = self._with_block_dim(arguments, block_dim)
@@ -98,7 +92,7 @@ class Subject:
     def _with_block_dim(
         self, arguments: dict[str, Any], block_dim: int | str | None
     ) -> dict[str, Any]:
-        blocks = self.blocks(block_dim)
+        blocks = self.device.info.blocks(block_dim)
         if blocks is not None and self.suite.block_dim_argument:
             return {**arguments, self.suite.block_dim_argument: blocks}
         SLOT.forced = blocks or 0

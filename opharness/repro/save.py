@@ -1,13 +1,14 @@
 """Saves a case's inputs, with a script and a copy of the comparator that judge the op on them."""
 
-import dataclasses
 import sys
 import zipfile
 from collections.abc import Sequence
+from dataclasses import astuple
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from opharness.check_table import Check
 from opharness.checks.calling.trial import Trial
@@ -20,7 +21,7 @@ from opharness.suite.description import describe
 
 _MOST_BYTES = 1 << 30
 _PACKAGE = Path(__file__).parents[1]
-_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py")
+_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py")
 
 
 def save_case(
@@ -60,23 +61,14 @@ def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, An
     arguments = place(case, trial.inputs, torch.device("cpu"), upload=lambda values, _: values)
     if sum(placed.sent.nbytes for placed in arguments.tensors) > _MOST_BYTES:
         raise UserError("the inputs are over 1 GiB; use the rerun command")
-    placements = iter(arguments.tensors)
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, list):
-            return [plain(item) for item in value]
-        if not isinstance(value, torch.Tensor):
-            return value
-        placed = next(placements)
-        view = placed.view and dataclasses.astuple(placed.view)
-        return {"base": placed.sent, "view": view}
-
-    cores: dict[int | str | None, int] = {"cube": info.cube_cores, "vector": info.vector_cores}
+    placed = iter(
+        {"base": one.sent, "view": one.view and astuple(one.view)} for one in arguments.tensors
+    )
     return {
         "description": describe(suite, case),
-        "arguments": {name: plain(value) for name, value in arguments.values.items()},
-        "block_dim": cores.get(case.block_dim, case.block_dim),
-        "tolerances": [dataclasses.asdict(one) for one in trial.tolerances],
+        "arguments": tree_map_only(torch.Tensor, lambda _: next(placed), arguments.values),
+        "block_dim": info.blocks(case.block_dim),
+        "tolerances": [astuple(one) for one in trial.tolerances],
     }
 
 

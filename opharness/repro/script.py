@@ -10,12 +10,12 @@ import os
 import runpy
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu needs CANN
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 SLOT = (ctypes.c_uint32 * 2)()  # opharness/block_dim.h takes its blockDim from the first
 KEPT: list[Any] = []  # such as a Library, whose ops would go with it
@@ -66,12 +66,6 @@ def delay(arguments: dict[str, Any], device: str) -> None:
         one.copy_(value)
 
 
-def tensors(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors(item)]
-    return [None if value is None else torch.as_tensor(value).cpu()]
-
-
 def poison(expected: list[Any], device: str) -> None:
     """Leaves NaN in the blocks that the allocator will give the outputs."""
     sizes = [one.golden.numel() * one.dtype.itemsize for one in expected if one]
@@ -94,8 +88,9 @@ def prepare(saved: dict[str, Any], call: dict[str, Any]) -> None:
 
 def complaints(outputs: list[Any], call: dict[str, Any]) -> list[str]:
     from opharness.compare import compare_all
+    from opharness.suite.tolerance import Tolerance
 
-    tolerances = [SimpleNamespace(**one) for one in call["tolerances"]]
+    tolerances = [Tolerance(*one) for one in call["tolerances"]]
     errors = compare_all(outputs, call["expected"], tolerances, call["context"]).errors
     return [
         "\n    ".join([f"it {one.message}", *(f"{label:<8} {text}" for label, text in one.details)])
@@ -120,10 +115,9 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
 
     result = op(**arguments)
 
-    outputs = [] if result is None else tensors(result)
-    outputs += tensors(
-        [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
-    )
+    written = [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
+    leaves = tree_leaves(written if result is None else [result, written])
+    outputs = [None if one is None else torch.as_tensor(one).cpu() for one in leaves]
     problems = complaints(outputs, call) if saved["reference"] else []
     for name, value in call["arguments"].items():
         if isinstance(value, dict) and name not in saved["mutated"]:

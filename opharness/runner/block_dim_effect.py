@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Collection
 
 from opharness.check_table import Check
-from opharness.results import Finding, Label
+from opharness.results import Finding
 from opharness.runner.attempt import Attempt
 
 _HEADER_HINT = (
@@ -36,6 +36,6 @@ def with_effect(
 
 
 def _ignored(attempt: Attempt, message: str) -> Attempt:
-    finding = Finding(Check.BLOCK_DIM, "error", message, "ignored", ((Label.HINT, _HEADER_HINT),))
+    finding = Finding(Check.BLOCK_DIM, "error", message, "ignored").with_hint(_HEADER_HINT)
     findings = (*attempt.findings, finding)
     return dataclasses.replace(attempt, block_dim_effect="ignored", findings=findings)

@@ -68,7 +68,7 @@ class Jobs(DeviceJobs):
         device.take_block_dims()
         attempt = attempted(subject, lambda: run_check(subject, case, seed, self._trials))
         device.second_card = None
-        if (blocks := subject.blocks(case.block_dim)) is None:
+        if (blocks := device.info.blocks(case.block_dim)) is None:
             return attempt
         attempt = dataclasses.replace(attempt, blocks=blocks)
         if attempt.spoiled or attempt.refusal or attempt.skipped:

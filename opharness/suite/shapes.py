@@ -25,17 +25,17 @@ class Domain:
     most: int = 1 << 62
     step: int = 1
 
-    def at_least(self, wish: int) -> int:
-        """The first legal value from `wish` up, or the last of all."""
+    def at_least(self, wanted: int) -> int:
+        """The first legal value from `wanted` up, or the last of all."""
         if self.listed:
-            return self.listed[min(bisect_left(self.listed, wish), len(self.listed) - 1)]
-        return min(max(-(-wish // self.step) * self.step, self.least), self.most)
+            return self.listed[min(bisect_left(self.listed, wanted), len(self.listed) - 1)]
+        return min(max(-(-wanted // self.step) * self.step, self.least), self.most)
 
-    def at_most(self, wish: int) -> int:
-        """The first legal value from `wish` down, or the first of all."""
+    def at_most(self, wanted: int) -> int:
+        """The first legal value from `wanted` down, or the first of all."""
         if self.listed:
-            return self.listed[max(bisect_right(self.listed, wish) - 1, 0)]
-        return min(max(wish // self.step * self.step, self.least), self.most)
+            return self.listed[max(bisect_right(self.listed, wanted) - 1, 0)]
+        return min(max(wanted // self.step * self.step, self.least), self.most)
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Term:
 
     @property
     def name(self) -> str | None:
-        return self.expression.text if self.expression.text in self.expression.names else None
+        return self.expression.subject or None
 
 
 Form = tuple[Term, ...]  # a shape as a suite writes it

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-Standard = Literal[
+StandardName = Literal[
     "auto", "torch", "mere_mare", "mixed", "mixed_tight", "dual_l0", "dual_l1", "dual_l2", "exact"
 ]
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    standard: Standard = "auto"
+    standard: StandardName = "auto"
     rtol: float | None = None  # both or neither; when set, they take the standard's place
     atol: float | None = None
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import torch
 
+from opharness.compare import differing
+from opharness.compare.reference_runs import tensors_in
 from opharness.device.interface import Device, attach
 from opharness.results import Timing
 from opharness.timing.sampler import Cache, Sampler
-from opharness.timing.workload import Workload, duplicate, tensors
+from opharness.timing.workload import Workload, duplicate
 
 
 def measure(
@@ -50,7 +52,7 @@ def measure(
 
 
 def _device_of(args: Sequence[Any]) -> torch.device:
-    found = [tensor.device for tensor in tensors(args)]
+    found = [tensor.device for tensor in tensors_in(args)]
     if found:
         return next((device for device in found if device.type != "cpu"), found[0])
     for name in ("npu", "cuda") if "torch_npu" in sys.modules else ("cuda",):
@@ -68,5 +70,10 @@ def _overwritten(work: Workload, device: Device) -> frozenset[str]:
     return frozenset(
         name
         for name, value in work.arguments.items()
-        if not all(map(torch.equal, tensors(value), tensors(copies[name])))
+        if any(map(_changed, tensors_in(value), tensors_in(copies[name])))
     )
+
+
+def _changed(before: torch.Tensor, after: torch.Tensor) -> bool:
+    """In its bits, since NaN equals nothing."""
+    return before.shape != after.shape or differing(before.cpu(), after.cpu()) is not None

@@ -1,11 +1,15 @@
 """A call to time, and the bytes that it moves."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_map_only
+
+from opharness.compare.reference_runs import tensors_in
+from opharness.inputs.placement import View
 
 BareCall = Callable[[], Any]
 
@@ -31,31 +35,21 @@ class Workload:
         return _distinct_bytes(read) + _distinct_bytes(written)
 
 
-def tensors(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from tensors(item)
-
-
 def duplicate(value: Any) -> Any:
     """A copy whose tensors keep their strides, which `clone` alone does not promise."""
-    if type(value) in (list, tuple):
-        return type(value)(duplicate(item) for item in value)
-    if not isinstance(value, torch.Tensor):
-        return value
-    if value.is_contiguous():
-        return value.clone()
-    span = 1 + sum(
-        (size - 1) * step for size, step in zip(value.shape, value.stride(), strict=True)
-    )
-    return value.as_strided((span,), (1,)).clone().as_strided(value.shape, value.stride())
+
+    def copy(tensor: torch.Tensor) -> torch.Tensor:
+        if tensor.is_contiguous():
+            return tensor.clone()
+        view = View(tuple(tensor.shape), tensor.stride())
+        return view.of(tensor.as_strided((view.span,), (1,)).clone())
+
+    return tree_map_only(torch.Tensor, copy, value)
 
 
 def _distinct_bytes(value: Any) -> int:
     sizes = {
         tensor.data_ptr(): min(tensor.nbytes, tensor.untyped_storage().nbytes())
-        for tensor in tensors(value)
+        for tensor in tensors_in(value)
     }
     return sum(sizes.values())

@@ -59,3 +59,8 @@ def test_peaks_are_measured_once_and_only_for_floats():
     assert peak_bytes_per_s(device) == peak_bytes_per_s(device) > 0
     assert peak_flops_per_s(device, torch.float32) == peak_flops_per_s(device, torch.float32) > 0
     assert peak_flops_per_s(device, torch.int32) is None
+
+
+def test_an_input_that_holds_nan_is_not_taken_for_an_output():
+    x = torch.full((1000,), torch.nan)
+    assert opharness.measure(torch.neg, x, budget_s=0.01).bytes_moved == 8000

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from opharness.check_table import Check
 from opharness.checks.calling.trial import Outputs, Trial
 from opharness.inputs.host_memory import fetch, refetch
 from opharness.inputs.placement import Arguments
@@ -15,9 +16,7 @@ class Call:
     trial: Trial
     arguments: Arguments
     results: list[torch.Tensor | None]  # on the device
-    bases: list[
-        torch.Tensor
-    ]  # each tensor argument's memory afterwards: `sent` itself if unchanged
+    bases: list[torch.Tensor]  # each argument's memory afterwards: `sent` itself if unchanged
     outputs: Outputs
     names: list[str]  # of the outputs
     blocks: int | None
@@ -35,17 +34,21 @@ class Call:
         outputs: Outputs = [None if result is None else fetch(result) for result in results]
         names = result_names(op, len(results))
         mutated = {one.name for one in op.parameters if one.mutated}
-        fetched = []
+        fetched, watched = [], trial.suite.runs(Check.MEMORY)
         for at, placed in enumerate(arguments.tensors):
             base = bases[at] if bases else placed.base
             if placed.parameter not in mutated:
-                fetched.append(refetch(base, placed.sent))
+                fetched.append(refetch(base, placed.sent) if watched else placed.sent)
                 continue
             fetched.append(fetch(base))
             # An `out` argument may rightly be resized.
             outputs.append(fetch(placed.tensor) if placed.moved else placed.within(fetched[at]))
             names.append(f"argument {placed.name}")
         return Call(trial, arguments, results, fetched, outputs, names, blocks)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(one.nbytes for one in (*self.bases, *self.outputs) if one is not None)
 
     def off_device(self) -> "Call":
         """The same, with only the shapes of what is on the device, so that its memory is freed."""

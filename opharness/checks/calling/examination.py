@@ -152,7 +152,7 @@ class Examination:
                 return self.call(trial, case, fills)
             raise
         self.subject.wait()
-        call = Call.read(trial, placed, flatten(returned), self.subject.blocks(case.block_dim))
+        call = Call.read(trial, placed, flatten(returned), self.device.info.blocks(case.block_dim))
         if self.suite.runs(Check.MEMORY):
             padded = self.device.torch_device.type == "npu"
             self.report(bounds.check(self.heap.breaches(), call, padded))

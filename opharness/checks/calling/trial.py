@@ -8,6 +8,7 @@ import torch
 
 from opharness.check_table import Check
 from opharness.compare import Comparison, Context, Expected, compare_all, expect
+from opharness.compare.reference_runs import tensors_in
 from opharness.errors import UserError
 from opharness.inputs.arguments import identity, make_inputs
 from opharness.ops import references
@@ -67,12 +68,8 @@ class Trial:
 
     def _output_names(self, count: int) -> list[str]:
         """As the schema gives them."""
-        written = [
-            one.name
-            for one in self.suite.op.parameters
-            if one.mutated and (value := self.inputs.get(one.name)) is not None
-            for _ in (value if isinstance(value, list | tuple) else [value])
-        ]
+        mutated = (one.name for one in self.suite.op.parameters if one.mutated)
+        written = [name for name in mutated for _ in tensors_in(self.inputs.get(name))]
         results, returns = max(0, count - len(written)), self.suite.op.returns
         named = list(returns) if len(returns) == results else [""] * results
         return (named + written)[:count]

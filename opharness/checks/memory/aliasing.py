@@ -8,7 +8,7 @@ from opharness.check_table import Check
 from opharness.checks.calling.call import Call
 from opharness.inputs.placement import Placed
 from opharness.ops.schema import OpInfo
-from opharness.results import Finding, Label
+from opharness.results import Finding
 
 _HELD_BYTES = 256 << 20
 
@@ -91,4 +91,4 @@ def _overlap(one: torch.Tensor, other: torch.Tensor) -> bool:
 
 
 def _finding(message: str, hint: str) -> Finding:
-    return Finding(Check.MEMORY, "error", message, message, ((Label.HINT, hint),))
+    return Finding(Check.MEMORY, "error", message, message).with_hint(hint)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from opharness.check_table import Check
 from opharness.checks.calling.call import Call
 from opharness.checks.memory.heap import BAND, Breach
-from opharness.results import Finding, Label, Severity
+from opharness.results import Finding, Severity
 
 _BLOCK = 32  # CANN rounds an allocation up to this, and adds as much again
 
@@ -32,8 +32,8 @@ def check(breaches: list[Breach], call: Call, padded: bool) -> Iterator[Finding]
 def _finding(severity: Severity, reach: int, place: str, hint: str) -> Finding:
     # A written byte may happen to equal the band's, so the very end of the band is not required.
     extent = f"{BAND:,} bytes or more" if reach > BAND - 8 else f"up to {reach:,} bytes"
-    return Finding(
-        Check.MEMORY, severity, f"writes {extent} {place}", f"writes {place}", ((Label.HINT, hint),)
+    return Finding(Check.MEMORY, severity, f"writes {extent} {place}", f"writes {place}").with_hint(
+        hint
     )
 
 

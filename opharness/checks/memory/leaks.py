@@ -12,6 +12,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.examination import Examination
 from opharness.compare import flatten
+from opharness.compare.reference_runs import tensors_in
 from opharness.ops.hooks import InnerOps
 
 _WARM_UP = 4  # calls that fill the op's caches
@@ -51,8 +52,8 @@ class _HostGauge:
         return (sum(self._sizes.values()),)
 
     def _follow(self, name: str, result: Any) -> None:
-        for tensor in result if isinstance(result, list | tuple) else [result]:
-            if isinstance(tensor, torch.Tensor) and tensor.layout == torch.strided:
+        for tensor in tensors_in(result):
+            if tensor.layout == torch.strided:
                 storage = tensor.untyped_storage()
                 self._sizes[StorageWeakRef(storage)] = storage.nbytes()
 

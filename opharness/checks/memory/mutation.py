@@ -33,6 +33,4 @@ def check(call: Call) -> Iterator[Finding]:
         if count := int(changed.count_nonzero()):
             message = f"overwrites {count:,} elements that lie beside the view {placed.name}"
             hint = "follow the view's strides and length, or write to a copy and copy_ it back"
-            yield Finding(
-                Check.MEMORY, "error", message, f"writes beside {name}", ((Label.HINT, hint),)
-            )
+            yield Finding(Check.MEMORY, "error", message, f"writes beside {name}").with_hint(hint)

@@ -40,8 +40,7 @@ def check(exam: Examination, first: Call, right: bool) -> None:
         return
     if exam.device.guards is None and exam.device.torch_device.type == "npu":
         exam.report([_NO_GUARDS])
-    size = sum(one.nbytes for one in (*first.bases, *first.outputs) if one is not None)
-    if size > _TWICE_UP_TO and right and first.trial.expected is not None:
+    if first.nbytes > _TWICE_UP_TO and right and first.trial.expected is not None:
         return
     fill = second_poison(first.bases)
     second = exam.call(fills=Fills(fill, fill))
@@ -103,6 +102,4 @@ def _odd_bools(call: Call) -> Iterator[Finding]:
         if (byte := int(output.view(torch.uint8).max())) > 1:
             message = f"stores True in {name} as the byte {byte}"
             hint = "torch's kernels take a bool to be 0 or 1"
-            yield Finding(
-                Check.MEMORY, "error", message, "bool is not 0 or 1", ((Label.HINT, hint),)
-            )
+            yield Finding(Check.MEMORY, "error", message, "bool is not 0 or 1").with_hint(hint)

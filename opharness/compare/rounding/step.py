@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from opharness.compare.reference_runs import tensors_in
+
 
 @dataclass(frozen=True)
 class Step:
@@ -32,8 +34,7 @@ class Step:
 
     @property
     def tensors(self) -> list[Tensor]:
-        lists = (one if isinstance(one, list | tuple) else [one] for one in self.arguments.values())
-        return [one for items in lists for one in items if isinstance(one, Tensor)]
+        return tensors_in(self.arguments)
 
     def out_of_place(self) -> "Step":
         packet = getattr(torch.ops.aten, self.name)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from opharness.compare.formats import flat
 from opharness.compare.rounding import sums
@@ -131,17 +132,13 @@ class Tracer(DispatchMode):
         if all(shadows.spread(one) is None for one in moved):
             return result
 
-        def spread_of(value: Any) -> Any:
-            if isinstance(value, list | tuple):
-                return [spread_of(one) for one in value]
-            if not isinstance(value, Tensor):
-                return value
+        def spread_of(value: Tensor) -> Tensor:
             spread = shadows.spread(value)
             zero = torch.zeros((), dtype=shadows.arithmetic.working)
             return zero.expand(value.shape) if spread is None else spread
 
         target = shadows.writable(result)
-        spreads = {key: spread_of(one) for key, one in data.items()}
+        spreads = tree_map_only(Tensor, spread_of, data)
         if "value" in spreads and not isinstance(spreads["value"], Tensor):
             spreads["value"] = 0
         if step.in_place:

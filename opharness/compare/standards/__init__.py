@@ -1,7 +1,5 @@
 """The standards that an output can be held to, by the names that a suite gives them."""
 
-from typing import Protocol
-
 from opharness.compare.standards import dual, mixed
 from opharness.compare.standards.auto import Auto
 from opharness.compare.standards.exact import Exact
@@ -10,6 +8,7 @@ from opharness.compare.standards.integers import Integers
 from opharness.compare.standards.mere_mare import MereMare
 from opharness.compare.standards.protocol import Standard
 from opharness.compare.standards.torch_testing import TorchTesting
+from opharness.suite.tolerance import Tolerance
 
 _ALL: tuple[Standard, ...] = (
     *(Auto(), TorchTesting(), MereMare()),
@@ -18,18 +17,7 @@ _ALL: tuple[Standard, ...] = (
 NAMED = {standard.name: standard for standard in _ALL}
 
 
-class ToleranceLike(Protocol):
-    """With both rtol and atol, it is fixed, and the standard does not count."""
-
-    @property
-    def standard(self) -> str: ...
-    @property
-    def rtol(self) -> float | None: ...
-    @property
-    def atol(self) -> float | None: ...
-
-
-def standard_for(tolerance: ToleranceLike | None, is_float: bool, verdict_only: bool) -> Standard:
+def standard_for(tolerance: Tolerance | None, is_float: bool, verdict_only: bool) -> Standard:
     """With `verdict_only`, a pass may understate what it used."""
     name = tolerance.standard if tolerance else "auto"
     rtol, atol = (tolerance.rtol, tolerance.atol) if tolerance else (None, None)

@@ -22,7 +22,7 @@ from opharness.suite import dtypes
 from opharness.suite.case import Layout, Pattern
 from opharness.suite.limits import MAX_BLOCK_DIM, MAX_LIST_ITEMS, MAX_RANK
 from opharness.suite.reading.toml import TomlTable
-from opharness.suite.tolerance import Standard
+from opharness.suite.tolerance import StandardName
 
 _BLOCK_DIM_WORDS = ("cube", "vector", "default")
 _FUNCTION = re.compile(r"[^:\s][^:]*:[^\W\d][\w.]*")
@@ -138,7 +138,7 @@ class ListedTable(TomlTable):
 
 
 class BoundTable(TomlTable):
-    standard: Standard | None = None
+    standard: StandardName | None = None
     rtol: Amount | None = None
     atol: Amount | None = None
 
@@ -153,7 +153,7 @@ class OutputToleranceTable(BoundTable):
     """Every other key is a dtype."""
 
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Later[Standard | BoundTable]]
+    __pydantic_extra__: dict[str, Later[StandardName | BoundTable]]
 
 
 class ToleranceTable(OutputToleranceTable):

@@ -22,7 +22,7 @@ _TWO_MILLION_SIDES = (2053, 1031)
 Spread = Literal["one", "ends", "all"]
 
 
-class Wish(NamedTuple):
+class Candidate(NamedTuple):
     values: Sequence[int]  # one for each axis
     budget: Budget
     keep: Collection[int]  # the axes under test
@@ -30,19 +30,19 @@ class Wish(NamedTuple):
     spread: Spread = "one"
 
 
-def wishes(solver: SizeSolver, item_bytes: int) -> Iterator[Wish]:
-    yield Wish([1] * len(solver.axes), SMALL, (), Tier.SMOKE, "all")
+def candidates(solver: SizeSolver, item_bytes: int) -> Iterator[Candidate]:
+    yield Candidate([1] * len(solver.axes), SMALL, (), Tier.SMOKE, "all")
     for index in range(len(solver.axes)):
         yield from _edges_of(solver, index, item_bytes)
     yield from _pairs(solver, item_bytes)
     yield from _millions(solver)
 
 
-def granted(solver: SizeSolver, wish: Wish) -> list[int] | None:
+def settled(solver: SizeSolver, wanted: Candidate) -> list[int] | None:
     """Every listed value is tried, whatever it costs; a pair of them only if it is affordable."""
-    values = solver.settle(wish.values, wish.budget, wish.keep)
-    if values is not None and len(wish.keep) > 1 and solver.excess(values, _LISTED) > 1:
-        return solver.settle(wish.values, _LISTED)
+    values = solver.settle(wanted.values, wanted.budget, wanted.keep)
+    if values is not None and len(wanted.keep) > 1 and solver.excess(values, _LISTED) > 1:
+        return solver.settle(wanted.values, _LISTED)
     return values
 
 
@@ -60,7 +60,7 @@ def beside(solver: SizeSolver, index: int, size: int, turn: int = 0) -> list[int
     return values
 
 
-def _edges_of(solver: SizeSolver, index: int, item_bytes: int) -> Iterator[Wish]:
+def _edges_of(solver: SizeSolver, index: int, item_bytes: int) -> Iterator[Candidate]:
     axis = solver.axes[index]
     domain = axis.domain
     table = edge_sizes.width_edges(item_bytes) if axis.is_width else edge_sizes.row_edges()
@@ -75,23 +75,25 @@ def _edges_of(solver: SizeSolver, index: int, item_bytes: int) -> Iterator[Wish]
         spread: Spread = "ends" if is_big else "one"
         if edge == _UNEVEN or domain.listed[1:]:
             spread = "all"
-        yield Wish(beside(solver, index, size, 0 if is_big else turn), LARGE, [index], tier, spread)
+        yield Candidate(
+            beside(solver, index, size, 0 if is_big else turn), LARGE, [index], tier, spread
+        )
 
 
-def _pairs(solver: SizeSolver, item_bytes: int) -> Iterator[Wish]:
+def _pairs(solver: SizeSolver, item_bytes: int) -> Iterator[Candidate]:
     axes = solver.axes
     listed = [index for index, axis in enumerate(axes) if axis.domain.listed[1:]]
     kinds = [axis.domain.listed or edge_sizes.classes(axis.is_width, item_bytes) for axis in axes]
     for turn, row in enumerate(each_pair(kinds) if len(axes) > 1 else ()):
-        yield Wish(row, SMALL, listed, Tier.SMOKE if turn < 2 else Tier.DEFAULT)
+        yield Candidate(row, SMALL, listed, Tier.SMOKE if turn < 2 else Tier.DEFAULT)
 
 
-def _millions(solver: SizeSolver) -> Iterator[Wish]:
+def _millions(solver: SizeSolver) -> Iterator[Candidate]:
     loose = [index for index, axis in enumerate(solver.axes) if not axis.domain.listed]
     if len(loose) == 1:
         for size, tier in ((edge_sizes.OVER_TWO_MILLION, Tier.ESSENTIAL), (1 << 22, Tier.FULL)):
-            yield Wish(beside(solver, loose[0], size), LARGE, loose, tier, "ends")
+            yield Candidate(beside(solver, loose[0], size), LARGE, loose, tier, "ends")
     for turn, pair in enumerate(islice(combinations(reversed(loose), 2), 10)):
         values = beside(solver, pair[0], _TWO_MILLION_SIDES[0])
         values[pair[1]] = _TWO_MILLION_SIDES[1]
-        yield Wish(values, LARGE, pair, Tier.ESSENTIAL if turn < 3 else Tier.FULL)
+        yield Candidate(values, LARGE, pair, Tier.ESSENTIAL if turn < 3 else Tier.FULL)

@@ -91,21 +91,21 @@ def _priced(
         spans = (one | other for one, other in combinations_with_replacement(tensors, 2))
         return max((math.prod(values[i] ** solver.powers[i] for i in s) for s in spans), default=1)
 
-    def wish(size: int) -> list[int]:
+    def dimensions(size: int) -> list[int]:
         wanted = listed if batch is None else listed | {batch: size}
         pairs = enumerate(zip(solver.axes, small(solver), strict=True))
         return [axis.domain.at_least(wanted.get(index, usual)) for index, (axis, usual) in pairs]
 
-    def granted(size: int) -> list[int] | None:
-        values = wish(size)
+    def affordable(size: int) -> list[int] | None:
+        values = dimensions(size)
         most = _ONE_CASE.work if work(values) <= _ONE_CASE.work else _WORK_OUT_OF_REACH
         budget = Budget(_ONE_CASE.elements, most * solver.cost(values)[1] // work(values))
         if batch is not None and solver.powers[batch] > 1:
             budget = LARGE  # attention's reference holds the square of it in memory
         return solver.settle(values, budget, [*listed, *([] if batch is None else [batch])])
 
-    cheap = solver.cost(wish(_CHEAP_BATCHES[0]))[0] <= LARGE.elements
-    found = filter(None, map(granted, _CHEAP_BATCHES if cheap else _BATCHES))
+    cheap = solver.cost(dimensions(_CHEAP_BATCHES[0]))[0] <= LARGE.elements
+    found = filter(None, map(affordable, _CHEAP_BATCHES if cheap else _BATCHES))
     settled = max(found, key=lambda one: batch is None or one[batch] >= _MANY_ROWS, default=None)
     if settled is None or (elements := solver.cost(settled)[0]) > _ONE_CASE.elements:
         return None

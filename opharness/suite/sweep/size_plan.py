@@ -8,7 +8,14 @@ from typing import Literal
 
 from opharness.errors import UserError
 from opharness.suite.shapes import Geometry, Shape, Size, SizeValue, magnitude
-from opharness.suite.sweep.edge_combinations import LARGE, SMALL, Spread, beside, granted, wishes
+from opharness.suite.sweep.edge_combinations import (
+    LARGE,
+    SMALL,
+    Spread,
+    beside,
+    candidates,
+    settled,
+)
 from opharness.suite.sweep.edge_sizes import Tier
 from opharness.suite.sweep.pairwise import each_value
 from opharness.suite.sweep.size_solver import Budget, Point, SizeSolver, point_at
@@ -159,15 +166,15 @@ class SizePlan:
             return
         if role != "extra" and (values := self._balanced(solver, elements)) is not None:
             yield Stop(solver.point(values), Tier.DEFAULT)
-        for wish in wishes(solver, item_bytes):
-            tier, spread = wish.tier, wish.spread
-            if role != "lead" and not any(solver.axes[i].domain.listed[1:] for i in wish.keep):
+        for wanted in candidates(solver, item_bytes):
+            tier, spread = wanted.tier, wanted.spread
+            if role != "lead" and not any(solver.axes[i].domain.listed[1:] for i in wanted.keep):
                 is_essential = tier <= Tier.ESSENTIAL
                 if role == "extra" and not is_essential:
                     continue
                 tier = Tier.DEFAULT if role == "support" and is_essential else Tier.FULL
                 spread = "one"
-            if tier <= widest and (values := granted(solver, wish)) is not None:
+            if tier <= widest and (values := settled(solver, wanted)) is not None:
                 yield Stop(solver.point(values), tier, spread)
 
     @staticmethod
@@ -181,16 +188,16 @@ class SizePlan:
         ]
         rank = max(per_tensor, default=0) or len(loose) or 1
         side = 2 ** math.ceil(math.log2(elements) / rank)
-        wish: list[int] = []  # no two equal, so that none passes for another
+        wanted: list[int] = []  # no two equal, so that none passes for another
         for index, axis in enumerate(solver.axes):
             stretch = 1 if rank == 1 else 2 if axis.is_width else 0.5
             size = max(2, int(side * stretch * _PROPORTIONS[index % len(_PROPORTIONS)]))
             size = -(-size // 32) * 32 if axis.is_width else size
             size += odd
-            while size in wish:
+            while size in wanted:
                 size += 32 if axis.is_width else 2
-            wish.append(size)
-        return solver.settle(wish, Budget(2 * elements, work))
+            wanted.append(size)
+        return solver.settle(wanted, Budget(2 * elements, work))
 
 
 @lru_cache(maxsize=256)

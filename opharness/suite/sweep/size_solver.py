@@ -1,4 +1,4 @@
-"""Turns wished-for dimensions into legal sizes that fit a budget."""
+"""Turns wanted dimensions into legal sizes that fit a budget."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -77,10 +77,10 @@ class SizeSolver:
         return point_at(self.geometry, self.free(values))
 
     def settle(
-        self, wish: Sequence[int], budget: Budget, keep: Collection[int] = ()
+        self, wanted: Sequence[int], budget: Budget, keep: Collection[int] = ()
     ) -> list[int] | None:
-        """Legal values near the wish. The axes in `keep` give way last, and never if listed."""
-        snapped = [axis.domain.at_least(one) for axis, one in zip(self.axes, wish, strict=True)]
+        """Legal values near those wanted. The axes in `keep` give way last, and never if listed."""
+        snapped = [axis.domain.at_least(one) for axis, one in zip(self.axes, wanted, strict=True)]
         values = self._repair(snapped, keep)
         if values is None:
             return None
@@ -149,9 +149,9 @@ class SizeSolver:
         changes = set()
         for index, (axis, old) in enumerate(zip(self.axes, values, strict=True)):
             steps = {2, 3, 4, 5, 7, 8, 16, 32, 64, 128, 256, *values} - {0}
-            wishes = {-(-old // step) * step for step in steps} | {old + 1, *values}
-            wishes |= {old << n for n in range(1, 17)} | {old >> n for n in range(1, 22)}
-            for new in axis.domain.listed or {axis.domain.at_least(wish) for wish in wishes}:
+            candidates = {-(-old // step) * step for step in steps} | {old + 1, *values}
+            candidates |= {old << n for n in range(1, 17)} | {old >> n for n in range(1, 22)}
+            for new in axis.domain.listed or {axis.domain.at_least(one) for one in candidates}:
                 if new != old and old and new:
                     changes.add((index in keep, max(new / old, old / new), index, new))
         for _, _, index, new in sorted(changes):

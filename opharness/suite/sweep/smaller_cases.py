@@ -61,7 +61,7 @@ def _below(size: Size, value: SizeValue) -> list[SizeValue]:
 
 
 def _lower(domain: Domain, value: int) -> list[int]:
-    wishes = (
+    candidates = (
         1,
         2,
         value % 32,
@@ -71,5 +71,5 @@ def _lower(domain: Domain, value: int) -> list[int]:
         value * 15 // 16,
         value - 1,
     )
-    lower = {domain.at_most(wish) for wish in (*wishes, value // 2 | 1, value - 32)}
+    lower = {domain.at_most(wanted) for wanted in (*candidates, value // 2 | 1, value - 32)}
     return sorted(one for one in lower if 0 < one < value)
