@@ -25,6 +25,7 @@ _NATIVE = {
 _GENERIC = {"_pack_padded_sequence", "ones_like"}
 _TAKE_HOST_INDICES = ("index", "ctc_loss")
 
+_ON_DEVICE = 3  # ACL_MEMCPY_DEVICE_TO_DEVICE
 _CPU = torch.device("cpu")
 _Key = torch._C.DispatchKey
 _NPU_KEYS = torch._C.DispatchKeySet(_Key.PrivateUse1)
@@ -32,6 +33,12 @@ _library = torch.library.Library("aten", "IMPL")
 _runtime = ctypes.CDLL("libascendcl.so")
 _runtime.opharness_sim_begin_host_op.argtypes = [ctypes.c_void_p]
 _runtime.opharness_sim_end_host_op.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_runtime.opharness_sim_take_for_pageable.argtypes = [ctypes.c_void_p]
+_runtime.aclrtMemcpyAsync.argtypes = [
+    *(ctypes.c_void_p, ctypes.c_size_t),  # the destination
+    *(ctypes.c_void_p, ctypes.c_size_t),  # the source
+    *(ctypes.c_int, ctypes.c_void_p),  # the kind of copy, and the stream
+]
 _npu = sys.modules["torch_npu"]
 
 
@@ -41,7 +48,7 @@ def register() -> None:
     on_cpu = _registered("CPU", "CompositeExplicitAutograd")
     on_cpu |= _registered("CompositeExplicitAutogradNonFunctional")
     replaced = _registered("PrivateUse1")
-    # torch 2.5.1 cannot call a kernel that has been replaced, so there copies run on the host.
+    # torch 2.5.1 cannot call a kernel that has been replaced, so there copies skip the task queue.
     get_kernel = getattr(torch.library, "get_kernel", None)
     native_copy = get_kernel and get_kernel("aten::copy_", "PrivateUse1")
     own: dict[str, Any] = {"clone": _clone, "copy_": functools.partial(_copy, native_copy)}
@@ -93,11 +100,37 @@ def _clone(source: torch.Tensor, *, memory_format: Any = None) -> Any:
 def _copy(native: Any, to: torch.Tensor, source: torch.Tensor, non_blocking: bool = False) -> Any:
     """A plain copy stays on ACL's asynchronous path; a cast or a strided one needs a kernel."""
     alike = to.dtype == source.dtype and to.shape == source.shape
-    if native and alike and _is_plain(to) and _is_plain(source):
+    plain = alike and _is_plain(to) and _is_plain(source)
+    if native and plain:
+        if non_blocking and source.is_cpu and source.numel() and not source.is_pinned():
+            return _copy_from_pageable(native, to, source)
         return native.call_boxed(_NPU_KEYS, to, source, non_blocking)
+    if plain and to.device == source.device and to.get_device() == _npu._C._npu_getDevice():
+        return _copy_on_stream(to, source)
     if to.device != source.device and _CPU not in (to.device, source.device):
         source = source.cpu()
     return _run_on_host("copy_", to, source)
+
+
+def _copy_from_pageable(native: Any, to: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+    """Stops the task queue and this thread until the stream has caught up, but no other thread.
+
+    torch_npu's kernel would wait by itself, and `call_boxed` would keep the GIL all that time.
+    """
+    pinned = source.pin_memory()
+    _runtime.opharness_sim_take_for_pageable(pinned.data_ptr())
+    native.call_boxed(_NPU_KEYS, to, pinned, True)
+    _npu.npu.current_stream(to.device).synchronize()
+    return to
+
+
+def _copy_on_stream(to: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+    """Does not wait, so that copies can keep a stream busy as they do on a card."""
+    stream = _npu._C._npu_getCurrentRawStream(to.get_device())
+    arguments = (to.data_ptr(), to.nbytes, source.data_ptr(), source.nbytes, _ON_DEVICE, stream)
+    if status := _runtime.aclrtMemcpyAsync(*arguments):
+        raise RuntimeError(f"aclrtMemcpyAsync failed with error {status}")
+    return to
 
 
 def _is_plain(tensor: torch.Tensor) -> bool:

@@ -3,6 +3,7 @@
 import ctypes
 import multiprocessing
 import sys
+import threading
 
 import pytest
 import torch
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 import torch_npu
 
 from opharness import simulator
+from opharness.device.interface import attach
 
 
 def gradient(function):
@@ -87,6 +89,27 @@ def scenario_aten_keeps_stream_order():
             assert x.mul_(step)[-1].item() == step
 
 
+def scenario_a_copy_from_pageable_memory_stops_no_other_thread():
+    source, target = torch.ones((2, 8 << 20), dtype=torch.uint8, device="npu")
+    end, started = torch.npu.Event(), threading.Event()
+
+    def upload():
+        torch.npu.set_device(0)
+        started.set()
+        target[:2].copy_(torch.tensor([7, 9], dtype=torch.uint8), non_blocking=True)
+
+    for _ in range(1000):
+        target.copy_(source)
+    end.record()
+    thread = threading.Thread(target=upload)
+    thread.start()
+    started.wait()
+    thread.join(0.02)
+    assert thread.is_alive() and not end.query()
+    thread.join()
+    assert end.query() and target[:3].tolist() == [7, 9, 1]
+
+
 def scenario_aten_takes_modelled_time_by_its_bytes():
     def microseconds(work):
         start, end = (torch.npu.Event(enable_timing=True) for _ in range(2))
@@ -103,8 +126,9 @@ def scenario_aten_takes_modelled_time_by_its_bytes():
 
 
 def scenario_the_chip_and_cards_are_the_settings():
-    chip = torch.npu.get_device_properties(2)
-    assert (chip.name, chip.cube_core_num, chip.vector_core_num) == ("Ascend910B2", 24, 48)
+    chip = attach(torch.device("npu", 2)).info
+    assert (chip.name, chip.cube_cores, chip.vector_cores) == ("simulated Ascend910B2", 24, 48)
+    assert chip.l2_bytes == 192 << 20
     assert torch.npu.device_count() == 3
 
 

@@ -1,4 +1,5 @@
 // Copies and fills, and what they cost on the modelled clock.
+#include <atomic>
 #include <cstring>
 #include <utility>
 
@@ -16,6 +17,8 @@ constexpr double kMemoryBytesPerNs = 1800;  // reads and writes together
 constexpr double kLinkBytesPerNs = 25;      // to the host or to another card
 
 enum CopyKind { kHostToHost, kHostToDevice, kDeviceToHost, kDeviceToDevice };
+
+std::atomic<const void*> pageable_stand_in{nullptr};  // pinned, but copied once as if it were not
 
 double memory_ns(size_t bytes) { return kTaskNs + static_cast<double>(bytes) / kMemoryBytesPerNs; }
 
@@ -77,7 +80,9 @@ int aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, 
   const int status = enqueue_action(stream, model_ns, [=] { std::memmove(to, from, bytes); });
   // Only pinned host memory is copied asynchronously. A fault is left to the next synchronise.
   const bool pageable = (!target.base && !is_pinned(to)) || (!source.base && !is_pinned(from));
-  if (status == kOk && pageable) drain(stream);
+  const void* expected = from;
+  const bool stands_in = pageable_stand_in.compare_exchange_strong(expected, nullptr);
+  if (status == kOk && (pageable || stands_in)) drain(stream);
   return status;
 }
 
@@ -91,6 +96,8 @@ int aclrtMemsetAsync(void* to, size_t capacity, int value, size_t bytes, Stream*
   if (const int status = check_destination(to, capacity, bytes, !is_pinned(to))) return status;
   return enqueue_action(stream, memory_ns(bytes), [=] { std::memset(to, value, bytes); });
 }
+
+void opharness_sim_take_for_pageable(const void* pinned) { pageable_stand_in = pinned; }
 
 // An ATen op runs on the calling thread between these two, in its place in the stream.
 int opharness_sim_begin_host_op(Stream* stream) { return drain(stream); }
