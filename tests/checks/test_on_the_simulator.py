@@ -35,21 +35,21 @@ def test_a_write_in_canns_padding_is_a_warning(sim, extra, severity):
         ("zoo::keeps_its_tiling", "leaks", "512 bytes a call"),
         ("zoo::current_card", "second_card", "returns a tensor on"),
         ("zoo_ascendc::dropped_tail", "accuracy", "is wrong"),
-        ("zoo_ascendc::workspace_freed", "asynchrony", ""),
+        ("zoo_ascendc::workspace_freed", "asynchrony", "is wrong in"),  # its output takes the block
     ],
 )
 def test_the_fault_is_found_and_its_twin_passes(sim, name, check, words):
     assert words in sim.first_failure(sim.suite(name), check).errors[0].message
-    assert sim.first_failure(sim.suite(f"{name}_twin"), check, "smoke") is None
+    outcomes = {one.outcome for one in sim.results(sim.suite(f"{name}_twin"), check, "smoke")}
+    assert outcomes - {"unsupported"} == {"passed"}
 
 
 @pytest.mark.parametrize(
     "name", ["zoo::default_stream", "zoo::own_stream", "zoo_ascendc::overtakes_queue"]
 )
 def test_a_launch_out_of_turn_is_found(sim, name):
-    # A stalled host can let one call through, so the verdict of several runs is taken.
-    failures = (sim.first_failure(sim.suite(name), "asynchrony") for _ in range(10))
-    assert next(filter(None, failures)).errors[0].check in ("asynchrony", "sanitizer")
+    failure = sim.first_failure(sim.suite(name), "asynchrony")
+    assert failure is not None and failure.errors[0].check == "asynchrony"
     assert {one.outcome for one in sim.results(sim.suite(f"{name}_twin"), "asynchrony")} == {
         "passed"
     }
