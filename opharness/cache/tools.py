@@ -1,7 +1,7 @@
 """The programs that a build needs, and its progress display."""
 
 import contextlib
-import importlib
+import importlib.util
 import os
 import shlex
 import shutil
@@ -31,11 +31,8 @@ def compiler() -> list[str]:
 
 def program(name: str) -> Path:
     """`cmake` or `ninja`: the one that came with opharness, whose folder need not be on PATH."""
-    try:
-        package = importlib.import_module(name)
-        folder = getattr(package, "CMAKE_BIN_DIR", None) or getattr(package, "BIN_DIR", None)
-    except ImportError:
-        folder = None
+    package = importlib.import_module(name) if importlib.util.find_spec(name) else None
+    folder = getattr(package, "CMAKE_BIN_DIR", None) or getattr(package, "BIN_DIR", None)
     found = shutil.which(name, path=folder) or shutil.which(name)
     if found is None:
         raise UserError(f"{name} was not found. Install it with `pip install {name}`.")

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -58,10 +58,8 @@ class Device:
         event: Event = self.api.Event(enable_timing=True) if self.api else _HostEvent()
         return event
 
-    @contextlib.contextmanager
-    def side_stream(self) -> Iterator[None]:
-        with self.api.stream(self.api.Stream()) if self.api else contextlib.nullcontext():
-            yield
+    def side_stream(self) -> contextlib.AbstractContextManager[object]:
+        return self.api.stream(self.api.Stream()) if self.api else contextlib.nullcontext()
 
     def limit_kernels(self, seconds: float) -> None:
         """Has the card itself end a hung kernel, which may outlive a killed process."""
@@ -95,23 +93,21 @@ def tensor_marker(target: Target) -> Callable[[int, int], None]:
 
 def open_device(target: Target, card: int = 0) -> Device:
     block_dim.publish()
-    if target.kind == "cpu":
-        return Device(describe(target, None, card), torch.device("cpu"), None)
-    name = "npu" if target.uses_cann else "cuda"
-    api = getattr(torch, name)
-    api.set_device(card)
-    device = Device(describe(target, api, card), torch.device(name, card), api)
+    place = torch.device("npu" if target.uses_cann else target.kind)
+    if target.kind != "cpu":
+        getattr(torch, place.type).set_device(card)
+    device = attach(place, target)
     device.take_findings()  # from here on they are kept for us, not printed
     return device
 
 
-def attach(place: torch.device) -> Device:
-    """A device that this process already uses, for hand-written tests."""
+def attach(place: torch.device, target: Target | None = None) -> Device:
+    """A device that this process already uses, as in a hand-written test."""
     if place.type == "cpu":
         return Device(describe(Target("cpu"), None, 0), place, None)
     api = getattr(torch, place.type)
     card = api.current_device() if place.index is None else place.index
-    target = Target("cuda") if place.type == "cuda" else choose_target("auto", {})
+    target = target or choose_target("cuda" if place.type == "cuda" else "auto", {})
     return Device(describe(target, api, card), torch.device(place.type, card), api)
 
 

@@ -4,7 +4,6 @@ import os
 import platform
 import re
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from opharness.simulator import is_toolkit
 
 _HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")
 _USUAL_HOMES = ("Ascend/cann", "Ascend/ascend-toolkit/latest")
+_VERSION = r"(?i)^version=(\S+)"
 _DRIVER_SIGNS = ("dev/davinci*", "usr/local/Ascend/driver", "etc/ascend_install.info")
 
 # In a process of its own, since a damaged CANN may crash or hang whoever loads it.
@@ -74,11 +74,11 @@ def check_cann(system: Path = Path("/")) -> Path:
 
 def cann_version(home: Path) -> str | None:
     record = home / f"{platform.machine()}-linux/ascend_toolkit_install.info"
-    return _version_in(record, home / "runtime/version.info")
+    return first_match(_VERSION, record, home / "runtime/version.info")
 
 
 def driver_version(system: Path = Path("/")) -> str | None:
-    return _version_in(system / "usr/local/Ascend/driver/version.info")
+    return first_match(_VERSION, system / "usr/local/Ascend/driver/version.info")
 
 
 def soc_version(home: Path) -> str:
@@ -90,6 +90,13 @@ def soc_version(home: Path) -> str:
             "such as Ascend910B4, or run `opharness doctor` if this machine should have a card."
         )
     return chip
+
+
+def first_match(pattern: str, *files: Path) -> str | None:
+    """The pattern's group, from the first of the files that can be read and has it."""
+    texts = (file.read_text("utf-8", "replace") for file in files if os.access(file, os.R_OK))
+    found = re.search(pattern, "\n".join(texts), re.MULTILINE)
+    return found[1] if found else None
 
 
 def _candidates(system: Path) -> list[Path]:
@@ -105,19 +112,8 @@ def _exists(path: Path) -> bool:
     return os.access(path, os.F_OK)  # unlike Path.exists, false in a folder that we cannot enter
 
 
-def _version_in(*files: Path) -> str | None:
-    for file in files:
-        text = file.read_text(errors="replace") if os.access(file, os.R_OK) else ""
-        if found := re.search(r"^version=(\S+)", text, re.IGNORECASE | re.MULTILINE):
-            return found[1]
-    return None
-
-
 def _ask_runtime(home: Path) -> str | None:
-    command = [sys.executable, "-I", "-S", "-c", _ASK_RUNTIME, str(home / "lib64/libascendcl.so")]
-    try:
-        answer = subprocess.run(command, capture_output=True, errors="replace", timeout=30).stdout
-    except subprocess.TimeoutExpired:
-        return None
+    library = str(home / "lib64/libascendcl.so")
+    answer = npu_smi.output_of(sys.executable, "-I", "-S", "-c", _ASK_RUNTIME, library)
     found = re.search(r"^Ascend\w[\w-]*$", answer, re.MULTILINE)  # CANN may log to stdout too
     return found[0] if found else None

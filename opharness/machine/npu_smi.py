@@ -21,7 +21,7 @@ class Chip:
 
 def chips() -> list[Chip]:
     """Every chip in the machine. None if npu-smi is missing or fails."""
-    rows = _CHIP_ROWS.findall(_query())
+    rows = _CHIP_ROWS.findall(output_of("npu-smi", "info"))
     return [Chip(int(npu), int(chip), name, health) for npu, name, health, chip in rows]
 
 
@@ -30,15 +30,15 @@ def soc_version() -> str | None:
     for chip in chips():
         if not chip.name.startswith("Ascend"):
             return f"Ascend{chip.name}"
-        board = _query("-t", "board", "-i", str(chip.npu_id), "-c", str(chip.chip_id))
+        board = output_of(*f"npu-smi info -t board -i {chip.npu_id} -c {chip.chip_id}".split())
         fields = dict(re.findall(r"^\s*(Chip Name|NPU Name)\s*:[ \t]*(\S+)", board, re.MULTILINE))
         if len(fields) == 2:
             return f"{fields['Chip Name']}_{fields['NPU Name']}"
     return None
 
 
-def _query(*arguments: str) -> str:
-    command = ["npu-smi", "info", *arguments]
+def output_of(*command: str) -> str:
+    """Nothing if the program is missing or hangs, as one may beside a damaged driver."""
     try:
         return subprocess.run(command, capture_output=True, errors="replace", timeout=30).stdout
     except (OSError, subprocess.TimeoutExpired):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opharness.errors import UserError
+from opharness.machine.cann import first_match
 from opharness.machine.target import Target
 
 _TESTED = "2.13.0"
@@ -22,10 +23,6 @@ class Package:
         """2.7.1, for 2.7.1+cpu and 2.7.1.post2 alike."""
         found = re.match(r"\d+(\.\d+){0,2}", self.version)
         return found[0] if found else self.version
-
-    @property
-    def series(self) -> list[str]:
-        return self.release.split(".")[:2]
 
     @property
     def too_old(self) -> bool:
@@ -73,7 +70,7 @@ def check_torch(target: Target) -> Package:
             f"torch_npu is not installed, and {target} needs it. "
             f"Run `pip install 'torch_npu=={torch.release}.*'`."
         )
-    if torch_npu.series != torch.series:
+    if torch_npu.release.split(".")[:2] != torch.release.split(".")[:2]:
         raise UserError(
             f"torch_npu {torch_npu.version} needs torch {torch_npu.release}, but torch "
             f"{torch.version} is installed. Run:\n{_install_command(torch_npu.release)}"
@@ -95,7 +92,4 @@ def _install_command(release: str) -> str:
 
 
 def _version_field(folder: Path, name: str) -> str | None:
-    file = folder / "version.py"
-    text = file.read_text(encoding="utf-8") if file.exists() else ""
-    found = re.search(rf"""^{name}\b[^=\n]*= *['"]([^'"]+)""", text, re.MULTILINE)
-    return found[1] if found else None
+    return first_match(rf"""^{name}\b[^=\n]*= *['"]([^'"]+)""", folder / "version.py")

@@ -5,7 +5,7 @@ from functools import cache
 
 from opharness.ops import dispatcher
 from opharness.ops.parameters import parameters
-from opharness.ops.schema import OpInfo, Parameter
+from opharness.ops.schema import Parameter
 
 _NUMBERS = {"Scalar", "float", "int"}
 
@@ -27,17 +27,10 @@ def overloads(name: str) -> list[str]:
 def match(name: str, given: Sequence[Parameter]) -> tuple[str, tuple[str, ...]] | None:
     """The overload of `name` that takes these arguments, and what it calls each of them."""
     for candidate in [name] if "." in name else overloads(name):
-        if (schema := dispatcher.schema(candidate)) is None:
-            continue
-        if (names := _pair_up(given, parameters(schema))) is not None:
+        schema = dispatcher.schema(candidate)
+        if schema and (names := _pair_up(given, parameters(schema))) is not None:
             return candidate, names
     return None
-
-
-def twin(op: OpInfo) -> str | None:
-    given = [one for one in op.parameters if one.name != "block_dim"]
-    found = match(f"aten::{op.short_name}", given)
-    return found[0] if found else None
 
 
 def _pair_up(given: Sequence[Parameter], wanted: Sequence[Parameter]) -> tuple[str, ...] | None:

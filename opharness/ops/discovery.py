@@ -46,11 +46,8 @@ def load(entries: Sequence[str]) -> None:
 
 def discover(namespaces: Sequence[str] = ()) -> list[OpInfo]:
     """The user's ops in these namespaces; with none given, in all."""
-    return [
-        _describe(name)
-        for name in _users_ops()
-        if not namespaces or name.partition("::")[0] in namespaces
-    ]
+    wanted = tuple(f"{namespace}::" for namespace in namespaces) or ""
+    return [op for op in _users_ops() if op.name.startswith(wanted)]
 
 
 def describe(name: str) -> OpInfo:
@@ -69,15 +66,19 @@ def describe(name: str) -> OpInfo:
     raise UserError(f"No op named {name} is registered. {_hint(name, known)}")
 
 
-def _users_ops() -> list[str]:
+def _users_ops() -> list[OpInfo]:
     new = sorted(set(dispatcher.op_names()) - snapshot())
-    return [name for name in new if dispatcher.schema(name) and not _is_vendors(_describe(name))]
+    ops = [op for op in map(_describe, filter(dispatcher.schema, new)) if not _is_vendors(op)]
+    # torch 2.5.1 keeps no place for an op that Python defined, so its Library has to tell.
+    placed = all(op.registered_at for op in ops)
+    theirs = set() if placed else dispatcher.defined_in_python(_VENDOR_PACKAGES)
+    return [op for op in ops if op.name.partition(".")[0] not in theirs]
 
 
 def _is_vendors(op: OpInfo) -> bool:
     files = (getattr(sys.modules.get(name), "__file__", None) for name in _VENDOR_PACKAGES)
     folders = tuple(f"{Path(file).parent}/" for file in files if file)
-    # Some versions of torch.library name themselves as the place, not their caller.
+    # torch.library.define names itself as the place, not its caller.
     if re.search(r"/torch/(_?library|utils/_contextlib)", op.registered_at):
         return False
     return op.registered_at.startswith(folders) or bool(
@@ -88,14 +89,17 @@ def _is_vendors(op: OpInfo) -> bool:
 @cache
 def _describe(name: str) -> OpInfo:
     op = dispatcher.op_info(name)
-    twin = name if name.startswith("aten::") else aten.twin(op)
-    theirs = parameters(dispatcher.schema(twin)) if twin else ()
+    given = [one for one in op.parameters if one.name != "block_dim"]
+    found = (name,) if name.startswith("aten::") else aten.match(f"aten::{op.short_name}", given)
+    if found is None:
+        return op
+    theirs = parameters(dispatcher.schema(found[0]))
     keywords = tuple(one.name for one in theirs if one.keyword_only)
-    return replace(op, aten_twin=twin, twin_keywords=keywords)
+    return replace(op, aten_twin=found[0], twin_keywords=keywords)
 
 
 def _hint(name: str, known: list[str]) -> str:
-    users = _users_ops()
+    users = [op.name for op in _users_ops()]
     namespace, _, short_name = name.partition("::")
     by_short_name = {one.partition("::")[2]: one for one in users}
     if match := closest(short_name, by_short_name):

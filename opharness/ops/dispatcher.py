@@ -2,11 +2,14 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch._library.custom_ops import OPDEFS
+from torch.library import Library
 
 from opharness.ops.parameters import parameters
 from opharness.ops.schema import OpInfo
@@ -22,10 +25,15 @@ def op_names() -> list[str]:
 
 
 def overload(name: str) -> Callable[..., Any]:
-    namespace, _, rest = name.partition("::")
-    base, _, variant = rest.partition(".")
-    packet = getattr(getattr(torch.ops, namespace), base)
-    return getattr(packet, variant or "default")  # type: ignore[no-any-return]
+    path = name.replace("::", ".") + ("" if "." in name else ".default")
+    return attrgetter(path)(torch.ops)  # type: ignore[no-any-return]
+
+
+def defined_in_python(packages: tuple[str, ...]) -> set[str]:
+    """The ops, less their overloads, of each `Library` that these packages' modules hold."""
+    modules = [one for name, one in sys.modules.items() if name.partition(".")[0] in packages]
+    held = (one for module in modules if module for one in vars(module).values())
+    return {op.partition(".")[0] for one in held if type(one) is Library for op in one._op_defs}
 
 
 def schema(name: str) -> Any:
@@ -47,7 +55,8 @@ def op_info(name: str) -> OpInfo:
         place = f"{code.co_filename}:{code.co_firstlineno}" if code else ""
         has_meta, has_backward = custom._abstract_fn is not None, custom._backward_fn is not None
     else:
-        place = found[1] if (found := _DEFINITION.search(dump)) else ""
+        found = _DEFINITION.search(dump)
+        place = found[1] if found and not found[1].startswith("/dev/null") else ""
         has_meta = not _HAS_SHAPES.isdisjoint(keys)
         has_backward = keys == ("CompositeImplicitAutograd",) or any(
             key.startswith("Autograd") and not re.search("fallthrough|not_?implemented", how, re.I)

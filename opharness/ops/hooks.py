@@ -34,10 +34,8 @@ def replace_npu_allocator(
         pair = (callback, freed.opharness_note_freed)
         addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in pair)
         native._npu_changeCurrentAllocator(native._npu_customAllocator(*addresses))
-    except RuntimeError:  # the allocator is already in use
-        return None
-    except (UserError, OSError, subprocess.CalledProcessError):  # no compiler, or no cache
-        return None
+    except (RuntimeError, UserError, OSError, subprocess.CalledProcessError):
+        return None  # the allocator is already in use, or there is no compiler or no cache
     _callbacks.append(callback)
     freed.opharness_take_freed.restype = ctypes.c_void_p
     return freed.opharness_take_freed

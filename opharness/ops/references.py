@@ -2,8 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache
-from operator import attrgetter
+from functools import cache, reduce
 from typing import Any
 
 from opharness.errors import UserError
@@ -33,16 +32,13 @@ def load_function(spec: str) -> Function:
     """The Python function that "module:function" or "path/file.py:function" names."""
     module_name, _, name = spec.rpartition(":")
     try:
-        module = import_module(module_name)
+        module: Any = import_module(module_name)
     except (Exception, SystemExit) as error:
         raise UserError(
             f"Could not import {spec!r}: {explain(error)}. Modules are found from the "
             "project's root, so references/my_op.py is references.my_op."
         ) from None
-    try:
-        found = attrgetter(name)(module)
-    except AttributeError:
-        found = None
+    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
         raise UserError(f"{module_name} has no function {name!r}. {suggest(name, known)}")

@@ -1,11 +1,14 @@
+import importlib
 import re
 
 import pytest
+import torch
 
 from opharness.errors import UserError
 from opharness.ops import discovery
 
 pytestmark = pytest.mark.usefixtures("module_path")
+KEEPS_NO_PLACE = torch.__version__.startswith("2.5.")  # for ops defined in Python
 
 
 def test_ops_are_found_in_the_namespaces_asked_for():
@@ -15,7 +18,7 @@ def test_ops_are_found_in_the_namespaces_asked_for():
 
 
 def test_ops_that_torch_registers_late_are_not_the_users():
-    import torch.ao.quantization.fx._decomposed
+    importlib.import_module("torch.ao.quantization.fx._decomposed")
 
     assert torch.ops.quantized_decomposed.quantize_per_tensor
     assert discovery.discover(["quantized_decomposed", "prims"]) == []
@@ -33,7 +36,7 @@ def test_a_schema_as_plain_values(module_path):
     assert [one.name for one in op.parameters if one.mutated] == ["x"]
     assert [one.name for one in op.parameters if one.keyword_only and one.optional] == ["s"]
     assert op.returns == ("top", "")
-    assert op.registered_at.startswith(f"{module_path}:")
+    assert op.registered_at.partition(":")[0] == ("" if KEEPS_NO_PLACE else str(module_path))
 
 
 def test_custom_ops_have_only_what_their_author_registered(module_path):
