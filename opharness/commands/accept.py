@@ -3,7 +3,8 @@
 import argparse
 
 from opharness.commands.options import add_reports_option, reports_folder
-from opharness.history.slowdowns import accept, microseconds
+from opharness.history.slowdowns import accept
+from opharness.wording import duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,6 @@ def run(args: argparse.Namespace) -> int:
     for each in accept(reports_folder(args), args.op, args.reason, args.case, args.device):
         print(
             f"accepted {each.change:+.1%} in {each.key.op} {each.key.case} on {each.key.device}: "
-            f"{microseconds(each.after_us)} µs is the new normal"
+            f"{duration(each.after_us)} is the new normal"
         )
     return 0

@@ -9,6 +9,7 @@ from opharness.history.importing.csv_cells import DATE_ORDERS
 from opharness.history.importing.csv_table import Dialect
 from opharness.history.importing.paths import import_paths
 from opharness.history.store.records import read_info
+from opharness.report import write_report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     sheet.add_argument("--device", metavar="NAME", help="what it was timed on, as runs name it")
     sheet.add_argument("--date-order", choices=DATE_ORDERS, help="how to read 01/02/03")
     sheet.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="how to read 1,234")
-    sheet.add_argument("--encoding", metavar="NAME", help="if not Unicode; gbk, for instance")
+    sheet.add_argument("--encoding", metavar="NAME", help="if it is not Unicode; gbk, for instance")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,8 +38,6 @@ def run(args: argparse.Namespace) -> int:
     print(*imported.messages, sep="\n")
     if imported.newest is None and not args.gate:
         return 0
-    from opharness.report import write_report  # pandas and matplotlib are slow to import
-
     night = imported.newest or find_run(reports)  # a gate that is run again must not open
     verdict = judge(reports, night)
     print(*verdict.lines(), f"report: {write_report(night, verdict)}", sep="\n")

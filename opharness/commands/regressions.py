@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 from opharness.commands.options import add_reports_option, reports_folder
-from opharness.history.slowdowns import Slowdown, microseconds, open_slowdowns, read_timeline
-from opharness.history.verdict import counted
+from opharness.history.slowdowns import Slowdown, open_slowdowns, read_timeline
+from opharness.wording import aligned, counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,13 +38,10 @@ def _print_by_op(slowdowns: list[Slowdown]) -> None:
 
     ordered = sorted(slowdowns, key=lambda each: (heading(each), -each.change))
     for title, group in groupby(ordered, heading):
-        print(title)
-        members = list(group)
-        width = max(len(each.key.case) for each in members)
-        for each in members:
-            times = f"{microseconds(each.before_us)} → {microseconds(each.after_us)} µs"
-            print(f"  {each.key.case:{width}}  {each.change:+7.1%}  {times}, {each.origin}")
-        print()
+        rows = (
+            [each.key.case, f"{each.change:+.1%}", f"{each.times}, {each.origin}"] for each in group
+        )
+        print(title, *aligned(rows, right=[1]), sep="\n  ", end="\n\n")
 
 
 def _record(slowdown: Slowdown) -> dict[str, Any]:

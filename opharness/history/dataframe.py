@@ -8,15 +8,18 @@ import pandas as pd
 
 from opharness.history.slowdowns import read_timeline
 from opharness.history.store.digest import POINT, SeriesKey
+from opharness.project_root import find_root
+from opharness.suite.reading.settings import load_settings
 
 
-def load_history(reports: str | os.PathLike[str] = "reports") -> pd.DataFrame:
+def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     """Every recorded timing: a row for each series and run, by series and then by date.
 
     The columns are date (UTC), op, case, device, clock, simulated, time_us, remeasured_us,
-    low_us, high_us, noisy, card, run, commit, cann, torch and torch_npu.
+    low_us, high_us, noisy, card, run, commit, cann, torch and torch_npu. `reports` is by default
+    the project's reports folder.
     """
-    timeline = read_timeline(Path(reports))
+    timeline = read_timeline(Path(reports or load_settings(find_root(Path.cwd())).reports))
     tracks = [timeline.points(key) for key in timeline.keys]
     points = np.concatenate([np.zeros(0, POINT), *(points for points, _ in tracks)])
     places = np.concatenate([np.zeros(0, np.intp), *(places for _, places in tracks)])

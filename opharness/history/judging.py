@@ -11,10 +11,10 @@ from opharness.history.detection.timeline import Timeline
 from opharness.history.outcomes import comparable, missing_ops, outcome_changes
 from opharness.history.slowdowns import Slowdown, describe, summarise
 from opharness.history.store.acceptances import read_acceptances
-from opharness.history.store.digest import Digest, SeriesKey, digest, series_id
-from opharness.history.store.index import Entry, read_index
-from opharness.history.trends import Status
-from opharness.history.verdict import STATUSES, Change, OpVerdict, Verdict, counted
+from opharness.history.store.digest import Digest, Entry, SeriesKey, digest, series_id
+from opharness.history.store.index import read_index
+from opharness.history.verdict import STATUSES, Change, OpVerdict, Status, Verdict
+from opharness.wording import counted
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ def suspects(reports: Path, run: Path, baseline: Path | None = None) -> list[tup
     keys = [now.series[place] for place, tries in enumerate(attempts) if tries == attempts.max()]
     if not keys:
         return []
-    timeline = _past(reports, run, now, baseline).timeline
+    timeline = _past(reports, now, baseline).timeline
     return [(key.op, key.case) for key in keys if assess(timeline.series(key)).measure_again]
 
 
 def judge(reports: Path, run: Path, baseline: Path | None = None) -> Verdict:
     now = digest(run)
-    past = _past(reports, run, now, baseline)
+    past = _past(reports, now, baseline)
     movements = [_movement(past.timeline, key) for key in now.series]
     changes: dict[str, list[Change]] = {op: [] for op in now.header.ops}
     for op, change in (
@@ -71,27 +71,24 @@ def judge(reports: Path, run: Path, baseline: Path | None = None) -> Verdict:
     )
 
 
-def _past(reports: Path, run: Path, now: Digest, baseline: Path | None) -> _Past:
-    info = now.header.info
-    own = Entry(run, now.header, now.points, now.checks)
+def _past(reports: Path, now: Digest, baseline: Path | None) -> _Past:
+    info = now.info
     own_keys = {series_id(key): key for key in now.series}
     if baseline is not None:
         old = digest(baseline)
-        entry = Entry(baseline, old.header, old.points, old.checks)
         keys = {series_id(key): key for key in old.series}
         notes: tuple[str, ...] = ()
         if keys and own_keys and not keys.keys() & own_keys.keys():
-            device = old.header.info.device
-            where = f"{device.name}, {device.clock} clock"
+            where = f"{old.info.device.name}, {old.info.device.clock} clock"
             notes = (f"no timing was compared: the baseline ({where}) has none of these series",)
-        timeline = Timeline([entry, own], keys | own_keys)
-        return _Past(timeline, [entry], f"the baseline {old.header.info.id}", notes)
+        timeline = Timeline([old, now], keys | own_keys)
+        return _Past(timeline, [old], f"the baseline {old.info.id}", notes)
     index = read_index(reports, lambda runs: comparable(info, runs))
     earlier = [entry for entry in index.entries if entry.info.started < info.started]
     earlier = [entry for entry in earlier if info.id not in (part.id for part in entry.info.parts)]
     count = sum(entry.info.device.name == info.device.name for entry in earlier)
     return _Past(
-        Timeline([*earlier, own], index.keys | own_keys, read_acceptances(reports)),
+        Timeline([*earlier, now], index.keys | own_keys, read_acceptances(reports)),
         [entry for entry in reversed(earlier) if entry.checks is not None],
         counted(count, "earlier run") if count else "no earlier run",
         index.problems,
@@ -149,7 +146,7 @@ def _most_telling_first(
 
 
 def _notes(now: Digest) -> Iterator[str]:
-    info = now.header.info
+    info = now.info
     if absent := sorted(set(range(1, info.part_count + 1)) - {part.index for part in info.parts}):
         yield f"of {info.part_count} shards, this night lacks {', '.join(map(str, absent))}"
     elif info.status != "complete":

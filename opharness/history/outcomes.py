@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from opharness.history.store.digest import CHECK, Digest, Rows
-from opharness.history.store.index import Entry
+from opharness.history.store.digest import CHECK, Digest, Entry, Rows
 from opharness.history.store.records import RunInfo
-from opharness.history.verdict import Change, counted
+from opharness.history.verdict import Change
+from opharness.wording import counted
 
 _SCOPE = ("sweep", "only")  # the settings that decide which cases a whole run has
 _WHOLE_RUNS = 3  # looked back over, with the partial runs between them
-_MOST_RUNS = 60
-_LESS_ACCURATE_RATIO = 2.0
-_LESS_ACCURATE_MARGIN = 0.1  # of the allowance
+_MOST_RUNS = 60  # bounds the cost where nearly every run is partial
+_LESS_ACCURATE_RATIO = 2.0  # pragmatic: one more bit of error
+_LESS_ACCURATE_MARGIN = 0.1  # of the allowance, since tiny errors double for no reason
 
 
 def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
@@ -33,7 +33,7 @@ def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
 
 def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Change]]:
     """`earlier` is newest first."""
-    info, ops = now.header.info, now.header.ops
+    info, ops = now.info, now.header.ops
     same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
     seeded, anyhow = _EarlierChecks(same_seed, now), _EarlierChecks(earlier, now)
     # A failure whose case has left the suite is not waiting for a fix.
@@ -75,19 +75,16 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
 
 def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Change]]:
     """Ops that vanished since the last whole run. Only a whole run can tell."""
-    info = now.header.info
+    info = now.info
     last = next((entry for entry in earlier if entry.info.whole), earlier[0] if earlier else None)
     if not info.whole or last is None:
         return
-    checked = set(last.header.ops)
+    checked, day = set(last.header.ops), last.info.started.date()
     for op in sorted((checked | set(last.info.ops)) - set(now.header.ops)):
         if op not in info.ops and op in last.info.ops:
-            yield (
-                op,
-                Change("missing", f"was registered on {last.info.started.date()}, and is gone"),
-            )
+            yield op, Change("missing", f"was registered on {day}, and is gone")
         elif op in checked and _same(last.info, info, *_SCOPE):
-            yield op, Change("missing", f"ran on {last.info.started.date()}, and has no case now")
+            yield op, Change("missing", f"ran on {day}, and has no case now")
 
 
 class _EarlierChecks:
@@ -102,7 +99,7 @@ class _EarlierChecks:
             table = entry.checks.copy()
             renumbered = [places.get(op, len(ops)) for op in entry.header.ops]
             table["op"] = np.array(renumbered, np.int32)[table["op"]]
-            if entry.info.opharness != now.header.info.opharness:
+            if entry.info.opharness != now.info.opharness:
                 table["allowance"] = np.nan  # another release may allow more, or less
             tables.append(table)
         checks = np.concatenate(tables)

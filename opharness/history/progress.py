@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
-_MANY = 30
+_MANY = 30  # fewer nights are done before a bar could be read
 
 
 def with_progress(items: Sequence[Item], description: str) -> Iterable[Item]:

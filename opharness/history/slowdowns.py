@@ -1,6 +1,5 @@
 """Open slowdowns: describing, listing and accepting them."""
 
-import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from opharness.history.store.acceptances import Acceptance, add_acceptances, rea
 from opharness.history.store.digest import SeriesKey, qualified
 from opharness.history.store.index import read_index
 from opharness.history.store.records import RunInfo
+from opharness.spelling import suggest
+from opharness.wording import duration
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,10 @@ class Slowdown:
     normal_from: datetime
 
     @property
+    def times(self) -> str:
+        return f"{duration(self.before_us)} → {duration(self.after_us)}"
+
+    @property
     def origin(self) -> str:
         """When it began, and what changed then."""
         causes = [f"commits {self.commits}"] * bool(self.commits) + list(self.also_changed)
@@ -42,9 +47,7 @@ def describe(timeline: Timeline, series: Series, rise: Rise) -> Slowdown:
 
     good, first = run(rise.since - 1), run(rise.since)
     bad = run(-1) if rise.creep else first
-    commits = ""
-    if good.commit and bad.commit and good.commit != bad.commit:
-        commits = f"{good.commit[:9]}..{bad.commit[:9]}"
+    old, new = good.short_commit, bad.short_commit
     changed = [f"{name} {text}" for name, text in version_changes(good, bad)]
     return Slowdown(
         key=series.key,
@@ -54,7 +57,7 @@ def describe(timeline: Timeline, series: Series, rise: Rise) -> Slowdown:
         after_us=math.exp(rise.after),
         creep=rise.creep,
         confirmed=rise.confirmed,
-        commits=commits,
+        commits=f"{old}..{new}" if old and new and old != new else "",
         also_changed=tuple(changed + ["uncommitted changes"] * bad.dirty),
         normal_from=run(rise.normal_from).started,
     )
@@ -72,13 +75,8 @@ def version_changes(before: RunInfo, after: RunInfo) -> list[tuple[str, str]]:
 def summarise(slowdowns: Sequence[Slowdown]) -> str:
     """One op's slowdowns in a sentence, told by the worst."""
     worst = max(slowdowns, key=lambda each: each.change)
-    times = f"{microseconds(worst.before_us)} → {microseconds(worst.after_us)} µs"
-    text = f"{worst.change:+.1%} in {worst.key.case} ({times}), {worst.origin}"
+    text = f"{worst.change:+.1%} in {worst.key.case} ({worst.times}), {worst.origin}"
     return text if len(slowdowns) == 1 else f"{len(slowdowns):,} cases, at worst {text}"
-
-
-def microseconds(time_us: float) -> str:
-    return f"{time_us:,.0f}" if time_us >= 1000 else f"{time_us:.4g}"
 
 
 def read_timeline(reports: Path) -> Timeline:
@@ -107,12 +105,11 @@ def accept(
     for noun, asked in (("op", op), ("case", case), ("device", device)):
         if asked is not None:
             spell = qualified if noun == "op" else str
-            names = sorted({getattr(key, noun) for key in keys})
+            names = sorted({spell(getattr(key, noun)) for key in keys})
             keys = [key for key in keys if spell(getattr(key, noun)) == spell(asked)]
             if not keys:
-                close = difflib.get_close_matches(asked, names, 1, 0.5)
-                hint = f" Did you mean {close[0]!r}?" if close else ""
-                raise UserError(f"{reports} holds no timings of the {noun} {asked!r}.{hint}")
+                hint = suggest(spell(asked), names)
+                raise UserError(f"{reports} holds no timings of the {noun} {asked!r}. {hint}")
     slowdowns = open_slowdowns(timeline, keys)
     if not slowdowns:
         what = f"{op} {case}" if case else op

@@ -4,33 +4,15 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import Literal
 
 import numpy as np
 
 from opharness.history.detection.policy import assess
-from opharness.history.detection.steps import Floats
+from opharness.history.detection.steps import Floats, Segment
 from opharness.history.detection.timeline import Timeline
 from opharness.history.slowdowns import version_changes
 from opharness.history.store.digest import SeriesKey
-
-Status = Literal[
-    "newly failing",
-    "still failing",
-    "slower",
-    "missing",
-    "less accurate",
-    "noisy",
-    "fixed",
-    "faster",
-]
-
-
-@dataclass(frozen=True)
-class Level:
-    start: int  # above 0, a change point
-    stop: int
-    time_us: float
+from opharness.history.verdict import Status
 
 
 @dataclass(frozen=True)
@@ -50,7 +32,7 @@ class Trend:
     time_us: Floats
     low_us: Floats
     high_us: Floats
-    levels: tuple[Level, ...]
+    segments: tuple[Segment, ...]  # between change points
     reference_us: float | None  # what an open slowdown is measured from
     marks: tuple[Mark, ...]
 
@@ -64,8 +46,8 @@ def trend(timeline: Timeline, key: SeriesKey, status: Status | None) -> Trend:
     for index, (before, after) in enumerate(pairwise(runs), 1):
         marks += [Mark(index, *change) for change in version_changes(before, after)]
         # A busy project has a new commit every night: only those at a step tell anything.
-        if index in steps and after.commit and after.commit != before.commit:
-            marks.append(Mark(index, "commit", after.commit[:9]))
+        if index in steps and after.short_commit not in ("", before.short_commit):
+            marks.append(Mark(index, "commit", after.short_commit))
     even = np.exp(-series.card_offsets)
     return Trend(
         key,
@@ -74,9 +56,7 @@ def trend(timeline: Timeline, key: SeriesKey, status: Status | None) -> Trend:
         series.points["time_us"] * even,
         series.points["low_us"] * even,
         series.points["high_us"] * even,
-        tuple(
-            Level(each.start, each.stop, math.exp(each.level)) for each in assessment.fit.segments
-        ),
+        assessment.fit.segments,
         math.exp(assessment.rise.before) if assessment.rise else None,
         tuple(sorted(marks, key=lambda mark: mark.index)),
     )

@@ -2,13 +2,23 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Literal, get_args
 
 from opharness.history.detection.timeline import Timeline
 from opharness.history.slowdowns import Slowdown
 from opharness.history.store.digest import SeriesKey
-from opharness.history.trends import Status, Trend, trend
+from opharness.wording import counted
 
+Status = Literal[
+    "newly failing",
+    "still failing",
+    "slower",
+    "missing",
+    "less accurate",
+    "noisy",
+    "fixed",
+    "faster",
+]
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 _ALARMS = ("newly failing", "still failing", "slower", "missing")
 
@@ -25,6 +35,10 @@ class OpVerdict:
     op: str
     changes: tuple[Change, ...]  # worst first; none if it is unchanged
 
+    @property
+    def statuses(self) -> set[Status]:
+        return {change.status for change in self.changes}
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -37,24 +51,19 @@ class Verdict:
 
     @property
     def missing_ops(self) -> tuple[str, ...]:
-        return tuple(each.op for each in self.ops if "missing" in _statuses(each))
+        return tuple(each.op for each in self.ops if "missing" in each.statuses)
 
     @property
     def ok(self) -> bool:
-        return not any(status in _ALARMS for each in self.ops for status in _statuses(each))
-
-    @property
-    def series_count(self) -> int:
-        return len(self.series)
+        return not any(status in _ALARMS for each in self.ops for status in each.statuses)
 
     @property
     def headline(self) -> str:
         if not self.ops:
             return "No results"
-        counts = Counter(status for each in self.ops for status in _statuses(each))
+        counts = Counter(status for each in self.ops for status in each.statuses)
         parts = [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
-        quiet = "nothing to report"
-        return f"{counted(len(self.ops), 'op')}: {', '.join(parts) or quiet}"
+        return f"{counted(len(self.ops), 'op')}: {', '.join(parts) or 'nothing to report'}"
 
     def lines(self) -> list[str]:
         rows = [(change, each.op) for each in self.ops for change in each.changes]
@@ -64,14 +73,3 @@ class Verdict:
             *(f"  {change.status:{width}}  {op}  {change.text}" for change, op in rows),
             *(f"  note: {note}" for note in self.notes),
         ]
-
-    def trends(self, limit: int) -> list[Trend]:
-        return [trend(self.timeline, key, status) for key, status in self.series[:limit]]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _statuses(verdict: OpVerdict) -> set[Status]:
-    return {change.status for change in verdict.changes}

@@ -11,7 +11,8 @@ from opharness.plugin.recorder import Recorder
 from opharness.plugin.state import State
 from opharness.project_root import shown
 from opharness.results import Outcome
-from opharness.runner.tally import OpTally, Tally
+from opharness.runner.tally import Tally
+from opharness.wording import aligned, duration
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -51,8 +52,8 @@ class Summary:
         if manifest.device.clock == "model":
             title += " (modelled times, not calibrated against hardware)"
         terminal.write_sep("=", title)
-        for line in _table(self._run.tally):
-            terminal.write_line(line)
+        if self._run.tally.ops:
+            terminal.write_line("\n".join(_table(self._run.tally)) + "\n")
         for label, text in self._remarks(manifest.uncovered):
             terminal.write(f"{label:<10} ", red=label == "failed", yellow=label in _DOUBTS)
             terminal.write_line(text)
@@ -85,24 +86,14 @@ def _cases(first: str, count: int) -> str:
     return f"({first} and {count - 1:,} more)" if count > 1 else f"({first})"
 
 
-def _table(tally: Tally) -> Iterator[str]:
-    if not tally.ops:
-        return
+def _table(tally: Tally) -> list[str]:
     seen = {outcome for op in tally.ops.values() for outcome in op.outcomes} | {"passed", "failed"}
     outcomes = [outcome for outcome in get_args(Outcome) if outcome in seen]
     rows = [["op", *(one.replace("_", " ") for one in outcomes), "allowance used", "best time"]]
     for name, op in sorted(tally.ops.items()):
         counts = (f"{op.outcomes[outcome]:,}" for outcome in outcomes)
         used = "" if op.allowance_used is None else f"{op.allowance_used:.0%}"
-        rows.append([name, *counts, used, _best(op)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *numbers, best in rows:
-        cells = (cell.rjust(width) for cell, width in zip(numbers, widths[1:], strict=False))
-        yield "  ".join([name.ljust(widths[0]), *cells, best]).rstrip()
-    yield ""
-
-
-def _best(op: OpTally) -> str:
-    if op.best is None or op.best.timing is None:
-        return ""
-    return f"{op.best.timing.time_us:,.1f} µs  {op.best.case}"
+        best = op.best
+        time = f"{duration(best.timing.time_us)}  {best.case}" if best and best.timing else ""
+        rows.append([name, *counts, used, time])
+    return aligned(rows, right=range(1, len(outcomes) + 2))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from opharness.history import RunInfo, Verdict
+from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
-from opharness.history.store.records import RESULTS, read_info, read_records
+from opharness.history.store.records import RESULTS, RunInfo, read_info, read_records
 from opharness.history.store.result_lines import from_record
 from opharness.report.results_table import results_frame, timed
 from opharness.report.tables import Tone
@@ -47,7 +47,7 @@ class Contents:
     @property
     def tone(self) -> Tone:
         """Good only if something passed, and nothing is wrong or was left undone."""
-        tones = {STATUS_TONES[change.status] for op in self.verdict.ops for change in op.changes}
+        tones = {STATUS_TONES[status] for op in self.verdict.ops for status in op.statuses}
         counts = self.counts
         if "bad" in tones or counts["failed"]:
             return "bad"
@@ -66,7 +66,7 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
     # A Result is costly to build, so only the records with something to say become one.
     records, telling = [], []
     for record in filter(None, read_records(run / RESULTS)):
-        with suppress(TypeError, KeyError, AttributeError):  # the verdict counts damaged lines
+        with suppress(ValueError):  # one damaged line costs only itself
             if record["outcome"] == "failed" or record.get("findings"):
                 telling.append(from_record(record))
             records.append(record)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opharness.history.failure_groups import FailureGroup, causes
-from opharness.report.tables import shortened
 from opharness.results import Label, WrongMap
+from opharness.wording import shortened
 
 _MOST_CASES = 30
 _LONGEST_DETAIL = 2000

@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import pandas as pd
 
-from opharness.history import Trend
+from opharness.history.trends import Trend, trend
 from opharness.report.contents import Contents, caveat
 
 if TYPE_CHECKING:
@@ -16,18 +15,16 @@ if TYPE_CHECKING:
 _ALLOWANCE_ROWS = 2  # in each of two plots, for each plot that other kinds may have
 
 
-@dataclass(frozen=True)
-class Plots:
+class Plots(NamedTuple):
     shown: Sequence["Plot"] = ()
     left_out: int = 0
 
 
-@dataclass(frozen=True)
-class Gallery:
-    block_dim: Plots = field(default_factory=Plots)
-    throughput: Plots = field(default_factory=Plots)
-    allowance: Plots = field(default_factory=Plots)
-    trends: Plots = field(default_factory=Plots)
+class Gallery(NamedTuple):
+    block_dim: Plots = Plots()
+    throughput: Plots = Plots()
+    allowance: Plots = Plots()
+    trends: Plots = Plots()
 
 
 def draw(contents: Contents, most: int) -> Gallery:
@@ -63,7 +60,7 @@ def draw(contents: Contents, most: int) -> Gallery:
             ),
             Plots(
                 [plots.trend(each, caveat(simulated, each.key.clock)) for each in trends],
-                contents.verdict.series_count - len(trends),
+                len(contents.verdict.series) - len(trends),
             ),
         )
 
@@ -77,5 +74,5 @@ def _trends(contents: Contents, most: int) -> list[Trend]:
         turns[key.op, status] += 1
         if turns[key.op, status] <= share:
             chosen.append((key, status))
-    trends = replace(contents.verdict, series=tuple(chosen)).trends(most)
+    trends = (trend(contents.verdict.timeline, key, status) for key, status in chosen[:most])
     return [each for each in trends if len(each.dates) > 1]

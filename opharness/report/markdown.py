@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from opharness.report import units
 from opharness.report.contents import Contents
 from opharness.report.findings import cards
-from opharness.report.tables import shortened
 from opharness.results import Label
+from opharness.wording import counted, duration, shortened
 
 _MOST_CHANGES = 25
 _MOST_FAILURES = 8
@@ -31,7 +30,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
     facts = [
         ", ".join(f"{count:,} {outcome}" for outcome, count in contents.counts.items()),
         info.device.name,
-        f"commit {info.commit[:9]}{' with local changes' * info.dirty}" if info.commit else "",
+        f"commit {info.short_commit}{' with local changes' * info.dirty}" if info.commit else "",
         f"against {verdict.against}",
     ]
     yield " · ".join(_text(fact) for fact in facts if fact)
@@ -47,7 +46,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
     if contents.failures:
         yield "### Failures"
     for card in cards(contents.failures, _MOST_FAILURES):
-        yield f"**{_text(card.title)}** ({units.plural(card.count, 'case')}, {_text(card.case)})"
+        yield f"**{_text(card.title)}** ({counted(card.count, 'case')}, {_text(card.case)})"
         details = dict(card.details)
         labels = [label for label in _SHOWN if label in details]
         if labels:
@@ -56,12 +55,12 @@ def _blocks(contents: Contents) -> Iterator[str]:
             yield _code(details[Label.RERUN])
     yield from _rest(len(contents.failures) - _MOST_FAILURES, "failure")
     if contents.warnings:
-        yield f"{units.plural(len(contents.warnings), 'kind')} of warning: see report.html."
+        yield f"{counted(len(contents.warnings), 'kind')} of warning: see report.html."
 
     fastest = contents.timings[contents.timings["fastest"]]
     if not fastest.empty:
         rows = [
-            (str(row["op"]), str(row["case"]), units.duration(row["time_us"]))
+            (str(row["op"]), str(row["case"]), duration(row["time_us"]))
             for _, row in fastest.head(_MOST_TIMINGS).iterrows()
         ]
         yield "<details><summary>Timings, at each size's best blockDim</summary>"
@@ -77,7 +76,7 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def _rest(count: int, noun: str) -> Iterator[str]:
     if count > 0:
-        yield f"And {units.plural(count, f'more {noun}')} in report.html."
+        yield f"And {counted(count, f'more {noun}')} in report.html."
 
 
 def _text(text: str) -> str:

@@ -1,15 +1,14 @@
 """report.html: one file, which needs no network."""
 
 import json
-from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
-from opharness.report import gallery, tables, units
+from opharness.report import gallery, tables
 from opharness.report.contents import STATUS_TONES, Contents
 from opharness.report.findings import cards
 from opharness.results import WrongMap
+from opharness.wording import counted, shortened
 
 _MOST_FAILURES = 100
 _MOST_WARNINGS = 30
@@ -25,17 +24,12 @@ def render_page(contents: Contents, most_plots: int) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        plural=units.plural,
-        thousands="{:,}".format,
-        map_image=_map_image,
-        shortened=tables.shortened,
+        counted=counted, thousands="{:,}".format, map_image=_map_image, shortened=shortened
     )
     verdict, results, timings = contents.verdict, contents.results, contents.timings
     slower = {(each.key.op, each.key.case): each.change for each in verdict.slowdowns}
     changes = [(each.op, change) for each in verdict.ops for change in each.changes]
     return environment.get_template("report.html.jinja").render(
-        style=_asset("report.css"),
-        script=_asset("report.js"),
         contents=contents,
         info=contents.info,
         verdict=verdict,
@@ -57,10 +51,6 @@ def render_page(contents: Contents, most_plots: int) -> str:
             if value not in (None, {}, [])
         },
     )
-
-
-def _asset(name: str) -> Markup:
-    return Markup((files("opharness.report") / "templates" / name).read_text(encoding="utf-8"))
 
 
 def _map_image(wrong: WrongMap) -> str:

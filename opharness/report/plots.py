@@ -10,10 +10,10 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from opharness.history import Trend
-from opharness.report import canvas, units
+from opharness.history.trends import Trend
+from opharness.report import canvas
 from opharness.report.canvas import AMBER, COLOURS, GREEN, INK, LINE_IN, MUTED, RED
-from opharness.report.tables import shortened
+from opharness.wording import bandwidth, counted, duration, flop_rate, shortened, size
 
 _MOST_MARKS = 4
 
@@ -48,7 +48,7 @@ def time_by_block_dim(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
     axes.set_xticks(ticks, [f"{tick:.0f}" for tick in ticks])
     axes.minorticks_off()
     axes.set_xlabel("blockDim")
-    canvas.label_values(axes, units.duration, _span(drawn["time_us"]))
+    canvas.label_values(axes, duration, _span(drawn["time_us"]))
     labels = [f"{line['dtype'].iloc[0]}, {line['size'].iloc[0]}" for line in shown]
     canvas.legend(axes, handles, [shortened(label, 44) for label in labels])
     subtitle = "The fastest blockDim is ringed"
@@ -63,9 +63,9 @@ def throughput_by_size(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
     """FLOP/s where the suite gives a formula, else bandwidth."""
     text: Callable[[float], str]
     if (rows["flops_per_s"] > 0).all():
-        rate, peak, name, text = "flops_per_s", "peak_flops_per_s", "Compute", units.flop_rate
+        rate, peak, name, text = "flops_per_s", "peak_flops_per_s", "Compute", flop_rate
     else:
-        rate, peak, name, text = "bytes_per_s", "peak_bytes_per_s", "Bandwidth", units.bandwidth
+        rate, peak, name, text = "bytes_per_s", "peak_bytes_per_s", "Bandwidth", bandwidth
     lines = list(rows.sort_values("bytes_moved").groupby("dtype"))[: len(COLOURS) - 1]
     axes = canvas.new_axes(caveat, below_in=LINE_IN * (4 + len(lines) // 2), left_in=0.85)
     handles, labels = [], [shortened(str(dtype), 44) for dtype, _ in lines]
@@ -81,7 +81,7 @@ def throughput_by_size(op: str, rows: pd.DataFrame, caveat: str) -> Plot:
     axes.set_xscale("log")
     axes.set_xlim(sizes[0] / 1.5, sizes[-1] * 1.5)
     ticks = _spaced(sizes, room=7)
-    axes.set_xticks(ticks, [units.size(tick) for tick in ticks])
+    axes.set_xticks(ticks, [size(tick) for tick in ticks])
     axes.minorticks_off()
     axes.set_xlabel("bytes read and written by one call")
     canvas.legend(axes, handles, labels)
@@ -116,11 +116,12 @@ def trend(series: Trend, caveat: str) -> Plot:
     marker = "o" if len(x) <= 90 else ""
     handles = axes.plot(x, series.time_us, marker=marker, ms=3, lw=0.9, color=COLOURS[0])
     _band(axes, x, series.low_us, series.high_us, COLOURS[0])
-    for before, level in zip((None, *series.levels), series.levels, strict=False):
-        axes.plot([level.start, level.stop - 1], [level.time_us] * 2, color=INK, lw=1.1, zorder=3)
+    for before, part in zip((None, *series.segments), series.segments, strict=False):
+        axes.plot(
+            [part.start, part.stop - 1], np.exp([part.level] * 2), color=INK, lw=1.1, zorder=3
+        )
         if before:
-            colour = RED if level.time_us > before.time_us else GREEN
-            axes.axvline(level.start - 0.5, color=colour, linewidth=1)
+            axes.axvline(part.start - 0.5, color=RED if part.level > before.level else GREEN, lw=1)
     banded = (series.high_us > series.low_us).any()
     labels = ["median and its 95% interval" if banded else "median", "level between change points"]
     handles.append(Line2D([], [], color=INK, linewidth=1.1))
@@ -129,7 +130,7 @@ def trend(series: Trend, caveat: str) -> Plot:
     low, high = _span(series.time_us)
     margin = max(0.12 * (high - low), 0.04 * high)  # so that a steady series looks steady
     axes.set_ylim(max(low - margin, low / 2), high + 2 * margin)
-    canvas.label_values(axes, units.duration, (low, high))
+    canvas.label_values(axes, duration, (low, high))
     _mark(axes, series)
     ticks = x[:: -((len(x) + 4) // 5)]
     days = {series.dates[tick].date() for tick in ticks}
@@ -139,7 +140,7 @@ def trend(series: Trend, caveat: str) -> Plot:
     canvas.legend(axes, handles, labels)
     first, last = (f"{date:%Y-%m-%d}" for date in (series.dates[0], series.dates[-1]))
     span = f"on {last}" if first == last else f"from {first} to {last}"
-    subtitle = f"{series.key.case}, {units.plural(len(x), 'run')} {span}"
+    subtitle = f"{series.key.case}, {counted(len(x), 'run')} {span}"
     return Plot(series.key.op, subtitle, canvas.as_svg(axes), series.status)
 
 

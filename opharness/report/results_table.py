@@ -4,33 +4,24 @@ import csv
 import io
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 import pandas as pd
 
+from opharness.results import Result, Timing
+
 SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
-_TEXTS = (
-    *("op", "case", "kind", "outcome", "dtype", "sizes", "block_dim", "block_dim_effect"),
-    *("device", "clock", "cache", "card", "reason"),
-)
-_FLAGS = ("simulated", "noisy", "launch_bound", "escapes_stream")
-_COUNTS = ("blocks", "elements", "samples", "bytes_moved", "peak_memory_bytes")
-_NUMBERS = (
-    *("allowance_used", "time_us", "low_us", "high_us", "host_us", "baseline_us", "flops"),
-    *("peak_bytes_per_s", "peak_flops_per_s", "duration_s"),
-)
+_TYPES = get_type_hints(Result) | get_type_hints(Timing)  # of the fields of a record
+del _TYPES["timing"], _TYPES["findings"]
+_COUNTS = {name for name, kind in _TYPES.items() if kind in (int, int | None)}
 _FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run such a cell
 
 
 def results_frame(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
     """One row a record, in order. Absent text is "", and an absent number NaN."""
-    raw = pd.DataFrame(records, columns=[*_TEXTS, *_FLAGS, *_COUNTS, *_NUMBERS], dtype=object)
-    frame = pd.DataFrame(
-        {name: _texts(raw[name]) for name in _TEXTS}
-        | {name: raw[name].eq(True) for name in _FLAGS}
-        | {name: _numbers(raw[name]) for name in (*_COUNTS, *_NUMBERS)}
-    )
+    raw = pd.DataFrame(records, columns=list(_TYPES), dtype=object)
+    frame = pd.DataFrame({name: _column(raw[name], kind) for name, kind in _TYPES.items()})
     frame["findings"] = pd.Series([_messages(record) for record in records], dtype=object)
     seconds = frame["time_us"].where(frame["time_us"] > 0) / 1e6
     frame["bytes_per_s"] = frame["bytes_moved"] / seconds
@@ -83,12 +74,9 @@ def _messages(record: dict[str, Any]) -> str:
     return "; ".join(f"{one['check']}: {one['message']}" for one in findings) if findings else ""
 
 
-def _texts(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    return pd.Series(list(map(str, column.to_numpy(na_value="").tolist())), dtype=object)
-
-
-def _numbers(column: "pd.Series[Any]") -> "pd.Series[float]":
-    try:
-        return column.astype(float)
-    except (TypeError, ValueError):  # an edited record costs only its own cell
-        return pd.to_numeric(column, errors="coerce").astype(float)
+def _column(raw: "pd.Series[Any]", kind: object) -> "pd.Series[Any]":
+    if kind is bool:
+        return raw.eq(True)
+    if kind in (int, float, int | None, float | None):  # an edited record costs only its own cell
+        return pd.to_numeric(raw, errors="coerce").astype(float)
+    return pd.Series(list(map(str, raw.to_numpy(na_value="").tolist())), dtype=object)

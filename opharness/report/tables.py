@@ -7,13 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from opharness.report import units
 from opharness.report.results_table import SIZE_KEY
+from opharness.wording import bandwidth, duration, flop_rate, share, shortened, size
 
 Tone = Literal["", "good", "bad", "warn", "quiet"]
 
 MOST_ROWS = 2500
-_LONGEST_TEXT = 240
+_NOTES = {"noisy": "noisy", "launch_bound": "launch-bound", "escapes_stream": "escapes the stream"}
 _OUTCOME_TONES: dict[str, Tone] = {  # most urgent first
     "failed": "bad",
     "not_run": "warn",
@@ -79,12 +79,12 @@ def timings(rows: pd.DataFrame, changes: Mapping[tuple[str, str], float]) -> Tab
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op and case": lambda row: Cell(row.op, note=row.case),
         "Time": _time_cell,
-        "Slower by": lambda row: _number(units.change, row.change, tone="bad"),
-        "Host time": lambda row: _number(units.duration, row.host_us),
-        "Bandwidth": lambda row: _rate(units.bandwidth, row.bytes_per_s, row.peak_bytes_per_s),
-        "Compute": lambda row: _rate(units.flop_rate, row.flops_per_s, row.peak_flops_per_s),
-        "Speed-up": lambda row: _number(units.ratio, row.speed_up),
-        "Memory": lambda row: _number(units.size, row.peak_memory_bytes),
+        "Slower by": lambda row: _number("{:+.1%}".format, row.change, tone="bad"),
+        "Host time": lambda row: _number(duration, row.host_us),
+        "Bandwidth": lambda row: _rate(bandwidth, row.bytes_per_s, row.peak_bytes_per_s),
+        "Compute": lambda row: _rate(flop_rate, row.flops_per_s, row.peak_flops_per_s),
+        "Speed-up": lambda row: _number("{:,.2f}×".format, row.speed_up),
+        "Memory": lambda row: _number(size, row.peak_memory_bytes),
         "Cache": lambda row: Cell(row.cache),
         "Notes": _notes_cell,
     }
@@ -96,21 +96,16 @@ def _time_cell(row: Any) -> Cell:
     if row.samples > 0 and row.time_us > 0:
         width = max(row.high_us - row.time_us, row.time_us - row.low_us) / row.time_us
         note = f"±{width:.1%}, n={row.samples:,.0f}"
-    return _number(units.duration, row.time_us, note=note)
+    return _number(duration, row.time_us, note=note)
 
 
 def _rate(text: Callable[[float], str], rate: float, peak: float) -> Cell:
-    note = f"{units.share(rate / peak)} of peak" if rate >= 0 and peak > 0 else ""
+    note = f"{share(rate / peak)} of peak" if rate >= 0 and peak > 0 else ""
     return _number(text, rate, note=note)
 
 
 def _notes_cell(row: Any) -> Cell:
-    flags = {
-        "noisy": row.noisy,
-        "launch-bound": row.launch_bound,
-        "escapes the stream": row.escapes_stream,
-    }
-    text = ", ".join(name for name, raised in flags.items() if raised)
+    text = ", ".join(note for flag, note in _NOTES.items() if getattr(row, flag))
     return Cell(text, tone="warn" if text else "")
 
 
@@ -130,9 +125,9 @@ def best_block_dims(rows: pd.DataFrame) -> Table:
         "Sizes": lambda row: Cell(row.sizes),
         "dtype": lambda row: Cell(row.dtype),
         "Best blockDim": best,
-        "Time": lambda row: _number(units.duration, row.time_us),
+        "Time": lambda row: _number(duration, row.time_us),
         "Against the worst": lambda row: _number(
-            units.ratio, row.slowest_us / row.time_us if row.time_us else math.nan
+            "{:,.2f}×".format, row.slowest_us / row.time_us if row.time_us else math.nan
         ),
     }
     winners = swept[swept["fastest"]]
@@ -153,10 +148,8 @@ def cases(frame: pd.DataFrame) -> Table:
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op": lambda row: Cell(row.op),
         "Case": lambda row: Cell(row.case),
-        "Outcome": lambda row: Cell(
-            row.outcome.replace("_", " "), tone=_OUTCOME_TONES.get(row.outcome, "")
-        ),
-        "Allowance used": lambda row: _number(units.share, row.allowance_used),
+        "Outcome": _outcome_cell,
+        "Allowance used": lambda row: _number(share, row.allowance_used),
         "Findings": lambda row: Cell(shortened(row.findings or row.reason)),
     }
     return _table(ranked.head(MOST_ROWS), makers, len(frame))
@@ -168,17 +161,15 @@ def unchecked(frame: pd.DataFrame) -> Table:
     grouped = rows.groupby(["op", "outcome", "reason"])["case"].agg(["size", "first"]).reset_index()
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op": lambda row: Cell(row.op),
-        "Outcome": lambda row: Cell(
-            row.outcome.replace("_", " "), tone=_OUTCOME_TONES.get(row.outcome, "")
-        ),
+        "Outcome": _outcome_cell,
         "Cases": lambda row: Cell(f"{row.size:,}", row.size),
         "Reason": lambda row: Cell(shortened(row.reason), note=f"such as {row.first}"),
     }
     return _table(grouped.head(MOST_ROWS // 5), makers, len(grouped))
 
 
-def shortened(text: str, longest: int = _LONGEST_TEXT) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+def _outcome_cell(row: Any) -> Cell:
+    return Cell(row.outcome.replace("_", " "), tone=_OUTCOME_TONES.get(row.outcome, ""))
 
 
 def _number(text: Callable[[float], str], value: float, tone: Tone = "", note: str = "") -> Cell:

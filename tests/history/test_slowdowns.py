@@ -5,7 +5,12 @@ from datetime import date
 import numpy as np
 import pytest
 
+from opharness.history import trends
 from tests.history.nights import ADD, CARD, MODEL, WALL, Nights, checked, statuses, timed
+
+
+def trend_of(verdict, place=0):
+    return trends.trend(verdict.timeline, *verdict.series[place])
 
 
 def noisy(count, level=100, noise=0.01, seed=5):
@@ -146,7 +151,7 @@ def test_accepting_sets_a_new_normal_that_outlives_the_index(nights, reports, co
     (reports / "history.db").unlink()
     verdict = nights.run([timed(130), timed(130, "small")])
     assert [each.key.case for each in verdict.slowdowns] == ["small"]
-    marks = [(mark.index, mark.kind, mark.text) for mark in verdict.trends(2)[1].marks]
+    marks = [(mark.index, mark.kind, mark.text) for mark in trend_of(verdict, 1).marks]
     assert (1, "accepted", "handles tails now") in marks
     assert nights.time(160).slowdowns[0].before_us == pytest.approx(130)
 
@@ -193,8 +198,8 @@ def test_devices_clocks_and_caches_never_share_a_reference(nights):
 
 def test_a_wrong_result_earns_no_timing(nights):
     nights.time(100)
-    assert nights.run([replace(timed(10), outcome="failed")]).series_count == 0
-    assert nights.time(100).trends(1)[0].time_us.tolist() == [100, 100]
+    assert len(nights.run([replace(timed(10), outcome="failed")]).series) == 0
+    assert trend_of(nights.time(100)).time_us.tolist() == [100, 100]
 
 
 def test_a_baseline_replaces_the_history(nights):
@@ -243,9 +248,9 @@ def test_trends_put_the_changed_series_first_with_their_marks(nights):
     for _ in range(3):
         nights.run([timed(100, "a"), timed(100, "b")])
     upgraded = replace(CARD, versions=(("cann", "8.3"),))
-    (trend,) = nights.run([timed(100, "a"), timed(150, "b")], device=upgraded).trends(1)
+    trend = trend_of(nights.run([timed(100, "a"), timed(150, "b")], device=upgraded))
     assert (trend.key.case, trend.status) == ("b", "slower")
-    assert [(level.start, round(level.time_us)) for level in trend.levels] == [(0, 100), (3, 150)]
+    assert [(one.start, round(np.exp(one.level))) for one in trend.segments] == [(0, 100), (3, 150)]
     assert [(mark.index, mark.kind) for mark in trend.marks] == [(3, "cann"), (3, "commit")]
     assert (trend.low_us < trend.time_us).all()
 
@@ -260,3 +265,14 @@ def test_compare(nights, command):
     assert "4 cases in both, 1 slower, 1 unclear, 1 newly failing, 1 only in A" in output
     nights.record([timed(500, device=MODEL)], device=MODEL)
     assert "slower" not in command("compare", "previous", nights.path)[1]
+
+
+def test_a_table_keeps_names_whole_and_lined_up(nights, command):
+    long = "[bold]:smile: " + "x" * 300
+    for time_us in (100, 120):
+        nights.record([timed(time_us, case) for case in (long, "加法")])
+    first, second = (
+        line for line in command("compare", "previous", "latest")[1].splitlines() if "µs" in line
+    )
+    assert long in first
+    assert first.index("100 µs") == second.index("100 µs") + 2  # each of 加法 takes two columns

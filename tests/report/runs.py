@@ -4,6 +4,7 @@ import math
 import random
 from dataclasses import replace
 
+from opharness.check_table import Check
 from opharness.history import judge
 from opharness.report import write_report
 from opharness.results import Finding, WrongMap
@@ -13,7 +14,7 @@ MATMUL = "npu::matmul"
 HOSTILE = "=1+$\\frac{$ 加法 | </svg><img src=x onerror=alert(1)>\n*[a](b)* {{7*7}}"
 RERUN = "pytest --opharness 'suites/add.toml::float16-1000-bd8'"
 TAIL = Finding(
-    "accuracy",
+    Check.ACCURACY,
     "error",
     "is wrong in 8 of 1,000 elements",
     "the tail",
@@ -72,7 +73,7 @@ def hostile(reports):
     """Two nights in which every name and message is markup of some kind."""
     device = replace(MODEL, name=HOSTILE, versions=((HOSTILE, HOSTILE),))
     details = (("hint", HOSTILE), (HOSTILE, "x" * 3000), ("rerun", f"```\n{HOSTILE}"))
-    finding = replace(TAIL, check=HOSTILE, message=HOSTILE, details=details)
+    finding = replace(TAIL, check=Check(HOSTILE), message=HOSTILE, details=details)
     results = [
         checked(HOSTILE, "failed", HOSTILE, device, findings=(finding,), allowance_used=math.inf),
         checked("\ud800\0" + "w" * 400, "skipped", HOSTILE, device, reason=f"@{HOSTILE}"),

@@ -9,10 +9,11 @@ from datetime import timedelta
 
 import pytest
 
-from opharness import cli
+from opharness import cli, wording
+from opharness.check_table import Check
 from opharness.history.failure_groups import group_failures, group_warnings
 from opharness.history.store.result_lines import to_record
-from opharness.report import tables, units
+from opharness.report import tables
 from opharness.results import Finding, WrongMap
 from tests.history.nights import ADD, CARD, FIRST_NIGHT, Nights, checked, timed
 from tests.report.runs import HOSTILE, RERUN, TAIL, benchmarks, single
@@ -43,6 +44,7 @@ def test_the_csv_has_every_result_with_its_rates(eventful):
     assert (row["block_dim"], row["bytes_moved"], row["time_us"]) == ("8", "6000", "10.0")
     assert (float(row["bytes_per_s"]), float(row["speed_up"])) == pytest.approx((6e8, 2))
     assert rows[0]["time_us"] == ""
+    assert row.keys() >= to_record(timed(1)).keys()
 
 
 def test_users_text_stays_text_in_the_csv(hostile):
@@ -146,14 +148,14 @@ def test_the_command_says_when_there_is_no_run(tmp_path, capsys):
 
 
 def test_a_separate_error_is_a_cause_too():
-    view = Finding("layouts", "error", "ignores strides", "strides", separate=True)
+    view = Finding(Check.LAYOUTS, "error", "ignores strides", "strides", separate=True)
     results = [checked(name, "failed", findings=(TAIL, view)) for name in ("one", "other")]
     groups = group_failures(results)
     assert [(group.finding, len(group.members)) for group in groups] == [(TAIL, 2), (view, 2)]
 
 
 def test_failures_group_by_their_first_error_and_the_shrunk_one_leads():
-    warning = Finding("vacuous", "warning", "would pass zeros")
+    warning = Finding(Check.VACUOUS, "warning", "would pass zeros")
     results = [
         checked("plain", "failed", findings=(warning, replace(TAIL, details=()))),
         checked("other", "failed", findings=(replace(TAIL, cause="nan"), TAIL)),
@@ -176,4 +178,4 @@ def test_failures_group_by_their_first_error_and_the_shrunk_one_leads():
     [(0.5, "0.5 µs"), (999.4, "999 µs"), (999.7, "1 ms"), (2.5e9, "2,500 s"), (float("nan"), "")],
 )
 def test_durations_take_the_unit_that_fits(us, text):
-    assert units.duration(us) == text
+    assert wording.duration(us) == text

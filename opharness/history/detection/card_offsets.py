@@ -5,8 +5,13 @@ from numpy.typing import NDArray
 
 from opharness.history.detection.steps import Floats, Ints, middle
 
+# All are pragmatic.
 _LARGEST_DIFFERENCE = 0.28  # in log time: beyond about a third, the card is not the cause
 _STAY = 9  # nights on either side of a move that measure it
+_BRIEF_STAYS = 5  # nights of both stays together, up to which a median is no better than one jump
+_ROUNDS = 25  # of reweighting; a fixed number bounds the cost
+_PULL = 0.1  # towards zero, as a share of the lightest move's weight
+_NEGLIGIBLE = 0.003  # in log time; a smaller miss earns no more trust, or weights would blow up
 
 
 def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[Ints, Floats]:
@@ -17,7 +22,7 @@ def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[In
     at = np.flatnonzero(cards[1:] != cards[:-1]) + 1
     change = logs[at] - logs[at - 1]
     edges = np.concatenate([[0], at, [len(logs)]])
-    for move in np.flatnonzero(edges[2:] - edges[:-2] > 5).tolist():
+    for move in np.flatnonzero(edges[2:] - edges[:-2] > _BRIEF_STAYS).tolist():
         start, night, stop = edges[move : move + 3].tolist()
         later = np.append(odd[night + 1 : min(stop, night + _STAY)], True).argmax()
         earlier = logs[max(start, night - _STAY) : night]
@@ -38,15 +43,14 @@ def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, coun
     if not len(change):
         return offsets
     miss, size = np.ones(len(change)), np.ones(count)
-    for _ in range(25):
+    for _ in range(_ROUNDS):
         trust = weight / miss
         links = np.bincount(before * count + after, trust, count * count).reshape(count, count)
         links = links + links.T
-        system = np.diag(links.sum(axis=1) + 0.1 * weight.min() / size) - links
-        pull = np.bincount(after, trust * change, count) - np.bincount(
-            before, trust * change, count
-        )
+        system = np.diag(links.sum(axis=1) + _PULL * weight.min() / size) - links
+        votes = trust * change
+        pull = np.bincount(after, votes, count) - np.bincount(before, votes, count)
         offsets = np.linalg.solve(system, pull).astype(np.float64)
-        miss = np.maximum(np.abs(change - offsets[after] + offsets[before]), 0.003)
-        size = np.maximum(np.abs(offsets), 0.003)
+        miss = np.maximum(np.abs(change - offsets[after] + offsets[before]), _NEGLIGIBLE)
+        size = np.maximum(np.abs(offsets), _NEGLIGIBLE)
     return offsets

@@ -8,6 +8,7 @@ import numpy as np
 from opharness.history.detection.steps import SHORTEST, Floats, Ints, deviation, middle
 from opharness.history.store.digest import Rows
 
+# All are pragmatic.
 _ALIKE = 0.12  # controls this close in log time saw the same machine
 _MOST_SENSITIVE = 1.5  # an op may suffer this much more than the control
 _SAFETY = 3.0  # on a sensitivity that rests on a few processes
@@ -44,7 +45,7 @@ class Load:
     @staticmethod
     def _sensitivity(points: Rows) -> float:
         """An op that held steady while the control moved between processes does not feel load."""
-        told = points[(points["repeats"] >= 2) & ~np.isnan(points["sensitivity"])]
+        told = points[(points["repeats"] >= 2) & ~np.isnan(points["sensitivity"])]  # one is luck
         if not len(told):
             return _MOST_SENSITIVE
         return min(_SAFETY * middle(told["sensitivity"]), _MOST_SENSITIVE)

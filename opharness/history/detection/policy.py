@@ -7,6 +7,8 @@ import numpy as np
 
 from opharness.history.detection.machine_load import Load
 from opharness.history.detection.steps import (
+    PRIOR_NIGHTS,
+    QUIETEST,
     SHORTEST,
     Fit,
     Floats,
@@ -18,7 +20,7 @@ from opharness.history.detection.steps import (
 )
 from opharness.history.detection.timeline import Series
 
-# Standard errors that a change must span:
+# All are pragmatic, tuned on made-up series. Standard errors that a change must span:
 _SUSPECT_Z = 1.5  # one night, to be measured again
 _CONFIRMED_Z = 4.0  # one night, once measured again
 _HELD_Z = 2.0  # a confirmed rise, to stay open
@@ -28,6 +30,13 @@ _CERTAIN_Z = 5.0  # the same, to fail a gate once fresh processes agree
 _UNSETTLED = 3.0  # times the usual noise is expected of a night whose median did not settle
 _RECENT = 20  # nights that a single night is held against
 _SETTLED = 8  # nights before a faster level that nobody confirmed becomes the reference
+_NEWS = 5  # nights for which such a level is called faster; finding it takes three
+_CHANCE_Z = 2  # standard errors by which a level may be low, or a night high, through luck
+_MISS_Z = 2.5  # standard errors by which a step as large as the threshold may measure less
+_LEAST_STEP, _LEAST_CREEP = 0.6, 0.8  # of the threshold, however large that error is
+_CREEP_TAIL = 4  # nights before the last that an accepted creep keeps, to rest a level on
+_EXACT_WIDTH = 0.01  # a modelled clock with wider intervals has noise after all
+_CONFIRMING = 2  # remeasurements, since one may be a stray itself
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,8 @@ class _Clock:
 
 
 _EXACT = _Clock(0.0, 1)
-_DEVICE = _Clock(0.015, 2)
-_WALL = _Clock(0.055, 4)
+_DEVICE = _Clock(0.015, 2)  # assumed, and not measured on a card
+_WALL = _Clock(0.055, 4)  # more tries, in hope of a quiet moment
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,11 @@ class Assessment:
     measure_again: bool
 
 
+def log_limit(threshold: float) -> float:
+    """A hair under the threshold, so that rounding does not hide a change of just that size."""
+    return math.log1p(threshold) - 1e-9
+
+
 def assess(series: Series) -> Assessment:
     return _Assessor(series).assessment()
 
@@ -75,7 +89,7 @@ class _Assessor:
         self.logs: Floats = np.log(self.points["time_us"]) - self.offsets
         self.load = Load(self.points)
         self.last = len(self.logs) - 1
-        self.limit = math.log1p(series.threshold) - 1e-9
+        self.limit = log_limit(series.threshold)
         self.clock = self._clock(series.key.clock)
         # Nothing before an acceptance, or a switch between cold and warm cache, is a reference.
         told = np.flatnonzero(self.points["cache"])
@@ -86,7 +100,7 @@ class _Assessor:
         if self.clock is _EXACT:
             self.fit = fit_exact(self.logs)
             return
-        for night in np.flatnonzero(self.points["repeats"] >= 2).tolist():
+        for night in np.flatnonzero(self.points["repeats"] >= _CONFIRMING).tolist():
             if night not in self.edges and self._jump(night, _CONFIRMED_Z):
                 self.edges.add(night)
                 self.confirmed.add(night)
@@ -112,7 +126,7 @@ class _Assessor:
         if name == "model":
             widths = np.log(self.points["high_us"] / self.points["low_us"])
             unrest = np.abs(np.diff(self.logs, prepend=self.logs[0])) if imported else widths
-            if middle(np.nan_to_num(unrest)) < (0.001 if imported else 0.01):
+            if middle(np.nan_to_num(unrest)) < (QUIETEST if imported else _EXACT_WIDTH):
                 return _EXACT
         return _WALL if name == "wall" and not imported else _DEVICE
 
@@ -133,7 +147,7 @@ class _Assessor:
         if abs(jump) < self.limit:
             return 0.0
         slower, side = jump > 0, math.copysign(1, jump)
-        clearance = self.limit / 2
+        clearance = self.limit / 2  # nearer to the threshold than to no change
         if len(recent) < SHORTEST:  # too few to show their noise, so their intervals must do
             ends = (side * (self._bound(each, not slower) - usual) for each in nights.tolist())
             clearance = max(clearance, min(ends))
@@ -142,7 +156,7 @@ class _Assessor:
             return 0.0
         repeats = int(self.points["repeats"][night])
         squares = (
-            2 * self.clock.prior**2
+            PRIOR_NIGHTS * self.clock.prior**2
             + len(recent) * self.load.deviation(self.logs, nights) ** 2
             + repeats * float(self.points["spread"][night]) ** 2
         )
@@ -167,7 +181,7 @@ class _Assessor:
             or each.nights >= (confirmed_for if each.start in self.confirmed else _SETTLED)
         ]
         error = self.fit.noise.error
-        return min(reversed(trusted), key=lambda each: each.level + 2 * error(each.votes))
+        return min(reversed(trusted), key=lambda each: each.level + _CHANCE_Z * error(each.votes))
 
     def _rise(self, segments: list[Segment]) -> Rise | None:
         *earlier, now = segments
@@ -190,30 +204,29 @@ class _Assessor:
             smallest, z = self.limit / 2, _HELD_Z * (now.nights > 1)
         elif ramp := fit_ramp(self.fit, best.start):
             before, after, error, creep = ramp.first, ramp.last, ramp.error, True
-            smallest, z = max(self.limit - error, 0.8 * self.limit), _LIKELY_Z
-            normal_from = max(self.last - 4, now.start)
+            smallest, z = max(self.limit - error, _LEAST_CREEP * self.limit), _LIKELY_Z
+            normal_from = max(self.last - _CREEP_TAIL, now.start)
         else:
-            # The threshold is a true size, which an estimate may miss by its own error.
-            smallest, z = max(self.limit - 2.5 * error, 0.6 * self.limit), _LIKELY_Z
+            smallest, z = max(self.limit - _MISS_Z * error, _LEAST_STEP * self.limit), _LIKELY_Z
         size = after - before
         if not held:
             size -= self.load.explains(size, best.span, now.span)
         if size < max(smallest, z * error) or self._back_to_normal(before, after):
             return None
         certain = size >= _CERTAIN_Z * error
-        repeated = since + np.flatnonzero(self.points["repeats"][since:] >= 2)
+        repeated = since + np.flatnonzero(self.points["repeats"][since:] >= _CONFIRMING)
         seen_again = any(self._bound(night, lower=True) > normal for night in repeated.tolist())
         confirmed = self.clock is _EXACT or held or (certain and seen_again)
         return Rise(before, after, since, normal_from, creep, certain, confirmed)
 
     def _back_to_normal(self, before: float, after: float) -> bool:
         """Whether fresh processes put the last night at the old level."""
-        slack = max(self.limit / 2, min((after - before) / 2, 2 * self.fit.noise.deviation))
+        slack = max(self.limit / 2, min((after - before) / 2, _CHANCE_Z * self.fit.noise.deviation))
         return bool(self.points["repeats"][-1] and self.logs[-1] < before + slack)
 
     def _gain(self, segments: list[Segment]) -> float | None:
         *earlier, now = segments
-        news_for = 1 if self.clock is _EXACT or now.start in self.confirmed else 5
+        news_for = 1 if self.clock is _EXACT or now.start in self.confirmed else _NEWS
         if not earlier or now.nights > news_for:
             return None
         gain = now.level - earlier[-1].level

@@ -11,8 +11,7 @@ import numpy as np
 from opharness.history.detection.card_offsets import card_offsets, moves_between
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
-from opharness.history.store.digest import POINT, Rows, SeriesKey, series_id
-from opharness.history.store.index import Entry
+from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, series_id
 from opharness.history.store.records import DEFAULT_THRESHOLD, RunInfo
 
 _SERIES_FOR_CARDS = 512  # enough to tell cards apart, at a cost that stops growing

@@ -1,34 +1,36 @@
 """Reads a CSV of old timings, however a spreadsheet saved it."""
 
 import csv
-import difflib
 import io
-import json
+import math
 import re
-import sys
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from opharness.errors import UserError
-from opharness.history.importing.csv_cells import UNITS_US, BadCell, read_dates, read_times
-from opharness.results import Clock
+import pandas as pd
+from charset_normalizer import from_bytes
 
-LARGEST_BYTES = 500_000_000
-_LINES_ABOVE_HEADER = 200
-_REQUIRED = ("date", "op", "case", "time_us")
-_COLUMNS = (*_REQUIRED, "device", "clock", "commit", "card")
-_HEADINGS = {name: name for name in _COLUMNS if name != "time_us"} | {
+from opharness.errors import UserError, at
+from opharness.history.importing.csv_cells import UNITS_US, read_dates, read_times
+from opharness.results import Clock
+from opharness.spelling import closest
+
+LARGEST_BYTES = 500_000_000  # the file is held in memory, several times over
+_HEADER_LINES, _HEADER_LENGTH = 200, 10_000  # how far down and across a header is looked for
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
+_NAME_IT = "Save it as CSV UTF-8, or name its encoding, as in --encoding gbk, big5 or cp1252."
+_REQUIRED = ["date", "op", "case", "time_us"]
+_COLUMNS = [*_REQUIRED, "device", "clock", "commit", "card"]
+_UNITS = {word + unit: us for word in ("time", "耗时") for unit, us in UNITS_US.items()}
+_HEADINGS = {name: name for name in _COLUMNS} | {
     **dict.fromkeys(("timestamp", "datetime", "日期"), "date"),
     **dict.fromkeys(("operator", "opname", "算子"), "op"),
     **dict.fromkeys(("caseid", "用例"), "case"),
+    **dict.fromkeys(_UNITS, "time_us"),
 }
-_TIME_HEADING = re.compile(rf"(?:time|耗时)({'|'.join(UNITS_US)})")
-_NO_TIME = {"", "-", "--", "–", "—", "na", "n/a", "nan", "null", "none"}
+_NO_TIME = r"(?i:|--?|[–—]|n/?a|nan|null|none|#.*)"  # as in #N/A and #DIV/0!
 
 
 @dataclass(frozen=True)
@@ -40,163 +42,135 @@ class Dialect:
     encoding: str | None = None
 
 
-class Row(NamedTuple):
-    date: datetime
-    op: str
-    case: str
-    time_us: float
-    device: str = ""
-    clock: str = ""
-    commit: str = ""
-    card: str = ""
-
-
-@dataclass(frozen=True)
-class Sheet:
-    rows: list[Row]
+class Sheet(NamedTuple):
+    rows: pd.DataFrame  # with all of _COLUMNS; absent text is ""
     skipped: list[int]  # the lines that hold something, but no timing
 
 
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    cells: list[str]
-    places: dict[str, int]
-    unit_us: float
-
-
 def read_sheet(path: Path, dialect: Dialect) -> Sheet:
-    text = _text(path, dialect.encoding)
-    header = _find_header(path, text)
-    rows, skipped = [], []
-    dates: dict[str, int] = {}  # each distinct cell, with its first line
-    times: dict[str, int] = {}
-    for line, cells in _body(path, text, header):
-        date, op, case, time, _, clock, *_ = cells
-        is_remark = not (op or case) and not (date[:1].isdigit() and time)
-        if is_remark or time.lower() in _NO_TIME or time.startswith("#"):  # #N/A, #DIV/0!
-            skipped.append(line)
-            continue
-        if not (date and op and case):
-            lacking = _COLUMNS[cells.index("")]
-            raise UserError(f"{path}, line {line}: the {lacking} is empty. Fill in every row.")
-        if "\ufffd" in "".join(cells):
-            raise UserError(
-                f"{path}, line {line} is not UTF-8. Save the file as CSV UTF-8, or name its "
-                "encoding, as in --encoding gbk."
-            )
-        if clock and clock not in get_args(Clock):
-            raise UserError(f"{path}, line {line}: clock {clock!r} is not device, model or wall.")
-        dates.setdefault(date, line)
-        times.setdefault(time, line)
-        rows.append(cells)
-    if not rows:
-        raise UserError(f"{path} has no timings below its header on line {header.line}.")
-    try:
-        days = read_dates(dates, dialect.date_order)
-    except BadCell as bad:
-        raise UserError(f"{path}, line {dates[bad.cell]}: date {bad.cell!r} {bad}.") from None
-    # 1.234 can be a thousand only where commas are decimal marks, and those files show it.
-    continental = header.delimiter == ";" or any("," in cell for cell in times)
-    continental |= any(re.match(r"\d\d?\.\d\d?\.", cell) for cell in dates)
-    try:
-        values = read_times(
-            times, dialect.decimal or (".," if continental else "."), header.unit_us
-        )
-    except BadCell as bad:
-        raise UserError(f"{path}, line {times[bad.cell]}: time {bad.cell!r} {bad}.") from None
-    return Sheet(
-        [Row(days[date], op, case, values[time], *more) for date, op, case, time, *more in rows],
-        skipped,
-    )
+    with at(str(path)):
+        text, encoding = _text(path, dialect.encoding)
+        guessed = not (dialect.encoding or encoding.startswith("utf"))
+        doubt = f"The file is not UTF-8, and was read as {encoding}. {_NAME_IT}" * guessed
+        lines = io.StringIO(re.sub("[\0\x1a]", " ", text), None).readlines()  # DOS padding
+        line, delimiter, headings = _find_header(lines)
+        places = _places(line, headings, doubt)
+        table = _body(lines, line, delimiter, len(headings))
+        rows = table[list(places.values())].set_axis(list(places), axis="columns")
+        rows = rows.reindex(columns=_COLUMNS, fill_value="")
+        timeless = rows["time_us"].str.fullmatch(_NO_TIME)
+        remark = (rows["op"] + rows["case"] == "") & ~rows["date"].str.match(r"\d")
+        skipped, rows = rows.index[timeless | remark].tolist(), rows[~(timeless | remark)]
+        if rows.empty:
+            raise UserError(f"there are no timings below the header on line {line}.")
+        _check_cells(rows, doubt)
+        # 1.234 can be a thousand only where commas are decimal marks, and those files show it.
+        continental = delimiter == ";" or rows["time_us"].str.contains(",").any()
+        continental |= rows["date"].str.match(r"\d\d?\.\d\d?\.").any()
+        marks = dialect.decimal or (".," if continental else ".")
+        unit_us = _UNITS[_word(headings[places["time_us"]])]
+        dates = read_dates(rows["date"], dialect.date_order)
+        times = read_times(rows["time_us"], marks, unit_us).astype(float)
+        return Sheet(rows.assign(date=dates, time_us=times), skipped)
 
 
-def _text(path: Path, encoding: str | None) -> str:
+def _check_cells(rows: pd.DataFrame, doubt: str) -> None:
+    for name, cells in rows.items():
+        _refuse(cells.str.contains("\n"), f"the {name} has a line break. Is a quote left open?")
+        if name in _REQUIRED:
+            _refuse(cells == "", f"the {name} is empty. Fill in every row.")
+        if doubt:  # a wrong guess would store a garbled name, and nothing later could tell
+            _refuse(~cells.map(str.isascii), f"the {name} may be garbled. {doubt}")
+    _refuse(~rows["clock"].isin(["", *get_args(Clock)]), "the clock is not device, model or wall.")
+
+
+def _refuse(faulty: "pd.Series[bool]", problem: str) -> None:
+    if faulty.any():
+        raise UserError(f"line {faulty.idxmax()}: {problem}")
+
+
+def _text(path: Path, encoding: str | None) -> tuple[str, str]:
+    """The file's text, and the encoding that it was read in."""
     try:
         if path.stat().st_size > LARGEST_BYTES:
-            raise UserError(f"{path} is over {LARGEST_BYTES:,} bytes. Import it in parts.")
+            raise UserError(f"it is over {LARGEST_BYTES:,} bytes. Import it in parts.")
         content = path.read_bytes()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
-            raise UserError(f"{path} is a workbook or an archive. Save it as CSV, or unpack it.")
-        # Undecodable bytes matter only in the cells that are used, and are refused there.
-        return content.decode(encoding or json.detect_encoding(content), errors="replace")
+            raise UserError("it is a workbook or an archive. Save it as CSV, or unpack it.")
+        if encoding:
+            return content.decode(encoding), encoding
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
-    except LookupError:
-        raise UserError(f"--encoding {encoding} is unknown. Try gbk, big5 or cp1252.") from None
+        raise UserError(f"cannot read it: {error.strerror}.") from None
+    except (LookupError, UnicodeError) as error:
+        raise UserError(f"--encoding {encoding} does not fit ({error}). {_NAME_IT}") from None
+    # It ranks readings as prose, which a table is not. So none is too messy, and sound UTF-8 leads.
+    found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not found:
+        raise UserError(f"its encoding is not known. {_NAME_IT}")
+    best = max(found, key=lambda reading: reading.encoding == "utf_8" and b"\0" not in content)
+    return str(best), best.encoding
 
 
-def _find_header(path: Path, text: str) -> _Header:
-    best = _Header(0, ",", [], {}, 1.0)
-    for number, line in zip(range(1, _LINES_ABOVE_HEADER), io.StringIO(text, None), strict=False):
-        for delimiter in ",;\t|":
-            start = line[:10_000].replace("\0", "")
-            cells = next(csv.reader([start], delimiter=delimiter, skipinitialspace=True), [])
-            header = _header(path, number, delimiter, cells)
-            if header.places.keys() >= set(_REQUIRED):
-                return header
-            best = max(best, header, key=lambda each: len(each.places))
-    wanted = f"It needs a header row with the columns {', '.join(_REQUIRED)}"
-    if not best.places:
-        raise UserError(f"{path} has no header that opharness knows. {wanted}.")
-    lacking = next(name for name in _REQUIRED if name not in best.places)
-    unused = [cell for place, cell in enumerate(best.cells) if place not in best.places.values()]
-    close = difflib.get_close_matches(lacking, unused, 1, 0.5)
-    hint = f" Did you mean {lacking!r} by {close[0]!r}?" if close else ""
-    raise UserError(f"{path}, line {best.line} has no column {lacking!r}. {wanted}.{hint}")
+def _word(heading: str) -> str:
+    """A "?" stays, since it may be a µ that was lost, and would leave "time (s)"."""
+    return re.sub(r"[^\w?\ufffd]|_", "", unicodedata.normalize("NFKC", heading))
 
 
-def _header(path: Path, line: int, delimiter: str, cells: list[str]) -> _Header:
-    places: dict[str, int] = {}
-    unit_us, doubled = 1.0, None
-    for place, cell in enumerate(cells):
-        word = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", cell).lower())
-        name = _HEADINGS.get(word)
-        if (time := _TIME_HEADING.fullmatch(word)) and cell.strip().lower() != "times":
-            # A mangled µ would leave "time (s)".
-            name = None if "\ufffd" in cell or "?" in cell else "time_us"
-        if name is None:
-            continue
-        if name in places:
-            if cell.strip().lower() == cells[places[name]].strip().lower():
-                doubled = name
-            if cell.strip().lower() != name:
-                continue  # the exact heading outranks its synonyms
-        places[name] = place
-        if time:
-            unit_us = UNITS_US[time[1]]
-    if doubled and places.keys() >= set(_REQUIRED):
-        raise UserError(f"{path}, line {line} has two columns for {doubled!r}. Remove one.")
-    return _Header(line, delimiter, cells, places, unit_us)
+def _meaning(heading: str) -> str | None:
+    return None if heading == "times" else _HEADINGS.get(_word(heading))  # which is not time_s
 
 
-def _body(path: Path, text: str, header: _Header) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """Each line's number, and its cells in the order of _COLUMNS."""
-    lines = io.StringIO(text.rstrip("\x1a\0"), None)
-    for _ in range(header.line):
-        next(lines)
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True)
-    width = len(header.cells)
-    pick = itemgetter(*(header.places.get(name, width) for name in _COLUMNS))
-    headings = tuple(map(_plain, pick([*header.cells, ""])))
-    line = header.line + 1
+def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The line, delimiter and headings that give most of the required columns."""
+    tried = []
+    for number, line in enumerate(lines[:_HEADER_LINES] or [""], 1):
+        for mark in ",;\t|":
+            cells = next(csv.reader([line[:_HEADER_LENGTH]], delimiter=mark, skipinitialspace=True))
+            tried.append((number, mark, [cell.strip().lower() for cell in cells]))
+    return max(tried, key=lambda one: len({*_REQUIRED} & {*map(_meaning, one[2])}))
+
+
+def _places(line: int, headings: list[str], doubt: str) -> dict[str, int]:
+    places = {}
+    for name in _COLUMNS:
+        if found := [cell for cell in headings if _meaning(cell) == name]:
+            heading = name if name in found else found[0]  # the exact one outranks its synonyms
+            if found.count(heading) > 1:
+                raise UserError(f"line {line} has two columns for {name!r}. Remove one.")
+            places[name] = headings.index(heading)
+    if lacking := next((name for name in _REQUIRED if name not in places), None):
+        close = closest(lacking, (cell for cell in headings if not _meaning(cell)))
+        hint = f"Did you mean {lacking!r} by {close!r}? " * bool(close)
+        fault = f"line {line} has no column {lacking!r}" if places else "there is no header"
+        raise UserError(f"{fault}. It needs {', '.join(_REQUIRED)}. {hint}{doubt}".strip())
+    return places
+
+
+def _body(lines: list[str], header: int, delimiter: str, width: int) -> pd.DataFrame:
+    """The cells below the header, by line number, less comments and empty rows."""
+    lines = lines[header - 1 :]
+    columns = range(1 + max(line.count(delimiter) for line in lines))  # rows may be ragged
     try:
-        for cells in reader:
-            if "".join(cells).strip() and not cells[0].startswith("#"):
-                if "".join(cells[width:]).strip():
-                    raise UserError(
-                        f"{path}, line {line} has {len(cells)} cells under {width} headings. "
-                        f"Put quotes around a cell that holds {header.delimiter!r}."
-                    )
-                row = tuple(map(_plain, pick([*cells[:width], *[""] * (width + 1)])))
-                if "\n" in "".join(row) and len(cells) < width:
-                    raise csv.Error("a quote is never closed")
-                if row != headings:  # files pasted together repeat it
-                    yield line, row
-            line = header.line + reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(f"{path}, line {line} is not valid CSV: {error}.") from None
+        table = pd.read_csv(
+            io.StringIO("".join(lines)),
+            sep=delimiter,
+            names=columns,
+            dtype=object,
+            na_filter=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+    except pd.errors.ParserError as error:  # its message ends with the row
+        line = header + int(re.findall(r"\d+", f"0 {error}")[-1])
+        raise UserError(f"line {line} is not valid CSV. Close its quote.") from None
+    heights = 1 + table.map(lambda cell: cell.count("\n")).sum(axis="columns")
+    table = table.set_axis(header + heights.cumsum() - heights).map(_plain)
+    comment = table[0].str.startswith("#")
+    repeats_header = table.eq(table.iloc[0]).all(axis="columns")  # as in files pasted together
+    table = table[table.ne("").any(axis="columns") & ~repeats_header & ~comment]
+    problem = f"it has more cells than headings. Put quotes around a cell that holds {delimiter!r}."
+    _refuse(table.iloc[:, width:].ne("").any(axis="columns"), problem)
+    return table
 
 
 def _plain(cell: str) -> str:
@@ -204,6 +178,4 @@ def _plain(cell: str) -> str:
     cell = cell.strip().strip("\ufeff\u200b")
     if cell.startswith('="') and cell.endswith('"'):
         return cell[2:-1]
-    if cell.startswith("'") and cell.count("'") == 1:
-        return cell[1:]
-    return sys.intern(cell)
+    return cell.removeprefix("'") if cell.count("'") == 1 else cell

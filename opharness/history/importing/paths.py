@@ -1,16 +1,16 @@
 """Adds other machines' runs and old timing CSVs to a reports folder. Twice adds nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from textwrap import shorten
 
 from filelock import FileLock
 
 from opharness.errors import UserError
 from opharness.history.importing.csv_runs import store_rows
 from opharness.history.importing.csv_table import Dialect, read_sheet
-from opharness.history.importing.shards import is_shard, join_shard
+from opharness.history.importing.shards import join_shard
 from opharness.history.store.acceptances import ACCEPTED, add_acceptances, read_acceptances
 from opharness.history.store.files import writing
 from opharness.history.store.records import (
@@ -21,10 +21,10 @@ from opharness.history.store.records import (
     RunInfo,
     point_latest,
     read_info,
-    run_folders,
+    readable_runs,
     store_run,
 )
-from opharness.history.verdict import counted
+from opharness.wording import counted
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,12 @@ def import_paths(
             new = f"added {counted(sum(added.values()), 'timing')} in {counted(len(added), 'run')}"
             messages.append(f"{path}: {new if added else 'nothing new'}")
             if sheet.skipped:
-                lines = ", ".join(map(str, sheet.skipped[:5])) + "…" * (len(sheet.skipped) > 5)
+                lines = shorten(", ".join(map(str, sheet.skipped)), 40, placeholder=" …")
                 skipped = counted(len(sheet.skipped), "row")
                 messages.append(f"{path}: skipped {skipped} with no timing, on line {lines}")
         if accepted:
             add_acceptances(reports, accepted)
-        runs = _runs_in(reports)
+        runs = readable_runs(reports)
         joined = {part.id for run in runs.values() for part in run.parts}
         standing = [path for path, run in runs.items() if run.id not in joined]
         standing.sort(key=lambda path: runs[path].started)
@@ -91,21 +91,13 @@ def _runs_under(path: Path, messages: list[str]) -> Iterator[tuple[Path, RunInfo
             messages.append(f"skipped: {error}")
 
 
-def _runs_in(reports: Path) -> dict[Path, RunInfo]:
-    runs = {}
-    for folder in run_folders(reports):
-        with suppress(DamagedRun):  # the verdict tells of these
-            runs[folder] = read_info(folder)
-    return runs
-
-
 def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) -> set[Path]:
-    runs = _runs_in(reports)
+    runs = readable_runs(reports)
     homes = {run.id: path for path, run in runs.items()}
     copied, nights = set(), set()
     for folder, run in sources.items():
         home = homes.get(run.id)
-        if not is_shard(run) and (
+        if not run.is_shard and (
             home is None or _progress(folder, run) > _progress(home, runs[home])
         ):
             files = (folder / name for name in (RESULTS, REMEASUREMENTS))
@@ -115,7 +107,7 @@ def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) 
             copied.add(home)
     # Shards that ran in this reports folder belong to their night too.
     finished = {path: run for path, run in runs.items() if run.status != "running"}
-    shards = [(path, run) for path, run in (finished | sources).items() if is_shard(run)]
+    shards = [(path, run) for path, run in (finished | sources).items() if run.is_shard]
     for folder, shard in sorted(shards, key=lambda each: each[1].started):
         if joined := join_shard(reports, folder, shard, runs):
             home, runs[home] = joined

@@ -21,10 +21,6 @@ from opharness.history.store.records import (
 _NIGHT = timedelta(hours=20)  # room for a queue, but short of the next night
 
 
-def is_shard(info: RunInfo) -> bool:
-    return info.shard is not None and info.shard[1] > 1
-
-
 def join_shard(
     reports: Path, folder: Path, shard: RunInfo, runs: Mapping[Path, RunInfo]
 ) -> tuple[Path, RunInfo] | None:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from opharness.history.store.digest import SeriesKey
 from opharness.history.store.files import FORMAT, append_lines, check_format, read_lines, writing
+from opharness.history.store.records import Moment
 
 ACCEPTED = "accepted.jsonl"
 
@@ -17,27 +18,22 @@ ACCEPTED = "accepted.jsonl"
 @dataclass(frozen=True)
 class Acceptance:
     key: SeriesKey
-    normal_from: datetime  # the start of the first run at the accepted level
+    normal_from: Moment  # the start of the first run at the accepted level
     change: float
     reason: str
-    accepted: datetime
+    accepted: Moment
+
+
+_ACCEPTANCE = TypeAdapter(Acceptance)
 
 
 def read_acceptances(reports: Path) -> list[Acceptance]:
-    path = reports / ACCEPTED
     found = []
-    for record in filter(None, read_lines(path)):
+    for record in filter(None, read_lines(reports / ACCEPTED)):
         with suppress(KeyError, TypeError, ValueError):  # its slowdown opens again, and is seen
-            check_format(record["format"], path)
-            found.append(
-                Acceptance(
-                    SeriesKey(*(record[name] for name in SeriesKey._fields)),
-                    datetime.fromisoformat(record["normal_from"]),
-                    record["change"],
-                    record["reason"],
-                    datetime.fromisoformat(record["accepted"]),
-                )
-            )
+            check_format(record["format"], reports / ACCEPTED)
+            key = [record[name] for name in SeriesKey._fields]
+            found.append(_ACCEPTANCE.validate_python(record | {"key": key}))
     return found
 
 
@@ -48,10 +44,7 @@ def add_acceptances(reports: Path, acceptances: Iterable[Acceptance]) -> None:
             {
                 "format": FORMAT,
                 **each.key._asdict(),
-                "normal_from": each.normal_from.isoformat(),
-                "change": each.change,
-                "reason": each.reason,
-                "accepted": each.accepted.isoformat(),
+                **_ACCEPTANCE.dump_python(each, exclude={"key"}),
             }
             for each in acceptances
             if each not in known

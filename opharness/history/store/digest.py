@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from opharness.history.store.records import (
     read_records,
 )
 
+VERSION = 2  # raise it with any change to what a digest holds, so that the index is made again
 POINT = np.dtype(
     [
         ("series", "<i8"),
@@ -39,6 +41,11 @@ POINT = np.dtype(
 )
 CHECK = np.dtype([("case", "<i8"), ("op", "<i4"), ("allowance", "<f4"), ("failed", "?")])
 _CACHES = {"cold": 1, "warm": 2}  # 0 is unknown
+_IN_ORDER = itemgetter(*POINT.names or ())
+_REMEMBERED = 1 << 16  # hashes, since every night has much the same names
+_LARGEST = 1e30  # with its inverse, well within a float32
+_WIDEST = 100  # times the median, for an interval's end, whose log must be finite
+_QUIET_PROCESSES = 3  # the fewest that show a spread; the slower ones met load
 
 Rows = NDArray[np.void]
 
@@ -62,19 +69,30 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Digest:
+class Entry:
+    """As much of a digest as the index keeps."""
+
     header: Header
-    points: Rows  # of POINT, one for each of `series`
-    series: tuple[SeriesKey, ...]
-    checks: Rows  # of CHECK, one for each of `cases`: those that passed or failed
-    cases: tuple[str, ...]
+    points: Rows
+    checks: Rows | None  # read only where asked for, since sweeps can be large
+
+    @property
+    def info(self) -> RunInfo:
+        return self.header.info
+
+
+@dataclass(frozen=True)
+class Digest(Entry):
+    checks: Rows
+    series: tuple[SeriesKey, ...]  # one for each point
+    cases: tuple[str, ...]  # one for each check: those that passed or failed
 
 
 def qualified(op: str) -> str:
     return op if "::" in op else f"npu::{op}"
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=_REMEMBERED)
 def series_id(key: SeriesKey) -> int:
     """A CSV's `my_add` is the same op as a run's `npu::my_add`."""
     return _hash(json.dumps(key._replace(op=qualified(key.op))))
@@ -99,22 +117,25 @@ def digest(folder: Path) -> Digest:
         if line["outcome"] in ("passed", "failed") and not info.imported_from:
             allowance = _number(line.get("allowance_used"))
             failed = line["outcome"] == "failed"
-            checks[op, case] = (_hash(f"{op}\0{case}"), place, min(allowance, 1e30), failed)
+            checks[op, case] = (_hash(f"{op}\0{case}"), place, min(allowance, _LARGEST), failed)
         if _timed(line):
             key = SeriesKey(op, case, line["device"], line["clock"], line["simulated"])
-            points[key] = (series_id(key), *_point(line, again.get((op, case), []), cards))
+            points[key] = _IN_ORDER(_point(key, line, again.get((op, case), []), cards))
     return Digest(
         Header(info, tuple(ops), tuple(cards), damaged),
         np.array(list(points.values()), POINT),
-        tuple(points),
         np.array(list(checks.values()), CHECK),
+        tuple(points),
         tuple(case for _, case in checks),
     )
 
 
 def _point(
-    first: dict[str, Any], attempts: list[dict[str, Any]], cards: dict[str | None, int]
-) -> tuple[float, ...]:
+    key: SeriesKey,
+    first: dict[str, Any],
+    attempts: list[dict[str, Any]],
+    cards: dict[str | None, int],
+) -> dict[str, float]:
     settled, spread, sensitivity, repeats = first, 0.0, math.nan, []
     low, high = _interval(first)
     if attempts and (repeats := sorted(filter(_timed, attempts), key=lambda each: each["time_us"])):
@@ -126,25 +147,26 @@ def _point(
         if np.ptp(controls) > 0:  # on the wall clock, where load only ever slows a process
             settled = repeats[0]
             sensitivity = spread / float(controls.std(ddof=1))
-            three_fastest = np.argsort(logs)[:3]
-            spread = float(min(each[three_fastest].std(ddof=1) for each in (logs, logs - controls)))
+            fastest = np.argsort(logs)[:_QUIET_PROCESSES]
+            spread = float(min(each[fastest].std(ddof=1) for each in (logs, logs - controls)))
         lows, highs = zip((low, high), *map(_interval, repeats), strict=True)
         low, high = min(lows), max(highs)
     card = settled.get("card")
-    return (
-        first["time_us"],
-        settled["time_us"],
-        low,
-        high,
-        spread,
-        _control(settled),
-        sensitivity,
-        cards.setdefault(str(card) if card else None, len(cards)),
-        min(len(repeats), 255),
-        min(len(attempts), 255),
-        _CACHES.get(str(first.get("cache")), 0),
-        bool(settled.get("noisy")),
-    )
+    return {
+        "series": series_id(key),
+        "first_us": first["time_us"],
+        "time_us": settled["time_us"],
+        "low_us": low,
+        "high_us": high,
+        "spread": spread,
+        "control": _control(settled),
+        "sensitivity": sensitivity,
+        "card": cards.setdefault(str(card) if card else None, len(cards)),
+        "repeats": min(len(repeats), 255),  # a byte each
+        "attempts": min(len(attempts), 255),
+        "cache": _CACHES.get(str(first.get("cache")), 0),
+        "noisy": bool(settled.get("noisy")),
+    }
 
 
 def _control(record: dict[str, Any]) -> float:
@@ -156,19 +178,21 @@ def _interval(record: dict[str, Any]) -> tuple[float, float]:
     if not record.get("samples"):
         return math.nan, math.nan
     time, low, high = record["time_us"], _number(record.get("low_us")), record.get("high_us")
-    return min(time, max(time / 100, low)), max(time, min(time * 100, _number(high)))
+    return min(time, max(time / _WIDEST, low)), max(time, min(time * _WIDEST, _number(high)))
 
 
 def _timed(record: dict[str, Any]) -> bool:
     """A wrong result earns no timing."""
-    return record["outcome"] == "passed" and 1e-30 < _number(record.get("time_us")) < 1e30
+    return (
+        record["outcome"] == "passed" and 1 / _LARGEST < _number(record.get("time_us")) < _LARGEST
+    )
 
 
 def _number(value: object) -> float:
     return value if isinstance(value, (float, int)) else math.nan
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=_REMEMBERED)
 def _hash(text: str) -> int:
     code = blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest()
     return int.from_bytes(code, "little", signed=True)

@@ -5,22 +5,16 @@ import sqlite3
 import zlib
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
+from pydantic import TypeAdapter, ValidationError
 
 from opharness.history.progress import with_progress
-from opharness.history.store.digest import (
-    CHECK,
-    POINT,
-    Header,
-    Rows,
-    SeriesKey,
-    digest,
-    series_id,
-)
+from opharness.history.store import digest
+from opharness.history.store.digest import CHECK, POINT, Entry, Header, SeriesKey, series_id
 from opharness.history.store.files import FORMAT, check_format
 from opharness.history.store.records import (
     INFO,
@@ -41,16 +35,14 @@ PRAGMA user_version = {FORMAT};
 """
 
 
-@dataclass(frozen=True)
-class Entry:
-    folder: Path
-    header: Header
-    points: Rows
-    checks: Rows | None  # read only where asked for, since sweeps can be large
+_HEADER, _KEY = TypeAdapter(Header), TypeAdapter(SeriesKey)
 
-    @property
-    def info(self) -> RunInfo:
-        return self.header.info
+
+class _Damaged(Exception):
+    """The index's tables do not agree."""
+
+
+_DAMAGE = (_Damaged, sqlite3.DatabaseError, zlib.error, json.JSONDecodeError, ValidationError)
 
 
 @dataclass(frozen=True)
@@ -72,7 +64,7 @@ def read_index(reports: Path, with_checks: RunFilter = lambda runs: []) -> Index
         with FileLock(reports / ".history.lock"):
             try:
                 return _refresh_and_read(path, reports, with_checks)
-            except (sqlite3.Error, zlib.error, ValueError, KeyError, TypeError):
+            except _DAMAGE:
                 for stale in (path, path.with_name("history.db-journal")):
                     stale.unlink(missing_ok=True)
                 return _refresh_and_read(path, reports, with_checks)
@@ -89,24 +81,24 @@ def _refresh_and_read(path: Path, reports: Path, with_checks: RunFilter) -> Inde
             database.executescript(_SCHEMA)
         with database:
             problems = _refresh(database, reports)
-        return _read(database, reports, with_checks, problems)
+        return _read(database, with_checks, problems)
 
 
 def _refresh(database: sqlite3.Connection, reports: Path) -> tuple[str, ...]:
     known = set(database.execute("SELECT folder, stamp FROM runs"))
     # Stamped before it is read, so that a run which grows meanwhile is read again.
     present = {(folder.name, _stamp(folder)) for folder in run_folders(reports)}
-    database.executemany("DELETE FROM runs WHERE folder = ? AND stamp IS ?", known - present)
+    database.executemany("DELETE FROM runs WHERE folder IS ? AND stamp IS ?", known - present)
     keys: set[SeriesKey] = set()
     problems = []
     for name, stamp in with_progress(sorted(present - known), "Indexing runs"):
         try:
-            run = digest(reports / "runs" / name)
+            run = digest.digest(reports / "runs" / name)
         except DamagedRun as error:
             problems.append(str(error))
             continue
-        header = vars(run.header) | {"info": run.header.info.to_record()}
-        blobs = (json.dumps(header).encode(), run.points.tobytes(), run.checks.tobytes())
+        header = json.dumps(_HEADER.dump_python(run.header))  # dump_json refuses a lone surrogate
+        blobs = (header.encode(), run.points.tobytes(), run.checks.tobytes())
         row = (name, stamp, *(zlib.compress(blob, 1) for blob in blobs))
         database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?)", row)
         keys.update(run.series)
@@ -116,42 +108,36 @@ def _refresh(database: sqlite3.Connection, reports: Path) -> tuple[str, ...]:
     return tuple(problems)
 
 
-def _read(
-    database: sqlite3.Connection, reports: Path, with_checks: RunFilter, problems: tuple[str, ...]
-) -> Index:
+def _read(database: sqlite3.Connection, with_checks: RunFilter, problems: tuple[str, ...]) -> Index:
     names = database.execute("SELECT id, key FROM series")
-    keys = {id_: SeriesKey(*json.loads(key)) for id_, key in names}
+    keys = {id_: _KEY.validate_python(json.loads(str(key))) for id_, key in names}
     if any(series_id(key) != id_ for id_, key in keys.items()):
-        raise ValueError("a series' name is damaged")
-    rows = database.execute("SELECT folder, header FROM runs ORDER BY folder")
-    headers = {folder: _header(blob) for folder, blob in rows}
-    joined = {part.id for header in headers.values() for part in header.info.parts}
-    folders = [folder for folder, header in headers.items() if header.info.id not in joined]
-    folders.sort(key=lambda folder: headers[folder].info.started)
-    checked = {info.id for info in with_checks([headers[folder].info for folder in folders])}
-
-    def table(folder: str, column: str, dtype: np.dtype[np.void]) -> Rows:
-        query = f"SELECT {column} FROM runs WHERE folder = ?"
-        (blob,) = database.execute(query, (folder,)).fetchone()
-        return np.frombuffer(zlib.decompress(blob), dtype)
-
-    entries = []
+        raise _Damaged
+    runs = {}
+    for folder, header, points in database.execute(
+        "SELECT folder, header, points FROM runs ORDER BY folder"
+    ):
+        header = _HEADER.validate_python(json.loads(_unpacked(header)))
+        runs[folder] = Entry(header, np.frombuffer(_unpacked(points), POINT), None)
+        if not keys.keys() >= set(runs[folder].points["series"].tolist()):
+            raise _Damaged
+    joined = {part.id for run in runs.values() for part in run.info.parts}
+    folders = [folder for folder, run in runs.items() if run.info.id not in joined]
+    folders.sort(key=lambda folder: runs[folder].info.started)
+    checked = {info.id for info in with_checks([runs[folder].info for folder in folders])}
     for folder in folders:
-        header, points = headers[folder], table(folder, "points", POINT)
-        if not keys.keys() >= set(points["series"].tolist()):
-            raise ValueError("a series' name is lost")
-        checks = table(folder, "checks", CHECK) if header.info.id in checked else None
-        entries.append(Entry(reports / "runs" / folder, header, points, checks))
-    return Index(tuple(entries), keys, problems)
+        if runs[folder].info.id in checked:
+            for (blob,) in database.execute("SELECT checks FROM runs WHERE folder = ?", [folder]):
+                runs[folder] = replace(runs[folder], checks=np.frombuffer(_unpacked(blob), CHECK))
+    return Index(tuple(map(runs.__getitem__, folders)), keys, problems)
 
 
-def _header(blob: bytes) -> Header:
-    record = json.loads(zlib.decompress(blob))
-    info = RunInfo.from_record(record["info"])
-    return Header(info, tuple(record["ops"]), tuple(record["cards"]), record["damaged_lines"])
+def _unpacked(cell: object) -> bytes:
+    return zlib.decompress(cell if isinstance(cell, bytes) else b"")  # damage may change its type
 
 
 def _stamp(folder: Path) -> str:
+    """Holds the digests' version, so that any release replaces the rows of any other."""
     files = (folder / name for name in (INFO, RESULTS, REMEASUREMENTS))
     stats = (file.stat() for file in files if file.exists())
-    return " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
+    return " ".join([f"v{digest.VERSION}", *(f"{one.st_size}:{one.st_mtime_ns}" for one in stats)])

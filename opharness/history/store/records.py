@@ -5,11 +5,13 @@ import re
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, PlainSerializer, TypeAdapter, ValidationError
 
 from opharness.errors import UserError
 from opharness.history.store.files import FORMAT, check_format, read_lines, replace_file, writing
@@ -19,7 +21,7 @@ from opharness.results import DeviceInfo, Result
 INFO = "run.json"
 RESULTS = "results.jsonl"
 REMEASUREMENTS = "remeasurements.jsonl"
-DEFAULT_THRESHOLD = 0.05
+DEFAULT_THRESHOLD = 0.05  # a few times the noise expected of a card
 
 _REQUIRED = {
     "op": str,
@@ -32,6 +34,11 @@ _REQUIRED = {
 }
 
 RunStatus = Literal["running", "complete", "interrupted"]
+Moment = Annotated[
+    datetime,
+    AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or timezone.utc)),
+    PlainSerializer(datetime.isoformat),  # with "+00:00", as format 1 has it, and not "Z"
+]
 
 
 class DamagedRun(UserError):
@@ -50,7 +57,7 @@ class Part:
 @dataclass(frozen=True)
 class RunInfo:
     id: str
-    started: datetime
+    started: Moment
     device: DeviceInfo
     status: RunStatus = "running"  # a killed run stays so
     commit: str | None = None
@@ -66,34 +73,23 @@ class RunInfo:
     imported_from: str | None = None  # the name of a CSV
 
     @property
+    def is_shard(self) -> bool:
+        return self.shard is not None and self.shard[1] > 1
+
+    @property
     def whole(self) -> bool:
         """Whether what this run lacks is really gone."""
-        one_share = self.shard is not None and self.shard[1] > 1
-        return self.status == "complete" and not self.partial and not one_share
+        return self.status == "complete" and not self.partial and not self.is_shard
+
+    @property
+    def short_commit(self) -> str:
+        return (self.commit or "")[:9]  # unique in all but the largest repositories
 
     def threshold(self, op: str) -> float:
         return float(self.settings.get("thresholds", {}).get(op, DEFAULT_THRESHOLD))
 
-    def to_record(self) -> dict[str, Any]:
-        record = {"format": FORMAT, **asdict(self), "started": self.started.isoformat()}
-        record["versions"] = dict(record["device"].pop("versions"))
-        return record | {"chip": self.device.name, "simulated": self.device.simulated}
 
-    @staticmethod
-    def from_record(record: dict[str, Any]) -> "RunInfo":
-        started = datetime.fromisoformat(record["started"].replace("Z", "+00:00"))
-        device = _known(DeviceInfo, record["device"])
-        device["versions"] = tuple(record["versions"].items())
-        nested: dict[str, Any] = {
-            "id": str(record["id"]),
-            "started": started.replace(tzinfo=started.tzinfo or timezone.utc),
-            "device": DeviceInfo(**device),
-            "settings": dict(record.get("settings", {})),
-            "ops": tuple(record.get("ops", ())),
-            "shard": tuple(record["shard"]) if record.get("shard") else None,
-            "parts": tuple(Part(**_known(Part, part)) for part in record.get("parts", ())),
-        }
-        return RunInfo(**_known(RunInfo, record) | nested)
+_INFO = TypeAdapter(RunInfo)
 
 
 @dataclass(frozen=True)
@@ -109,7 +105,10 @@ def run_id(started: datetime, tag: str) -> str:
 
 
 def write_info(folder: Path, info: RunInfo) -> None:
-    replace_file(folder / INFO, json.dumps(info.to_record(), indent=2, default=str).encode())
+    record = {"format": FORMAT, **_INFO.dump_python(info)}
+    record["versions"] = dict(record["device"].pop("versions"))
+    record |= {"chip": info.device.name, "simulated": info.device.simulated}
+    replace_file(folder / INFO, json.dumps(record, indent=2, default=str).encode())
 
 
 def store_run(
@@ -134,11 +133,14 @@ def read_info(folder: Path) -> RunInfo:
     try:
         record = json.loads(path.read_bytes())
         check_format(int(record["format"]), path)
-        return RunInfo.from_record(record)
+        record["device"]["versions"] = list(record["versions"].items())
+        return _INFO.validate_python(record)
     except OSError as error:
         raise DamagedRun(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        if isinstance(error, ValidationError):
+            cause = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
         raise DamagedRun(f"{path} is damaged ({cause}). Restore it, or remove the run.") from None
 
 
@@ -164,6 +166,14 @@ def run_folders(reports: Path) -> list[Path]:
     return sorted(folder for folder in folders if not folder.name.startswith("."))
 
 
+def readable_runs(reports: Path) -> dict[Path, RunInfo]:
+    runs = {}
+    for folder in run_folders(reports):
+        with suppress(DamagedRun):  # the verdict tells of these
+            runs[folder] = read_info(folder)
+    return runs
+
+
 def find_run(reports: Path, name: str | Path = "latest") -> Path:
     """The folder of a run given by path, id, the start of an id, `latest` or `previous`."""
     name = str(name)
@@ -177,13 +187,9 @@ def find_run(reports: Path, name: str | Path = "latest") -> Path:
         latest = pointed if pointed in folders else folders[-1]
         if name == "latest":
             return latest
-        starts = {}
-        for folder in folders:
-            with suppress(DamagedRun):
-                starts[folder] = read_info(folder).started
-        limit = read_info(latest).started
-        if earlier := [folder for folder, started in starts.items() if started < limit]:
-            return max(earlier, key=starts.__getitem__)
+        runs, limit = readable_runs(reports), read_info(latest).started
+        if earlier := [folder for folder, run in runs.items() if run.started < limit]:
+            return max(earlier, key=lambda folder: runs[folder].started).resolve()
         raise UserError(f"There is no run before {latest.name} in {reports}.")
     matches = [folder for folder in folders if folder.name == name] or [
         folder for folder in folders if folder.name.startswith(name)
@@ -214,7 +220,3 @@ def point_latest(reports: Path, folder: Path) -> None:
             latest.rename(reports / f"latest.copy-{secrets.token_hex(4)}")
         draft.symlink_to(Path("runs", folder.name))
         draft.replace(latest)
-
-
-def _known(cls: type, record: dict[str, Any]) -> dict[str, Any]:
-    return {each.name: record[each.name] for each in fields(cls) if each.name in record}

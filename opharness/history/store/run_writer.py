@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime, timezone
 from importlib.metadata import version
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, Literal
 
 from opharness.history.store.files import append_lines, writing
@@ -22,6 +23,8 @@ from opharness.history.store.records import (
 )
 from opharness.history.store.result_lines import to_record
 from opharness.results import DeviceInfo, Result
+
+_GIT_WAIT_S = 30  # a hung network disk must not hold up the run
 
 
 class RunWriter:
@@ -77,7 +80,7 @@ class RunWriter:
 def _git(root: Path, *arguments: str) -> str | None:
     command = ["git", "--no-optional-locks", *arguments]
     try:
-        done = subprocess.run(command, cwd=root, capture_output=True, check=True, timeout=30)
+        output = subprocess.check_output(command, cwd=root, stderr=DEVNULL, timeout=_GIT_WAIT_S)
     except (OSError, subprocess.SubprocessError):
         return None
-    return done.stdout.decode(errors="replace").strip()
+    return output.decode(errors="replace").strip()

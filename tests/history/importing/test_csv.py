@@ -21,7 +21,10 @@ def read(tmp_path_factory):
 
     def read(content, **dialect):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return [(row.date.date(), *row[1:4]) for row in read_sheet(path, Dialect(**dialect)).rows]
+        return [
+            (row.date.date(), row.op, row.case, row.time_us)
+            for row in read_sheet(path, Dialect(**dialect)).rows.itertuples()
+        ]
 
     return read
 
@@ -35,6 +38,7 @@ SAVED_AS = {
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "gbk title": ("算子耗时,,,\n\n" + CLEAN + "# 备注\n").encode("gbk"),
+    "gbk headings": CLEAN.replace(HEADER, "日期,算子,用例,耗时(us)\n").encode("gbk"),
     "continental": "sep=;\n"
     + dated("01.03.2025", "14.03.2025").replace(",", ";").replace("1234.5", "1.234,5"),
     "headings": CLEAN.replace(HEADER, " Date , OP ,Case,Time (µs)\n"),
@@ -101,8 +105,15 @@ def test_what_is_ambiguous_is_asked(read, content, message, dialect, first):
         (b"PK\x03\x04", "Save it as CSV"),
         (CLEAN.replace("time_us", "tme_us"), "Did you mean 'time_us' by 'tme_us'"),
         (CLEAN.replace("time_us", "time_us,time_us"), "two columns"),
-        (CLEAN.replace("time_us", "time (µs)").encode("cp1252"), "no column 'time_us'"),
-        (CLEAN.replace("1234.5", "1234,5"), "line 2 has 5 cells"),
+        (CLEAN.replace("time_us", "time (?s)"), "no column 'time_us'"),
+        (CLEAN.replace("big", '"b\nig"'), "line 2: the case has a line break"),
+        (CLEAN.replace("_us", "_us,note").replace(".5", '.5,"open'), "line 2 is not valid CSV"),
+        (CLEAN.replace("_us", "_us,note").replace(".5", '.5,"a\nb"') + "x,a,b,1", "line 5: date"),
+        *(
+            (dated("1 Mar 2025", day), "line 3: date")
+            for day in ("Mar 2025", "14 Mar", "now", "2:00")
+        ),
+        (CLEAN.replace("1234.5", "1234,5"), "line 2: it has more cells than headings"),
         (CLEAN.replace(",7", ",-7"), "line 3: time '-7'"),
         (CLEAN.replace(",7", ",0"), "line 3: time '0'"),
         (CLEAN.replace(",7", ",inf"), "line 3: time 'inf'"),
@@ -115,6 +126,29 @@ def test_what_is_ambiguous_is_asked(read, content, message, dialect, first):
 def test_what_is_wrong_is_named(read, content, message):
     with pytest.raises(UserError, match=f"old.csv.*{message}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "header", [HEADER, "日期,算子,用例,耗时(us)\n", "date,op,case,Time (µs)\n"]
+)
+@pytest.mark.parametrize("name", ["大", "xa算y", "größe", "5µs"])
+def test_a_name_is_never_garbled(read, header, name):
+    text = header + f"2025-03-01,{name},big,7\n"
+    expected = [(date(2025, 3, 1), name, "big", 7)]
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk", "big5", "cp1252"):
+        content = text.encode(encoding, "replace")
+        if content.decode(encoding) == text:
+            try:
+                assert read(content) == expected
+            except UserError as error:
+                assert "--encoding" in str(error) and not encoding.startswith("utf"), encoding
+                assert read(content, encoding=encoding) == expected
+
+
+def test_a_zone_east_of_greenwich_is_ahead(tmp_path):
+    path = tmp_path / "old.csv"
+    path.write_text(dated("2025-03-01 08:00 GMT+8", "2025-03-01 00:00"))
+    assert read_sheet(path, Dialect()).rows["date"].nunique() == 1
 
 
 names = st.lists(st.sampled_from('a算,;|\t"<:/ '), max_size=6).map(lambda s: f"x{''.join(s)}y")

@@ -13,7 +13,11 @@ from opharness import load_history
 from opharness.errors import UserError
 from opharness.history import RunWriter, check_baseline, find_run, judge, read_run
 from opharness.history.slowdowns import open_slowdowns, read_timeline
-from tests.history.nights import ADD, CARD, checked, statuses, timed
+from opharness.history.store import digest
+from opharness.history.store.acceptances import add_acceptances, read_acceptances
+from opharness.history.store.index import read_index
+from opharness.history.store.records import store_run
+from tests.history.nights import ADD, CARD, Nights, checked, statuses, timed
 
 
 def start(reports):
@@ -52,7 +56,7 @@ def test_a_run_cut_at_any_byte_keeps_its_whole_lines(nights, reports):
     for size in [*range(0, len(content), 61), len(content) - 1]:
         path.write_bytes(content[:size])
         verdict = judge(reports, nights.path)
-        assert verdict.series_count == content[: size + 1].count(b"\n")
+        assert len(verdict.series) == content[: size + 1].count(b"\n")
         assert verdict.notes == ("the run did not finish, so some cases have no result",)
 
 
@@ -71,7 +75,7 @@ def test_a_full_disk_is_told_and_loses_nothing(reports):
             for count in range(100):
                 writer.append(timed(10, str(count)))
         except UserError as error:
-            print(count, judge(reports, writer.path).series_count, error)
+            print(count, len(judge(reports, writer.path).series), error)
     """
     root = Path(__file__).parents[3]
     output = subprocess.check_output(
@@ -88,7 +92,7 @@ def test_runs_at_once_are_all_kept(reports):
         writer = start(reports)
         writer.append(timed(100, f"case{number}"))
         writer.finish("complete")
-        return judge(reports, writer.path).series_count
+        return len(judge(reports, writer.path).series)
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(night, range(6))) == [1] * 6
@@ -110,11 +114,35 @@ def test_a_damaged_index_is_rebuilt(nights, reports):
         "DELETE FROM series",
         "DELETE FROM runs",
         "DROP TABLE runs",
+        "UPDATE runs SET header = NULL",
+        "UPDATE series SET key = '[1]'",
     ):
         with closing(sqlite3.connect(index)) as database, database:
             database.execute(change)
         frame = load_history(reports)
         assert (frame["time_us"].tolist(), set(frame["case"])) == ([1, 2, 3], {"big"})
+
+
+def test_a_fault_in_the_code_does_not_cost_the_index(nights, reports):
+    nights.past([1])
+    read_index(reports)
+    calls = []
+
+    def faulty(runs):
+        calls.append(runs)
+        raise KeyError("a bug")
+
+    with pytest.raises(KeyError):
+        read_index(reports, faulty)
+    assert len(calls) == 1  # and not again after a rebuild
+
+
+def test_rows_of_another_version_are_made_again(nights, reports, monkeypatch):
+    nights.run([timed(1, cache="warm")])
+    monkeypatch.setattr(digest, "_CACHES", {"warm": 7})
+    assert read_index(reports).entries[0].points["cache"] != 7
+    monkeypatch.setattr(digest, "VERSION", digest.VERSION + 1)
+    assert read_index(reports).entries[0].points["cache"] == 7
 
 
 def test_the_index_follows_the_folders(nights, reports):
@@ -160,6 +188,16 @@ def test_format_1_stays_readable(reports):
     assert read_run(latest).results[0].findings[0].message == "is wrong in 8 of 1,000 elements"
 
 
+def test_format_1_is_written_as_it_was(reports):
+    old = Path(__file__).parent / "format_1"
+    for folder in (old / "runs").iterdir():
+        copy = store_run(reports, read_run(folder).info, {})
+        assert (copy / "run.json").read_text() == (folder / "run.json").read_text()
+        assert len(read_run(folder).results) == (folder / "results.jsonl").read_text().count("\n")
+    add_acceptances(reports, read_acceptances(old))
+    assert (reports / "accepted.jsonl").read_text() == (old / "accepted.jsonl").read_text()
+
+
 def test_runs_are_found_by_name(nights, reports):
     first, second = nights.record([]), nights.record([])
     assert find_run(reports) == second
@@ -194,3 +232,10 @@ def test_load_history(nights, reports):
     row = load_history(str(reports)).iloc[1]
     assert (row["op"], row["case"], row["device"], row["cann"]) == (ADD, "big", CARD.name, "8.2")
     assert (row["time_us"], row["remeasured_us"], row["date"].day) == (150, 101, 2)
+
+
+def test_load_history_finds_the_projects_reports(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text('[tool.opharness]\nreports = "nightly"')
+    Nights(tmp_path / "nightly").past([7])
+    monkeypatch.chdir(tmp_path / "nightly/runs")
+    assert load_history()["time_us"].tolist() == [7]
