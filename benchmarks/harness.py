@@ -1,6 +1,7 @@
 """What the harness itself costs, beside parametrized pytest doing the same work."""
 
 import argparse
+import compileall
 import json
 import os
 import statistics
@@ -8,9 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
+import opharness
 from opharness.check_table import Check
+from opharness.simulator import SimSettings, environment
 
 OPS = """
 import ctypes, torch
@@ -90,25 +94,27 @@ class Folder:
     def __init__(self, path: Path, device: str) -> None:
         self.path = path
         self.device = device
-        self.on_device = [sys.executable, "-m", "opharness", "sim", "--"] if device == "sim" else []
+        self.place = "npu" if device == "sim" else device
+        # Not `opharness sim`, whose own start would count against the peer.
+        self._for_peer = environment(SimSettings()) if device == "sim" else {}
+        self._for_peer["TORCH_DEVICE_BACKEND_AUTOLOAD"] = str(int(self.place == "npu"))
         (path / "suites").mkdir()
         (path / "ops.py").write_text(OPS)
         (path / "conftest.py").write_text(STOPWATCH)
         (path / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops.py"]\n')
 
-    def run(self, *command: str, autoload: bool = True) -> float:
-        environment = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": str(int(autoload))}
+    def run(self, *command: str, as_peer: bool = False) -> float:
+        variables = os.environ | (self._for_peer if as_peer else {})
         started = time.perf_counter()
-        done = subprocess.run(command, cwd=self.path, env=environment, capture_output=True)
+        done = subprocess.run(command, cwd=self.path, env=variables, capture_output=True)
         if done.returncode not in (0, 1, 5):
             sys.exit(done.stdout.decode() + done.stderr.decode())
         return time.perf_counter() - started
 
     def peer(self, test: str) -> float:
-        place = "npu" if self.device == "sim" else self.device
-        (self.path / "test_peer.py").write_text(f"DEVICE = {place!r}\n{test}")
+        (self.path / "test_peer.py").write_text(f"DEVICE = {self.place!r}\n{test}")
         pytest = (sys.executable, "-m", "pytest", "-q", "test_peer.py")
-        self.run(*self.on_device, *pytest, autoload=place == "npu")
+        self.run(*pytest, as_peer=True)
         return self._each_item()
 
     def ours(self, suite: str, *arguments: str) -> float:
@@ -132,6 +138,12 @@ class Folder:
         return float(watch["seconds"] / watch["items"])
 
 
+def medians(rounds: int, *sides: Callable[[], float]) -> list[float]:
+    """The sides take turns, so that a busy spell falls on all of them."""
+    times = [[side() for side in sides] for _ in range(rounds)]
+    return list(map(statistics.median, zip(*times, strict=True)))
+
+
 def row(work: str, peer_s: float, ours_s: float) -> None:
     print(f"{work:<36}{peer_s * 1e3:>10.2f}{ours_s * 1e3:>14.2f}{ours_s / peer_s:>8.2f}")
 
@@ -139,30 +151,52 @@ def row(work: str, peer_s: float, ours_s: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=("sim", "cpu", "cuda", "npu"), default="sim")
-    device = parser.parse_args().device
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    device = options.device
+    compileall.compile_dir(Path(opharness.__file__).parent, quiet=1)  # as pip does
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Folder(Path(name), device)
         print(f"{'on ' + device:<36}{'peer, ms':>10}{'opharness, ms':>14}{'ratio':>8}")
-        plain = statistics.median(folder.peer(SMALL_PEER) for _ in range(3))
-        alone = statistics.median(folder.ours(SMALL + ACCURACY_ALONE) for _ in range(3))
-        row("one small case, accuracy alone", plain, alone)
         checked = f'{ADD}[sweep]\ndtype = ["float16", "float32"]\nN = {{ max = 1000 }}\n'
-        row("the same, every default check", plain, folder.ours(checked))
-        siblings = "1000- or 2000- or 3000- or 4000-"
-        swept = folder.ours(SWEEP + ACCURACY_ALONE, "-k", siblings)
-        row("a case of 8 blockDims, slow reference", folder.peer(SWEEP_PEER), swept)
+        plain, alone, every = medians(
+            options.rounds,
+            lambda: folder.peer(SMALL_PEER),
+            lambda: folder.ours(SMALL + ACCURACY_ALONE),
+            lambda: folder.ours(checked),
+        )
+        row("one small case, accuracy alone", plain, alone)
+        row("the same, every default check", plain, every)
+        # The peer's own 32 cases. Each other value pattern would need a reference of its own.
+        same = ("-k", "bd and not (tiny or large or ties or nonfinite or N0)")
+        sweeps = (
+            lambda: folder.peer(SWEEP_PEER),
+            lambda: folder.ours(SWEEP + ACCURACY_ALONE, *same),
+        )
+        row("a case of 8 blockDims, slow reference", *medians(options.rounds, *sweeps))
+        assert len(folder.recorded()) == 32
+
+        (folder.path / "suites/suite.toml").write_text(checked)
+        tensor = (sys.executable, "-c", f"import torch; torch.ones(8).to({folder.place!r})")
+        rerun = (sys.executable, "-m", "pytest", "--opharness", f"--opharness-device={device}")
+        starts = (
+            lambda: folder.run(*tensor, as_peer=True),
+            lambda: folder.run(*rerun, "suites/suite.toml::float16-N1000"),
+        )
+        row("rerunning one case", *medians(3 * options.rounds, *starts))
+        assert len(folder.recorded()) == 1
 
         folder.ours(CRASH, "--opharness-sweep=smoke")
         crash = statistics.median(result["duration_s"] for result in folder.recorded())
         fresh = (sys.executable, "-c", "import torch, ops")
-        interpreter = folder.run(*folder.on_device, *fresh, autoload=device in ("sim", "npu"))
+        interpreter = folder.run(*fresh, as_peer=True)
         row("going on after a crash", interpreter, crash)
 
         (folder.path / "test_idle.py").write_text("def test_idle(): pass")
         idle = (sys.executable, "-m", "pytest", "-q", "test_idle.py")
-        pairs = [(folder.run(*idle, "-pno:opharness"), folder.run(*idle)) for _ in range(15)]
-        row("pytest without --opharness", *map(statistics.median, zip(*pairs, strict=True)))
+        idling = (lambda: folder.run(*idle, "-pno:opharness"), lambda: folder.run(*idle))
+        row("pytest without --opharness", *medians(5 * options.rounds, *idling))
 
         folder.peer(SMALL_PEER.replace("range(1, 1001)", "list(range(1, 1001)) * 6"))
         peer_growth = folder.growth()

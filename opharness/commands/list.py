@@ -12,6 +12,7 @@ from opharness.ops.schema import OpInfo
 from opharness.project_root import find_root
 from opharness.runner.project import Options, Project
 from opharness.suite import Suite
+from opharness.wording import counted
 
 
 @dataclass(frozen=True)
@@ -87,4 +88,4 @@ def _text(rows: list[_Row]) -> str:
         }
         blocks.append("\n".join([row.schema, *(f"  {k:<11}{v}" for k, v in fields.items())]))
     uncovered = sum(row.status == "uncovered" for row in rows)
-    return "\n\n".join([*blocks, f"{len(rows)} op{'s' * (len(rows) != 1)}, {uncovered} uncovered"])
+    return "\n\n".join([*blocks, f"{counted(len(rows), 'op')}, {uncovered} uncovered"])

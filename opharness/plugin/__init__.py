@@ -26,7 +26,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--opharness-seed", type=int, default=0, metavar="N", help="Seed of the inputs.")
     add("--opharness-reports", metavar="DIR", help="Where runs are kept. Default: reports.")
     add("--opharness-gate", action="store_true", help="Fail on a confirmed slowdown.")
-    add("--opharness-baseline", metavar="RUN", help="Judge against this run, not the history.")
+    add("--opharness-baseline", metavar="DIR", help="Judge against this run, not the history.")
     add(
         "--opharness-strict",
         action="store_true",

@@ -1,8 +1,8 @@
 """Reads a CSV of old timings, however a spreadsheet saved it."""
 
+import codecs
 import csv
 import io
-import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 import pandas as pd
-from charset_normalizer import from_bytes
+from webencodings import Encoding, decode
 
 from opharness.errors import UserError, at
 from opharness.history.importing.csv_cells import UNITS_US, read_dates, read_times
@@ -19,8 +19,8 @@ from opharness.spelling import closest
 
 LARGEST_BYTES = 500_000_000  # the file is held in memory, several times over
 _HEADER_LINES, _HEADER_LENGTH = 200, 10_000  # how far down and across a header is looked for
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp1252"]
-_NAME_IT = "Save it as CSV UTF-8, or name its encoding, as in --encoding gbk, big5 or cp1252."
+_GARBLED = "\ufffd"
+_NAME_IT = "Save it as CSV UTF-8, or name it: --encoding gbk for Chinese Excel, or cp1252."
 _REQUIRED = ["date", "op", "case", "time_us"]
 _COLUMNS = [*_REQUIRED, "device", "clock", "commit", "card"]
 _UNITS = {word + unit: us for word in ("time", "耗时") for unit, us in UNITS_US.items()}
@@ -49,12 +49,12 @@ class Sheet(NamedTuple):
 
 def read_sheet(path: Path, dialect: Dialect) -> Sheet:
     with at(str(path)):
-        text, encoding = _text(path, dialect.encoding)
-        guessed = not (dialect.encoding or encoding.startswith("utf"))
-        doubt = f"The file is not UTF-8, and was read as {encoding}. {_NAME_IT}" * guessed
-        lines = io.StringIO(re.sub("[\0\x1a]", " ", text), None).readlines()  # DOS padding
+        encoding = dialect.encoding or "UTF-8"
+        text = _text(path, encoding).rstrip("\0\x1a").replace("\0", _GARBLED)  # DOS padding goes
+        misfit = f"Its encoding is not {encoding}. {_NAME_IT}"
+        lines = io.StringIO(text, None).readlines()
         line, delimiter, headings = _find_header(lines)
-        places = _places(line, headings, doubt)
+        places = _places(line, headings, misfit * (_GARBLED in text))
         table = _body(lines, line, delimiter, len(headings))
         rows = table[list(places.values())].set_axis(list(places), axis="columns")
         rows = rows.reindex(columns=_COLUMNS, fill_value="")
@@ -63,7 +63,7 @@ def read_sheet(path: Path, dialect: Dialect) -> Sheet:
         skipped, rows = rows.index[timeless | remark].tolist(), rows[~(timeless | remark)]
         if rows.empty:
             raise UserError(f"there are no timings below the header on line {line}.")
-        _check_cells(rows, doubt)
+        _check_cells(rows, misfit)
         # 1.234 can be a thousand only where commas are decimal marks, and those files show it.
         continental = delimiter == ";" or rows["time_us"].str.contains(",").any()
         continental |= rows["date"].str.match(r"\d\d?\.\d\d?\.").any()
@@ -74,13 +74,12 @@ def read_sheet(path: Path, dialect: Dialect) -> Sheet:
         return Sheet(rows.assign(date=dates, time_us=times), skipped)
 
 
-def _check_cells(rows: pd.DataFrame, doubt: str) -> None:
+def _check_cells(rows: pd.DataFrame, misfit: str) -> None:
     for name, cells in rows.items():
         _refuse(cells.str.contains("\n"), f"the {name} has a line break. Is a quote left open?")
         if name in _REQUIRED:
             _refuse(cells == "", f"the {name} is empty. Fill in every row.")
-        if doubt:  # a wrong guess would store a garbled name, and nothing later could tell
-            _refuse(~cells.map(str.isascii), f"the {name} may be garbled. {doubt}")
+        _refuse(cells.str.contains(_GARBLED), f"the {name} is garbled. {misfit}")
     _refuse(~rows["clock"].isin(["", *get_args(Clock)]), "the clock is not device, model or wall.")
 
 
@@ -89,26 +88,20 @@ def _refuse(faulty: "pd.Series[bool]", problem: str) -> None:
         raise UserError(f"line {faulty.idxmax()}: {problem}")
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, str]:
-    """The file's text, and the encoding that it was read in."""
+def _text(path: Path, encoding: str) -> str:
+    """Bytes that do not fit matter only in a cell that is used, and are refused there."""
     try:
         if path.stat().st_size > LARGEST_BYTES:
             raise UserError(f"it is over {LARGEST_BYTES:,} bytes. Import it in parts.")
         content = path.read_bytes()
         if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
             raise UserError("it is a workbook or an archive. Save it as CSV, or unpack it.")
-        if encoding:
-            return content.decode(encoding), encoding
+        "".encode(encoding)  # refuses a codec that is not for text, such as hex
+        return decode(content, Encoding(encoding, codecs.lookup(encoding)))[0]
     except OSError as error:
         raise UserError(f"cannot read it: {error.strerror}.") from None
-    except (LookupError, UnicodeError) as error:
-        raise UserError(f"--encoding {encoding} does not fit ({error}). {_NAME_IT}") from None
-    # It ranks readings as prose, which a table is not. So none is too messy, and sound UTF-8 leads.
-    found = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not found:
-        raise UserError(f"its encoding is not known. {_NAME_IT}")
-    best = max(found, key=lambda reading: reading.encoding == "utf_8" and b"\0" not in content)
-    return str(best), best.encoding
+    except (LookupError, UnicodeError):
+        raise UserError(f"--encoding {encoding} is not known. {_NAME_IT}") from None
 
 
 def _word(heading: str) -> str:
@@ -130,7 +123,7 @@ def _find_header(lines: list[str]) -> tuple[int, str, list[str]]:
     return max(tried, key=lambda one: len({*_REQUIRED} & {*map(_meaning, one[2])}))
 
 
-def _places(line: int, headings: list[str], doubt: str) -> dict[str, int]:
+def _places(line: int, headings: list[str], misfit: str) -> dict[str, int]:
     places = {}
     for name in _COLUMNS:
         if found := [cell for cell in headings if _meaning(cell) == name]:
@@ -142,7 +135,7 @@ def _places(line: int, headings: list[str], doubt: str) -> dict[str, int]:
         close = closest(lacking, (cell for cell in headings if not _meaning(cell)))
         hint = f"Did you mean {lacking!r} by {close!r}? " * bool(close)
         fault = f"line {line} has no column {lacking!r}" if places else "there is no header"
-        raise UserError(f"{fault}. It needs {', '.join(_REQUIRED)}. {hint}{doubt}".strip())
+        raise UserError(f"{fault}. It needs {', '.join(_REQUIRED)}. {hint}{misfit}".strip())
     return places
 
 

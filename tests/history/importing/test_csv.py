@@ -38,7 +38,7 @@ SAVED_AS = {
     "cr": CLEAN.replace("\n", "\r"),
     "utf-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "gbk title": ("算子耗时,,,\n\n" + CLEAN + "# 备注\n").encode("gbk"),
-    "gbk headings": CLEAN.replace(HEADER, "日期,算子,用例,耗时(us)\n").encode("gbk"),
+    "chinese headings": CLEAN.replace(HEADER, "日期,算子,用例,耗时(us)\n"),
     "continental": "sep=;\n"
     + dated("01.03.2025", "14.03.2025").replace(",", ";").replace("1234.5", "1.234,5"),
     "headings": CLEAN.replace(HEADER, " Date , OP ,Case,Time (µs)\n"),
@@ -135,13 +135,14 @@ def test_what_is_wrong_is_named(read, content, message):
 def test_a_name_is_never_garbled(read, header, name):
     text = header + f"2025-03-01,{name},big,7\n"
     expected = [(date(2025, 3, 1), name, "big", 7)]
-    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk", "big5", "cp1252"):
+    unmarked = ("utf-16-le", "gbk", "big5", "cp1252")
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", *unmarked):
         content = text.encode(encoding, "replace")
         if content.decode(encoding) == text:
             try:
                 assert read(content) == expected
             except UserError as error:
-                assert "--encoding" in str(error) and not encoding.startswith("utf"), encoding
+                assert "--encoding" in str(error) and encoding in unmarked, encoding
                 assert read(content, encoding=encoding) == expected
 
 
