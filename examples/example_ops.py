@@ -1,5 +1,7 @@
 """Ops with the signatures of real inference kernels, registered from Python for every device."""
 
+from typing import Sequence  # noqa: UP035 - torch 2.5 infers a schema from no other spelling
+
 import torch
 from torch import Tensor
 from torch.library import custom_op
@@ -26,7 +28,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 @custom_op("example::sum_all", mutates_args=[])
-def sum_all(xs: list[Tensor], dtype: torch.dtype) -> Tensor:
+def sum_all(xs: Sequence[Tensor], dtype: torch.dtype) -> Tensor:
     return torch.stack(xs).float().sum(0).to(dtype)
 
 

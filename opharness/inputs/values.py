@@ -104,14 +104,14 @@ def _bell(rows: torch.Tensor, pattern: Pattern, rng: Rng, fit: Callable[[Array],
     if pattern == "large":  # a mean far above the spread cancels in a one-pass variance
         put(rows[4:5], lambda values: scale + values / _NARROWER)
     if width > 16:  # or a maximum would seldom notice that the end of a long row is missing
-        low, high = fit(np.array([-_EXTREME, _EXTREME]) * scale).tolist()
+        low, high = torch.from_numpy(fit(np.array([-_EXTREME, _EXTREME]) * scale))
         rows[0, -1], rows[-1, -1] = low, low if signed and height == 2 else high
     if pattern == "nonfinite":
         specials = fit(np.array([np.nan, np.inf, -np.inf]))
         _sprinkle(rows, specials, rng)
         if height >= 16:  # rows as an attention mask leaves them, from either side
             put(rows[4:6])
-            rows[4, : width * 3 // 4] = rows[5, width // 4 + 1 :] = specials[-1].item()
+            rows[4, : width * 3 // 4] = rows[5, width // 4 + 1 :] = torch.tensor(specials[-1])
 
 
 def _tied(
@@ -123,7 +123,7 @@ def _tied(
         if len(values):
             _fill(target, functools.partial(_chosen, values, rng), rng)
     if bounds:  # a scale may have this one element
-        rows[0, 0] = tied_values.unit(*bounds)
+        rows[0, 0] = torch.tensor(tied_values.unit(*bounds), dtype=torch.float64)
 
 
 def _chosen(values: Array, rng: Rng, count: int) -> Array:
@@ -151,8 +151,9 @@ def _sprinkle(rows: torch.Tensor, specials: Array, rng: Rng) -> None:
     height, width = rows.shape
     turns = len(specials) * max(1, min(height // 8, 8))
     order = rng.choice(height, min(height, turns), replace=False)
+    values = torch.from_numpy(specials)  # torch 2.5 cannot store a Python number in float8
     for turn in range(turns):
-        rows[order[turn % height], rng.integers(width)] = specials[turn % len(specials)].item()
+        rows[order[turn % height], rng.integers(width)] = values[turn % len(values)]
 
 
 @functools.lru_cache(maxsize=256)

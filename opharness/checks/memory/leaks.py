@@ -19,6 +19,7 @@ _WARM_UP = 4  # calls that fill the op's caches
 _WINDOWS = (60, 100, 160, 256)  # calls between readings; most sound ops stop after the first
 _ENOUGH_BYTES = 1 << 29  # in one window, before a leak can exhaust the card
 _BUDGET_S = 30.0
+_QUEUE_SLOTS = 4096  # torch_npu 2.5.1 keeps a launch's tensors until its slot is used again
 
 
 class _DeviceGauge:
@@ -75,11 +76,11 @@ def check(exam: Examination) -> None:
     before = gauge.read()
     if not run(_WINDOWS[0]) or gauge.read() == before:
         return
-    readings, deadline = [_settled(gauge)], time.monotonic() + _BUDGET_S
+    readings, deadline = [_settled(exam, gauge)], time.monotonic() + _BUDGET_S
     for window in _WINDOWS:
         if not run(window):
             return
-        readings.append(_settled(gauge))
+        readings.append(_settled(exam, gauge))
         if not (rates := _steady_growth(readings)):
             return
         costly = rates[0] * window > _ENOUGH_BYTES or time.monotonic() > deadline
@@ -116,8 +117,13 @@ def _steady_growth(readings: list[tuple[int, ...]]) -> list[float]:
     return found
 
 
-def _settled(gauge: _Gauge) -> tuple[int, ...]:
+def _settled(exam: Examination, gauge: _Gauge) -> tuple[int, ...]:
     """A launch holds its tensors until another thread drops it, a little after the synchronise."""
+    if exam.device.torch_device.type == "npu":
+        event = exam.device.event()
+        for _ in range(_QUEUE_SLOTS):
+            event.record()
+        exam.subject.wait()
     gc.collect()
     time.sleep(0.01)
     return gauge.read()

@@ -54,7 +54,8 @@ def check(exam: Examination) -> None:
                 _launch(exam, queued, backlog, seconds, task_queue)
             if not queued.holds(circumstance):
                 return
-            if queued.was_behind:
+            # An op that waits for its stream never stays behind, and looks like a stalled host.
+            if queued.stayed_behind or (queued.was_behind and seconds > HOLD_S):
                 break
     _burst(exam, backlog, next(numbers))
 

@@ -32,7 +32,8 @@ class QueuedCall:
         if not self._decoy.matches(self._source):
             decoy, self._decoy = self._trial, self._source
         self._arguments = exam.place(decoy, case, card=card)
-        self.was_behind = False  # whether the producer had yet to run when the op was called
+        # Whether the producer had yet to run when the op was called, and when it returned.
+        self.was_behind = self.stayed_behind = False
         self.results: list[torch.Tensor | None] = []
         self._consumed: list[torch.Tensor | None] = []
         self._bases: list[torch.Tensor] = []
@@ -45,6 +46,7 @@ class QueuedCall:
         self.results = flatten(
             self._exam.subject.launch(self._arguments.values, self._case.block_dim)
         )
+        self.stayed_behind = backlog.busy
         self._consumed = [None if one is None else one.detach().clone() for one in self.results]
         self._bases = [base.clone() for base in inputs]
         for base, placed, decoy in zip(
