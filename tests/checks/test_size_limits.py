@@ -141,7 +141,7 @@ def test_the_guard_allocator_pools_up_to_its_limits(monkeypatch, capacities, fre
     seen = []
     monkeypatch.setattr(npu_allocator, "_runtime", lambda: SimpleNamespace(aclrtFree=seen.append))
     monkeypatch.setattr(npu_allocator, "replace_npu_allocator", lambda allocate: None)
-    heap = npu_allocator.Guards(lambda address, size: None)
+    heap = npu_allocator.GuardAllocator(lambda address, size: None)
     for start, capacity in enumerate(capacities, start=1):
         heap._release(npu_allocator._Block(start, capacity, 0, start, capacity, 0))
     assert seen == freed
@@ -163,7 +163,8 @@ def test_a_leak_that_could_fill_the_card_is_not_followed_to_the_end(monkeypatch,
     monkeypatch.setattr(leaks, "_ENOUGH_BYTES", enough)
     monkeypatch.setattr(leaks, "_call", lambda *arguments: not made.append(1))
     monkeypatch.setattr(leaks._HostGauge, "read", lambda gauge: (256 * len(made),))
-    monkeypatch.setattr(leaks, "_settled", leaks._HostGauge.read)
+    monkeypatch.setattr(leaks, "_settled", lambda exam, gauge: gauge.read())
     device = SimpleNamespace(asynchronous=False, torch_device=CPU)
-    leaks.check(SimpleNamespace(plain_call=object, device=device, report=found.extend))
-    assert f"256 bytes a call, still after {calls} calls" in found[0].message
+    exam = SimpleNamespace(plain_call=object, device=device, fail=lambda *said: found.extend(said))
+    leaks.check(exam)
+    assert f"256 bytes a call, still after {calls} calls" in found[0]
