@@ -47,9 +47,8 @@ def check(exam: Examination, call: Call, standard: Outputs | None) -> None:
 
 def _applies(exam: Examination) -> bool:
     listed = exam.suite.block_dims
-    return listed[:1] not in ((), (exam.case.block_dim,)) and exam.suite.runs(
-        Check.BLOCK_DIM_AGREEMENT
-    )
+    is_later = bool(listed) and listed[0] != exam.case.block_dim
+    return is_later and exam.suite.runs(Check.BLOCK_DIM_AGREEMENT)
 
 
 def _at_first(exam: Examination) -> Outputs:

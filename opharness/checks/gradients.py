@@ -1,6 +1,6 @@
 """The op's gradients against the reference's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
@@ -10,16 +10,11 @@ from opharness.check_table import Check
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.examination import Examination
 from opharness.checks.memory import bounds
-from opharness.checks.reference_gradients import (
-    Gradients,
-    backward,
-    expected_gradients,
-    random_weights,
-)
+from opharness.checks.reference_gradients import Gradients, backward, expected_gradients
 from opharness.compare import Context, Expected, compare, differing, flatten
 from opharness.compare.standards.auto import Auto
 from opharness.device.faults import Refusal, Skip
-from opharness.inputs.placement import Placed, Upload, copy_to
+from opharness.inputs.placement import Upload, copy_to
 from opharness.inputs.poison import POISON
 from opharness.results import Finding
 
@@ -36,10 +31,16 @@ def check(exam: Examination) -> None:
         raise Skip("gradients are not checked for an op that writes to its arguments")
     if (call := exam.plain_call()) is None:
         return
-    if not (names := [one.name for one in _leaves(call.arguments.tensors)]):
+    floats = (one for one in call.arguments.tensors if one.tensor.is_floating_point())
+    if not (names := [one.name for one in floats if one.tensor.itemsize > 1]):
         raise Skip("the op takes no floating-point tensor")
     rng = torch.Generator().manual_seed(exam.seed % 2**32)
-    weights = random_weights(call.outputs, rng)
+    weights = [  # an incoming gradient for each floating-point output
+        torch.randn(one.shape, generator=rng).to(one.dtype)
+        if one is not None and one.is_floating_point()
+        else None
+        for one in call.outputs
+    ]
     # Autograd passes on whatever layout it has: after a sum(), that is one value expanded.
     uniform = [None if one is None else torch.full_like(one, 0.75) for one in weights]
     varied = [
@@ -61,10 +62,6 @@ def check(exam: Examination) -> None:
                 exam.report(_compare(name, gradient, known[name], one.when, standard))
             if exam.failed:
                 return
-
-
-def _leaves(tensors: Sequence[Placed]) -> list[Placed]:
-    return [one for one in tensors if one.tensor.is_floating_point() and one.tensor.itemsize > 1]
 
 
 def _of_op(

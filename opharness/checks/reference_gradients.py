@@ -27,16 +27,6 @@ def backward(results: Gradients, weights: Gradients, leaves: list[Tensor]) -> Gr
     return torch.autograd.grad(outputs, leaves, incoming, allow_unused=True)
 
 
-def random_weights(outputs: Gradients, rng: torch.Generator) -> list[Tensor | None]:
-    """An incoming gradient for each floating-point output."""
-    return [
-        torch.randn(one.shape, generator=rng).to(one.dtype)
-        if one is not None and one.is_floating_point()
-        else None
-        for one in outputs
-    ]
-
-
 def expected_gradients(trial: Trial, names: list[str], weights: Gradients) -> dict[str, Expected]:
     """For the inputs of these names, such as "x" or "tensors[2]"."""
 

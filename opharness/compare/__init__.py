@@ -1,7 +1,7 @@
 """Judges outputs against a reference, and explains what is wrong. All tensors are on the CPU."""
 
 from opharness.compare.comparison import Comparison, Context, compare, compare_all
-from opharness.compare.error_patterns import Place, locate, wrong_map
+from opharness.compare.error_patterns import locate, wrong_map
 from opharness.compare.expected import Expected
 from opharness.compare.from_reference import expect
 from opharness.compare.reference_runs import flatten
@@ -11,7 +11,6 @@ __all__ = [
     "Comparison",
     "Context",
     "Expected",
-    "Place",
     "compare",
     "compare_all",
     "differing",

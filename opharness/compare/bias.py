@@ -6,7 +6,7 @@ import torch
 from opharness.check_table import Check
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import subject_of
-from opharness.compare.formats import Floats, flat, format_of, rounded, spread_out
+from opharness.compare.formats import Floats, flat, rounded, spread_out, ulp
 from opharness.compare.rounding.arithmetic import Spread
 from opharness.results import Finding, Label
 
@@ -24,13 +24,13 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
     if actual.itemsize > 2 or actual.numel() < FEWEST:
         return None
     subject = subject_of(expected)
-    form, part = format_of(actual.dtype), spread_out(actual.numel(), SAMPLE)
+    form, part = torch.finfo(actual.dtype), spread_out(actual.numel(), SAMPLE)
     got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
     nearest = rounded(golden, actual.dtype)
     if np.count_nonzero(got != nearest) < got.size / 8:
         return None
 
-    floor = max(form.tiny, CLEAR * format_of(torch.float32).eps * expected.typical)
+    floor = max(form.tiny, CLEAR * torch.finfo(torch.float32).eps * expected.typical)
     clear = (np.abs(golden) > floor) & np.isfinite(got - nearest)
     if spread is not None:
         clear &= spread.deviation[part].numpy() < 2 * form.eps * np.abs(golden)
@@ -39,7 +39,7 @@ def find_bias(actual: torch.Tensor, expected: Expected, spread: Spread | None) -
         return None
     got, golden, nearest = got[kept], golden[kept], nearest[kept]
 
-    if _truncates(got, golden, nearest, form.ulp(golden)):
+    if _truncates(got, golden, nearest, ulp(golden, actual.dtype)):
         hint = "round to nearest, as Cast does with CAST_RINT"
         message = f"rounds toward zero{subject}"
         return Finding(Check.BIAS, "error", message, "steady bias").with_hint(hint)
@@ -68,10 +68,9 @@ def find_one_sided_rounding(actual: torch.Tensor, expected: Expected) -> Finding
     """For a flat, quantised output that has passed, as floor's does under `atol = 1`."""
     part = spread_out(actual.numel(), SAMPLE)
     got, golden = (tensor[part].double().numpy() for tensor in (actual, expected.values))
-    inside = (golden > np.nanmin(golden, initial=np.inf)) & (
-        golden < np.nanmax(golden, initial=-np.inf)
-    )  # the ends may be clamped
-    step = format_of(actual.dtype).ulp(golden) if actual.is_floating_point() else 1
+    least, most = np.nanmin(golden, initial=np.inf), np.nanmax(golden, initial=-np.inf)
+    inside = (golden > least) & (golden < most)  # the ends may be clamped
+    step = ulp(golden, actual.dtype) if actual.is_floating_point() else 1
     error, sign = ((got - golden) / step)[inside], np.sign(golden[inside])
     if error.size < FEWEST or not np.abs(error).max() <= 1:
         return None
@@ -90,10 +89,10 @@ def _lean(errors: Floats) -> float:
     return float(abs(errors.mean()) - SIGMAS * errors.std() / errors.size**0.5)
 
 
-def _truncates(got: Floats, golden: Floats, nearest: Floats, ulp: Floats) -> bool:
-    truncated = np.trunc(golden / ulp) * ulp
+def _truncates(got: Floats, golden: Floats, nearest: Floats, gap: Floats) -> bool:
+    truncated = np.trunc(golden / gap) * gap
     # A tie may honestly go either way.
-    telling = (truncated != nearest) & (np.abs(golden - truncated) > 0.55 * ulp)
+    telling = (truncated != nearest) & (np.abs(golden - truncated) > 0.55 * gap)
     # Rounding goes down about half the time. If it hardly ever would, the values are peculiar.
     varied = np.unique(nearest[telling]).size >= FEWEST and telling.mean() < 0.7
     return bool(varied and np.mean(got == truncated) > 0.98)

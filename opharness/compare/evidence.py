@@ -9,12 +9,11 @@ from functools import cached_property, partial
 
 import torch
 
-from opharness.compare.formats import all_finite, flat, format_of, inexact
-from opharness.compare.reference_runs import Outputs, Reference
+from opharness.compare.formats import all_finite, flat, inexact
+from opharness.compare.reference_runs import Outputs, Reference, same_shapes
 from opharness.compare.rounding.added_masks import AddedMasks
 from opharness.compare.rounding.arithmetic import (
     DEVIATIONS,
-    ROUNDING,
     UNKNOWN_LENGTH,
     Arithmetic,
     Spread,
@@ -37,38 +36,26 @@ class Evidence:
     selects: bool = False  # it calls top-k, argmax or the like
     is_backward: bool = False  # its outputs are gradients, which jump at a kink or a tie
 
-    def yardstick(self, index: int) -> torch.Tensor | None:
-        """The reference computed in float32, not yet rounded to the output's dtype."""
-        return self._pick(self._float32, index)
-
-    def native(self, index: int) -> torch.Tensor | None:
-        """The reference as torch computes it on the inputs' own dtypes."""
-        return self._pick(self._native, index)
-
-    def with_added_masks(self, index: int) -> torch.Tensor | None:
-        return self._pick(self._added_masks, index)
-
-    def spread(self, index: int) -> Spread | None:
-        return self._spreads[index]
-
     @cached_property
     def has_finite_inputs(self) -> bool:
         return all(map(all_finite, self.reference.floats))
 
     @cached_property
-    def _float32(self) -> Outputs:
-        return self.reference.attempt(torch.float32)
+    def yardsticks(self) -> Outputs:
+        """The reference computed in float32, not yet rounded to the outputs' dtypes."""
+        return self._usable(self.reference.attempt(torch.float32))
 
     @cached_property
-    def _native(self) -> Outputs:
-        return self.reference.attempt(None)
+    def natives(self) -> Outputs:
+        """The reference as torch computes it on the inputs' own dtypes."""
+        return self._usable(self.reference.attempt(None))
 
     @cached_property
-    def _added_masks(self) -> Outputs:
-        return self.reference.attempt(torch.float64, mode=AddedMasks())
+    def with_added_masks(self) -> Outputs:
+        return self._usable(self.reference.attempt(torch.float64, mode=AddedMasks()))
 
     @cached_property
-    def _spreads(self) -> list[Spread | None]:
+    def spreads(self) -> list[Spread | None]:
         if self.is_backward:
             return self._sampled(narrow_inputs=True, narrow_steps=True)
         tracer = Tracer(self.arithmetic)
@@ -77,15 +64,14 @@ class Evidence:
             # Steps in numpy are out of reach, and a recurrence in float32 must keep its state so.
             hidden = tracer.left_torch or tracer.shadows.wide_sums
             return self._sampled(narrow_inputs=hidden, narrow_steps=not hidden)
-        picked = (self._pick(outputs, index) for index in range(len(self.golden)))
-        return [None if one is None else tracer.spread_of(one) for one in picked]
+        return [None if one is None else tracer.spread_of(one) for one in self._usable(outputs)]
 
     def _sampled(self, narrow_inputs: bool, narrow_steps: bool) -> list[Spread | None]:
         """The arguments say what is disturbed at 16 bits. All else is, at the working precision."""
         floats, arithmetic = self.reference.floats, self.arithmetic
         least = min((one.numel() for one in self.golden if one is not None), default=1)
         length = max([UNKNOWN_LENGTH, *(one.numel() / max(least, 1) for one in floats)])
-        wide = ROUNDING * math.sqrt(length) * format_of(arithmetic.working).eps
+        wide = rounding_of(arithmetic.working) * math.sqrt(length)
         wide = max(wide, BACKWARD) if self.is_backward else wide
         atomics = rounding_of(arithmetic.atomic) * math.sqrt(length) / DEVIATIONS
 
@@ -105,7 +91,7 @@ class Evidence:
             return spread
         true = flat(golden).double()
         more = true.abs().nan_to_num_(0, 0) * wide
-        theirs = self.native(index) if self.is_backward else self.yardstick(index)
+        theirs = (self.natives if self.is_backward else self.yardsticks)[index]
         if theirs is not None:
             # Where torch's own backward overflows, nothing can be asked.
             lost = math.inf if self.is_backward else 0
@@ -115,9 +101,9 @@ class Evidence:
             more.masked_fill_(~true.isfinite(), math.inf)
         return replace(spread, deviation=spread.deviation + more)
 
-    def _pick(self, outputs: Outputs, index: int) -> torch.Tensor | None:
-        """A run that failed, or changed the shape, is evidence of nothing."""
-        output = outputs[index] if len(outputs) == len(self.golden) else None
-        golden = self.golden[index]
-        alike = output is not None and golden is not None and output.shape == golden.shape
-        return output if alike else None
+    def _usable(self, outputs: Outputs) -> Outputs:
+        """A run that failed, or changed a shape, is evidence of nothing."""
+        if len(outputs) != len(self.golden):
+            return [None] * len(self.golden)
+        pairs = zip(outputs, self.golden, strict=True)
+        return [one if same_shapes([one], [true]) else None for one, true in pairs]

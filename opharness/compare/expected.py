@@ -29,20 +29,21 @@ class Expected:
 
     @property
     def yardstick(self) -> torch.Tensor | None:
-        return self.evidence.yardstick(self.index) if self.evidence else None
+        return self.evidence.yardsticks[self.index] if self.evidence else None
 
     @property
     def native(self) -> torch.Tensor | None:
-        return self.evidence.native(self.index) if self.evidence else None
-
-    @property
-    def one_kernel(self) -> torch.Tensor | None:
-        """Torch's own answer, if the reference is a single kernel of torch's."""
-        return self.native if self.evidence and self.evidence.is_one_kernel else None
+        return self.evidence.natives[self.index] if self.evidence else None
 
     @property
     def spread(self) -> Spread | None:
-        return self.evidence.spread(self.index) if self.evidence else None
+        return self.evidence.spreads[self.index] if self.evidence else None
+
+    def torchs_answers(self) -> list[torch.Tensor]:
+        """Flat: in float32, and torch's own if the reference is a single kernel of torch's."""
+        is_one_kernel = self.evidence and self.evidence.is_one_kernel
+        runs = (self.yardstick, self.native if is_one_kernel else None)
+        return [flat(run) for run in runs if run is not None]
 
     @cached_property
     def values(self) -> torch.Tensor:

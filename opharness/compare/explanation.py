@@ -9,7 +9,7 @@ import torch
 from opharness.check_table import Check
 from opharness.compare.error_patterns import BLOCK_BYTES, TAIL, index_text, map_of, place_of
 from opharness.compare.expected import Expected
-from opharness.compare.formats import Flags, Floats, flat, format_of, name_of
+from opharness.compare.formats import Flags, Floats, flat, name_of
 from opharness.compare.scan import Scan, bytes_of
 from opharness.compare.standards.protocol import Statistic
 from opharness.results import Cause, Finding, Label
@@ -106,9 +106,9 @@ def _symptom(
             return _Symptom("all zero")
         return _Symptom()
 
-    name, form = name_of(dtype), format_of(dtype)
+    name, form = name_of(dtype), torch.finfo(dtype)
     overflow = f"a step may overflow {name}: compute in float32, and subtract the max before exp"
-    if (np.abs(got) == form.largest).all():
+    if (np.abs(got) == form.max).all():
         hint = "the op saturates where torch gives infinity; check the overflow mode"
         return _Symptom(f"held at the largest {name}", Cause.NOT_FINITE, hint, True)
     if np.mean(~np.isfinite(got) & np.isfinite(want)) >= 0.5:

@@ -1,8 +1,6 @@
 """What each floating-point format can hold."""
 
 import math
-from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,26 +11,17 @@ Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-
-@dataclass(frozen=True)
-class Format:
-    eps: float  # the gap between 1 and the next value
-    tiny: float  # the smallest normal value
-    largest: float
-
-    def ulp(self, values: Floats) -> Floats:
-        """The gap between neighbours at each value; infinite where the value is not finite."""
-        bits, exponent = (np.int64, 0x7FF << 52) if values.itemsize == 8 else (np.int32, 0xFF << 23)
-        gap: Floats = np.bitwise_and(values.view(bits), exponent).view(values.dtype)
-        np.maximum(gap, self.tiny, out=gap)
-        gap *= self.eps
-        return gap
+F16, BF16, F32, F64 = torch.float16, torch.bfloat16, torch.float32, torch.float64
 
 
-@cache
-def format_of(dtype: torch.dtype) -> Format:
-    info = torch.finfo(dtype)
-    return Format(info.eps, info.tiny, info.max)
+def ulp(values: Floats, dtype: torch.dtype) -> Floats:
+    """The gap between the dtype's neighbours at each value; infinite where that is not finite."""
+    form = torch.finfo(dtype)
+    bits, exponent = (np.int64, 0x7FF << 52) if values.itemsize == 8 else (np.int32, 0xFF << 23)
+    gap: Floats = np.bitwise_and(values.view(bits), exponent).view(values.dtype)
+    np.maximum(gap, form.tiny, out=gap)
+    gap *= form.eps
+    return gap
 
 
 def inexact(dtype: torch.dtype) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from opharness.compare.formats import Flags, Floats, Indices, flat, format_of, rounded
+from opharness.compare.formats import Flags, Floats, Indices, flat, rounded
 
 CHUNK = 1 << 16
 ANYTHING = np.finfo(np.float64).max  # as an allowance: any answer will do, NaN included
@@ -67,6 +67,25 @@ class ErrorCount:
 
 def chunks(size: int) -> Iterator[slice]:
     return (slice(start, min(start + CHUNK, size)) for start in range(0, size, CHUNK))
+
+
+def linear(rtol: float, atol: float) -> Allowance:
+    def allowance(golden: Floats, _: slice) -> Floats:
+        allowed: Floats = np.abs(golden)
+        allowed *= rtol
+        allowed += atol or np.finfo(golden.dtype).tiny  # an error of 0 is then a share of 0
+        return allowed
+
+    return allowance
+
+
+def finite_errors(actual: torch.Tensor, golden: torch.Tensor) -> Iterator[tuple[Floats, Floats]]:
+    """The errors that are numbers, and the sizes of their golden values, a chunk at a time."""
+    for part in chunks(actual.numel()):
+        true = golden[part].double().numpy()
+        errors = np.abs(actual[part].double().numpy() - true)
+        finite = np.isfinite(errors)
+        yield errors[finite], np.abs(true[finite])
 
 
 def scan(
@@ -175,7 +194,7 @@ def _excused(
         same: Flags = (got == values) | (np.isnan(got) & np.isnan(values))
         return same
 
-    largest = format_of(dtype).largest
+    largest = torch.finfo(dtype).max
     right = equal(want) | (equal(rounded(want, dtype)) & (np.abs(want) > largest))
     # At the edge of the range, an error that is allowed decides whether a value overflows.
     right |= (got == np.copysign(np.inf, want)) & (np.abs(want) + allowed > largest)

@@ -22,10 +22,8 @@ def passes_with_zeros(
     if not _any(expected, dtype):
         message += ", as they are the right answer here"
         return Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_EXPECTED)
-    if (
-        standard.judge(torch.zeros((), dtype=dtype).expand(expected.values.shape), expected).used
-        > 1
-    ):
+    zeros = torch.zeros((), dtype=dtype).expand(expected.values.shape)
+    if standard.judge(zeros, expected).used > 1:
         return None
     hint = "the tolerance exceeds the values: lower atol, or give the inputs a larger range"
     if verdict.spread is not None:

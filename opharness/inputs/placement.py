@@ -50,11 +50,8 @@ class View:
         dense = self.offset == 0 and self.span <= values.numel()
         length = self.offset + self.span + (0 if dense else _SLACK)
         fill = fill & 1 if values.dtype == torch.bool else fill  # no other byte survives a copy
-        base = (
-            host_memory.empty([length * values.itemsize], torch.uint8)
-            .fill_(fill)
-            .view(values.dtype)
-        )
+        memory = host_memory.empty([length * values.itemsize], torch.uint8)
+        base = memory.fill_(fill).view(values.dtype)
         distinct = tuple(slice(None) if step else slice(1) for step in self.strides)
         self.of(base)[distinct] = values[distinct]
         return base
@@ -74,13 +71,9 @@ class Placed:
     @property
     def moved(self) -> bool:
         """Whether the op has changed the tensor's shape, strides or memory."""
-        was = self.within(self.base)
-        now = self.tensor
-        return (now.shape, now.stride(), now.data_ptr()) != (
-            was.shape,
-            was.stride(),
-            was.data_ptr(),
-        )
+        tensors = (self.within(self.base), self.tensor)
+        was, now = ((one.shape, one.stride(), one.data_ptr()) for one in tensors)
+        return was != now
 
     def within(self, base: torch.Tensor) -> torch.Tensor:
         """The argument's elements in a copy of its base."""

@@ -12,10 +12,12 @@ from numpy.typing import NDArray
 from opharness.errors import UserError
 from opharness.inputs import host_memory, tied_values
 from opharness.suite.case import Pattern, TensorSpec
+from opharness.suite.dtypes import integer_range
 
 Array = NDArray[Any]
 Sample = Callable[[int], Array]  # so many values
 Rng = np.random.Generator
+Bounds = tuple[float, float]
 
 _EXTREME = 5.5
 _SCALES: dict[Pattern, float] = {
@@ -24,6 +26,7 @@ _SCALES: dict[Pattern, float] = {
 }
 _NARROWER = 1000  # so that float16 still tells the values apart
 _SMALL_INTEGERS: dict[Pattern, int] = {"normal": 128, "nonfinite": 128, "tiny": 1, "ties": 2}
+_MOST_INTEGER = 2**63 - 1  # they are drawn as int64
 _MOST_DRAWN = 1 << 22  # for one tensor: drawing a value costs ten times what copying it does
 
 
@@ -67,11 +70,7 @@ def _units(specs: Collection[TensorSpec]) -> list[float]:
 
 
 def _floats(
-    rows: torch.Tensor,
-    bounds: tuple[float, float] | None,
-    pattern: Pattern,
-    rng: Rng,
-    units: list[float],
+    rows: torch.Tensor, bounds: Bounds | None, pattern: Pattern, rng: Rng, units: list[float]
 ) -> None:
     if pattern == "ties":
         _tied(rows, bounds, rng, units)
@@ -114,20 +113,15 @@ def _bell(rows: torch.Tensor, pattern: Pattern, rng: Rng, fit: Callable[[Array],
             rows[4, : width * 3 // 4] = rows[5, width // 4 + 1 :] = torch.tensor(specials[-1])
 
 
-def _tied(
-    rows: torch.Tensor, bounds: tuple[float, float] | None, rng: Rng, units: list[float]
-) -> None:
+def _tied(rows: torch.Tensor, bounds: Bounds | None, rng: Rng, units: list[float]) -> None:
     few = _in_format(rows.dtype, "ties", tied_values.floats(bounds, units))
     kinds = ((rows, few), (rows[1:2], few[few <= 0]), (rows[2:3], few[few >= 0]))
+    choose: Callable[..., Array] = rng.choice
     for target, values in (*kinds, (rows[3:4], few[few == 0][-1:])):
         if len(values):
-            _fill(target, functools.partial(_chosen, values, rng), rng)
+            _fill(target, functools.partial(choose, values), rng)
     if bounds:  # a scale may have this one element
         rows[0, 0] = torch.tensor(tied_values.unit(*bounds), dtype=torch.float64)
-
-
-def _chosen(values: Array, rng: Rng, count: int) -> Array:
-    return rng.choice(values, count)
 
 
 def _in_format(dtype: torch.dtype, pattern: Pattern, values: Array) -> Array:
@@ -157,7 +151,7 @@ def _sprinkle(rows: torch.Tensor, specials: Array, rng: Rng) -> None:
 
 
 @functools.lru_cache(maxsize=256)
-def _inward(bounds: tuple[float, float], dtype: torch.dtype) -> tuple[float, float]:
+def _inward(bounds: Bounds, dtype: torch.dtype) -> Bounds:
     """The bounds as values of the dtype, so that rounding cannot carry a value outside them."""
     info = torch.finfo(dtype)
 
@@ -175,11 +169,11 @@ def _inward(bounds: tuple[float, float], dtype: torch.dtype) -> tuple[float, flo
 def _integers(
     rows: torch.Tensor, spec: TensorSpec, pattern: Pattern, rng: Rng, units: list[float]
 ) -> None:
-    low, high = _integer_range(spec, rows.numel(), rows.dtype, pattern)
+    low, high = _integer_range(spec, rows.numel(), pattern)
     if spec.unique:
         return _unique(rows, low, high, spec.padding, rng)
     # Requantising meets a tie only at an integer as large as its scale is small.
-    least, most = _integer_range(spec, 0, rows.dtype, "large")
+    least, most = _integer_range(spec, 0, "large")
     halves = [] if spec.bounds else tied_values.integers(least, most, units)
 
     def sample(count: int) -> Array:
@@ -202,14 +196,10 @@ def _quarter(count: int, rng: Rng) -> Array:
     return rng.choice(count, -(-count // 4) if count > 1 else 0, replace=False)
 
 
-def _integer_range(
-    spec: TensorSpec, count: int, dtype: torch.dtype, pattern: Pattern
-) -> tuple[int, int]:
-    low, high = 0, 1
-    if dtype != torch.bool:
-        low, high = torch.iinfo(dtype).min, min(torch.iinfo(dtype).max, 2**63 - 1)
+def _integer_range(spec: TensorSpec, count: int, pattern: Pattern) -> tuple[int, int]:
+    low, high = integer_range(spec.dtype)
     first, last = spec.bounds or (-math.inf, math.inf)
-    low, high = math.ceil(max(first, low)), math.floor(min(last, high))
+    low, high = math.ceil(max(first, low)), math.floor(min(last, high, _MOST_INTEGER))
     if low > high:
         raise UserError(f"no {spec.dtype} lies between {first} and {last}; widen the range")
     if math.isfinite(last - first) or pattern == "large":

@@ -29,11 +29,8 @@ def describe(suite: Suite, case: Case) -> str:
     if case.pattern != "normal":
         parts.append("tied values" if case.pattern == "ties" else f"{case.pattern} values")
     if variation := case.variation:
-        how = (
-            f"in {variation.dtype}"
-            if variation.dtype
-            else _SEMANTICS.get(variation.kind, variation.kind)
-        )
+        kind = variation.kind
+        how = f"in {variation.dtype}" if kind == "cast" else _SEMANTICS.get(kind, kind)
         parts.append(f"{variation.argument} {how}")
     elif case.check != Check.ACCURACY:
         parts.append(case.check.replace("_", " "))

@@ -82,6 +82,10 @@ class Geometry:
     max_elements: int | None = None
     powers: tuple[tuple[str, int], ...] = ()  # of a size in the work, where that is not 1
 
+    @property
+    def names(self) -> list[str]:
+        return [size.name for size in self.sizes] + list(dict(self.computed))
+
     def solve(self, free: Scope) -> tuple[dict[str, Any], list[Shape], list[str]]:
         """All the sizes, each form's shape, and what is wrong with them, if anything."""
         scope = dict(free)

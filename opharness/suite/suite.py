@@ -9,7 +9,7 @@ from opharness.suite import dtypes
 from opharness.suite.case import Case
 from opharness.suite.expression import Expression
 from opharness.suite.space import Space
-from opharness.suite.tolerance import Tolerance, ToleranceRule, choose
+from opharness.suite.tolerance import Tolerance, ToleranceRule
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,11 @@ class Suite:
         return case.check.spec.allocator if checks_memory else "stock"
 
     def tolerance(self, dtype: str, output: int = 0, output_name: str = "") -> Tolerance:
-        return choose(self.tolerances, dtype, output, output_name)
+        """The first rule that holds; rules come narrowest first."""
+        for rule in self.tolerances:
+            if rule.dtype in (None, dtype) and rule.output in (None, output_name, str(output)):
+                return rule.tolerance
+        return Tolerance()
 
     def flops(self, case: Case) -> float | None:
         formula = self.timing.flops

@@ -1,6 +1,5 @@
 """How close is close enough, by dtype and by output."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,11 +22,3 @@ class ToleranceRule:
     tolerance: Tolerance
     dtype: str | None = None
     output: str | None = None  # a name, or a position in digits
-
-
-def choose(rules: Iterable[ToleranceRule], dtype: str, output: int, name: str) -> Tolerance:
-    """The first rule that holds; rules come narrowest first."""
-    for rule in rules:
-        if rule.dtype in (None, dtype) and rule.output in (None, name, str(output)):
-            return rule.tolerance
-    return Tolerance()

@@ -13,7 +13,7 @@ from opharness.device.faults import OutOfMemory, Refusal
 from opharness.device.subject import Subject
 from opharness.inputs.placement import place
 from opharness.ops.references import resolve
-from opharness.results import Finding, Label, Timing
+from opharness.results import Finding, Timing
 from opharness.suite import Case
 from opharness.timing.peaks import peak_bytes_per_s, peak_flops_per_s
 from opharness.timing.sampler import Sampler
@@ -24,14 +24,8 @@ _ESCAPES = Finding(
     "warning",
     "leaves work running on another stream when its own has finished",
     cause="work escapes the timed stream",
-    details=(
-        ("timed", "until the whole device was idle, which includes the wait's own cost"),
-        (
-            Label.HINT,
-            "launch on the current stream, or make it wait for the other before returning",
-        ),
-    ),
-)
+    details=(("timed", "until the whole device was idle, which includes the wait's own cost"),),
+).with_hint("launch on the current stream, or make it wait for the other before returning")
 
 
 def workload_of(subject: Subject, case: Case, inputs: dict[str, Any]) -> Workload:

@@ -10,7 +10,6 @@ from opharness.device.interface import Device
 from opharness.results import Timing
 from opharness.timing.conditions import Lead, Scratch
 from opharness.timing.control_work import Control
-from opharness.timing.peak_memory import MemoryUse, MemoryWatch
 from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
 from opharness.timing.workload import Workload
 
@@ -32,7 +31,10 @@ class _IdleCall:
     host_us: float
     beyond_us: float  # how long other streams ran on after the timed one
     bytes_moved: int
-    memory: MemoryUse | None
+    peak_bytes: int | None  # the most memory that it held at once, by torch's allocator
+    # An earlier launch drops its tensors from another thread, a little after the synchronise.
+    # If anything was freed before the peak, it may have been those, and the peak reads too low.
+    peak_in_doubt: bool
 
 
 class Sampler:
@@ -53,7 +55,7 @@ class Sampler:
         self._control = Control()
         queued = self._device.asynchronous and not self._modelled
         idle = [self._idle_call() for _ in range(_IDLE_CALLS if queued else 1)]
-        if (memory := idle[-1].memory) and not memory.certain:
+        if idle[-1].peak_in_doubt:
             sleep(_RELEASE_S)
             idle.append(self._idle_call())
         self._idle = idle[-1]
@@ -71,7 +73,7 @@ class Sampler:
 
     def measure(self, budget_s: float) -> Timing:
         """Samples until the median has settled, or the budget is spent."""
-        result = self._estimate(budget_s, self._idle)
+        result = self._estimate(budget_s)
         last, lead, host_us = self._idle, self._lead, median(self._host_us)
         return Timing(
             time_us=result.median,
@@ -84,14 +86,14 @@ class Sampler:
             launch_bound=lead is not None and (lead.abandoned or host_us > result.median),
             escapes_stream=self._escapes,
             bytes_moved=last.bytes_moved,
-            peak_memory_bytes=last.memory.peak_bytes if last.memory else None,
+            peak_memory_bytes=last.peak_bytes,
             control_us=self._control.time_us,
         )
 
-    def _estimate(self, budget_s: float, one: _IdleCall) -> Estimate:
+    def _estimate(self, budget_s: float) -> Estimate:
         rule: ExactRule | NoisyRule
         if self._modelled:
-            rule = ExactRule(budget_s, round(one.time_us + one.beyond_us, 3))
+            rule = ExactRule(budget_s, round(self._idle.time_us + self._idle.beyond_us, 3))
         else:
             rule = NoisyRule(budget_s, _WARM_UP_S[self._device.info.clock], _LEAST_S)
         began = perf_counter()
@@ -104,16 +106,19 @@ class Sampler:
         arguments = self._work.fresh_arguments()
         with self._work.bind(arguments) as call:
             device.synchronize()
-            watch = MemoryWatch(device.api) if device.api else None
+            if before := _memory_counters(device):
+                device.api.reset_peak_memory_stats()
             self._start.record()
             began = perf_counter()
             result = call()
             host_us = (perf_counter() - began) * 1e6
             self._end.record()
             beyond_us = self._wait_beyond_stream()
-        memory = watch.read() if watch else None
+        after = _memory_counters(device)
+        peak = max(after["peak"] - before["current"], 0) if after else None
+        in_doubt = peak is not None and peak != after["allocated"] - before["allocated"]
         moved = self._work.bytes_moved(arguments, result)
-        return _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, memory)
+        return _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, peak, in_doubt)
 
     def _wait_beyond_stream(self) -> float:
         device = self._device
@@ -137,10 +142,7 @@ class Sampler:
     def _try_sample(self) -> float | None:
         """One call's time, or None if the device may have waited for the host within it."""
         lead, start, end = self._lead, self._start.record, self._end.record
-        if lead and not lead.abandoned:
-            copies = math.ceil(lead.length_us / self._scratch.copy_us)
-        else:
-            copies = 0
+        copies = math.ceil(lead.length_us / self._scratch.copy_us) if lead else 0
         # The copies evict the op's data, so for a warm cache an untimed call follows them.
         rehearsal = self._work.fresh_arguments() if copies and self._cache == "warm" else None
         for _ in range(copies):
@@ -170,3 +172,7 @@ class Sampler:
 
     def _elapsed_us(self) -> float:
         return round(float(self._start.elapsed_time(self._end)) * 1e3, 3)
+
+
+def _memory_counters(device: Device) -> dict[str, int]:
+    return device.api.memory_stats_as_nested_dict()["allocated_bytes"]["all"] if device.api else {}

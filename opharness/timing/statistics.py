@@ -8,9 +8,8 @@ from statistics import NormalDist, median
 
 PRECISION = 0.01
 _TAIL = 0.025
-_FEWEST_FOR_INTERVAL = (
-    6  # below this, even the whole range covers the median less than 95% of times
-)
+# Below this, even the whole range covers the median less than 95% of times.
+_FEWEST_FOR_INTERVAL = 6
 _FEWEST_SETTLED = 16
 _FEWEST = 3
 _RECENT = 5

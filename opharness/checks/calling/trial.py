@@ -49,8 +49,13 @@ class Trial:
 
     @cached_property
     def tolerances(self) -> list[Tolerance]:
-        names = self._output_names(len(self.expected or ()))
-        return [self.suite.tolerance(self.dtype, at, name) for at, name in enumerate(names)]
+        """For each output, which a rule may name as the schema does."""
+        count, returns = len(self.expected or ()), self.suite.op.returns
+        mutated = (one.name for one in self.suite.op.parameters if one.mutated)
+        written = [name for name in mutated for _ in tensors_in(self.inputs.get(name))]
+        results = max(0, count - len(written))
+        names = (list(returns) if len(returns) == results else [""] * results) + written
+        return [self.suite.tolerance(self.dtype, at, name) for at, name in enumerate(names[:count])]
 
     def compare(
         self, outputs: Outputs, blocks: int | None, poison: int | None = None
@@ -65,14 +70,6 @@ class Trial:
             inputs=self.inputs,
         )
         return compare_all(outputs, expected, self.tolerances, context)
-
-    def _output_names(self, count: int) -> list[str]:
-        """As the schema gives them."""
-        mutated = (one.name for one in self.suite.op.parameters if one.mutated)
-        written = [name for name in mutated for _ in tensors_in(self.inputs.get(name))]
-        results, returns = max(0, count - len(written)), self.suite.op.returns
-        named = list(returns) if len(returns) == results else [""] * results
-        return (named + written)[:count]
 
 
 class LastTrial:

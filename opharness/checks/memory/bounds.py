@@ -32,9 +32,8 @@ def check(breaches: list[Breach], call: Call, padded: bool) -> Iterator[Finding]
 def _finding(severity: Severity, reach: int, place: str, hint: str) -> Finding:
     # A written byte may happen to equal the band's, so the very end of the band is not required.
     extent = f"{BAND:,} bytes or more" if reach > BAND - 8 else f"up to {reach:,} bytes"
-    return Finding(Check.MEMORY, severity, f"writes {extent} {place}", f"writes {place}").with_hint(
-        hint
-    )
+    finding = Finding(Check.MEMORY, severity, f"writes {extent} {place}", f"writes {place}")
+    return finding.with_hint(hint)
 
 
 def _owner(breach: Breach, call: Call) -> str:

@@ -3,7 +3,7 @@
 import gc
 import itertools
 import time
-from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -26,8 +26,8 @@ class _DeviceGauge:
     def __init__(self, exam: Examination) -> None:
         self._api, self._card = exam.device.api, exam.device.torch_device
 
-    def launch(self, launch: Callable[[], Any], arguments: list[torch.Tensor]) -> Any:
-        return launch()
+    def following(self, arguments: list[torch.Tensor]) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def read(self) -> tuple[int, ...]:
         """The bytes in tensors, and those taken from the runtime behind torch's back."""
@@ -43,10 +43,9 @@ class _HostGauge:
         self._device = exam.device.torch_device
         self._sizes: dict[StorageWeakRef, int] = {}
 
-    def launch(self, launch: Callable[[], Any], arguments: list[torch.Tensor]) -> Any:
+    def following(self, arguments: list[torch.Tensor]) -> AbstractContextManager[object]:
         self._follow("", arguments)
-        with InnerOps(self._device, self._follow):
-            return launch()
+        return InnerOps(self._device, self._follow)
 
     def read(self) -> tuple[int, ...]:
         self._sizes = {ref: size for ref, size in self._sizes.items() if not ref.expired()}
@@ -94,10 +93,8 @@ def check(exam: Examination) -> None:
 def _call(exam: Examination, gauge: _Gauge, first: Call, number: int) -> bool:
     """On new tensors, so that an op that keeps its inputs shows too. Nothing outlives it."""
     arguments = exam.place(exam.trial)
-    returned = gauge.launch(
-        lambda: exam.subject.launch(arguments.values, exam.case.block_dim),
-        [placed.base for placed in arguments.tensors],
-    )
+    with gauge.following([placed.base for placed in arguments.tensors]):
+        returned = exam.subject.launch(arguments.values, exam.case.block_dim)
     exam.subject.wait()
     call = Call.read(exam.trial, arguments, flatten(returned), first.blocks)
     return exam.holds(call, first.outputs, exam.on_call(number))

@@ -45,10 +45,7 @@ class GuardAllocator(Heap):
         self._refused: int | None = None
         self._buffer = ctypes.create_string_buffer(BAND)
         self._take_freed = replace_npu_allocator(self._allocate)
-
-    @property
-    def installed(self) -> bool:
-        return self._take_freed is not None
+        self.installed = self._take_freed is not None
 
     def upload(self, values: torch.Tensor, device: torch.device, fill: int) -> torch.Tensor:
         self._fill = self._band = fill

@@ -3,7 +3,6 @@
 import itertools
 import random
 from contextlib import nullcontext
-from typing import Any
 
 import torch
 
@@ -68,14 +67,9 @@ def _launch(
     with exam.subject.watched(), backlog.holding(seconds, task_queue):
         queued.launch(backlog)
     exam.subject.wait()
-    _restore(exam, stream)
-
-
-def _restore(exam: Examination, stream: Any) -> None:
     if exam.device.api.current_stream() != stream:
         exam.device.api.set_stream(stream)
-        message, hint = "leaves another stream current", "switch streams with a stream guard"
-        exam.fail(message, hint)
+        exam.fail("leaves another stream current", "switch streams with a stream guard")
 
 
 def _burst(exam: Examination, backlog: Backlog, first: int) -> None:

@@ -11,7 +11,6 @@ from opharness.compare.choices.claims import Claim, is_distinct
 from opharness.compare.choices.selection import Selection, Selections
 from opharness.compare.evidence import Evidence
 from opharness.compare.expected import Expected
-from opharness.compare.formats import format_of
 from opharness.compare.reference_runs import Outputs, same_shapes
 
 
@@ -69,7 +68,7 @@ def _excused(actual: Tensor, expected: Expected, worlds: list[Outputs], widest: 
     got, true, *others = (one.to(wide).reshape(-1, length) for one in (actual, golden, *outputs))
     seen = torch.stack([true, *others])
     if golden.is_floating_point():
-        same = seen.isclose(true, format_of(expected.dtype).eps / 2, 0, equal_nan=True)
+        same = seen.isclose(true, torch.finfo(expected.dtype).eps / 2, 0, equal_nan=True)
         plausible = got.isfinite().all(1) | ~seen.isfinite().all(2).all(0)
     else:
         same = seen == true

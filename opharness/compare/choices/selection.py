@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import format_of
 from opharness.compare.rounding.arithmetic import DEVIATIONS
 from opharness.compare.rounding.step import Step
 from opharness.ops.dispatch_mode import DispatchMode
@@ -65,7 +64,7 @@ class Selection:
         keys = self.lines(self.scores)
         if not keys.is_floating_point():
             return keys.long()
-        edge = format_of(torch.float64).largest / 8
+        edge = torch.finfo(torch.float64).max / 8
         keys = keys.double().clamp(-edge, edge)
         # NaN sorts above infinity, but is the minimum too.
         beats_all = self.largest or (self.first_wins and self.indices.shape[self.dim] == 1)

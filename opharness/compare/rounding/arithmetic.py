@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import torch
 
-from opharness.compare.formats import format_of
-
 DEVIATIONS = 6.0  # of an element's spread: what it is allowed
 JUMP = 3.0  # deviations that a flipped decision counts for, as flips are not rare where in doubt
 ROUNDING = 0.21  # of a format's epsilon: the root mean square error of rounding to nearest
@@ -23,7 +21,7 @@ class Arithmetic:
     @property
     def step(self) -> float:
         """The relative spread that one step adds at the working precision."""
-        return APPROXIMATE * format_of(self.working).eps
+        return APPROXIMATE * torch.finfo(self.working).eps
 
 
 @dataclass(frozen=True)
@@ -44,4 +42,4 @@ def coarsest(*dtypes: torch.dtype | None) -> torch.dtype | None:
 
 
 def rounding_of(dtype: torch.dtype | None) -> float:
-    return ROUNDING * format_of(dtype).eps if dtype else 0.0
+    return ROUNDING * torch.finfo(dtype).eps if dtype else 0.0

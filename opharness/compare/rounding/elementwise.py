@@ -7,7 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import format_of
 from opharness.compare.rounding.arithmetic import DEVIATIONS, JUMP, MASK, coarsest, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, blocks, store_root
 from opharness.compare.rounding.softmax import SHORT_ROW
@@ -238,7 +237,7 @@ class _Rule:
         shadows, name = self._shadows, self._name
         own = shadows.rounding(result, self._grain)
         if name in BUILT_AROUND_ONE:
-            return own.add_(format_of(shadows.arithmetic.working).eps)
+            return own.add_(torch.finfo(shadows.arithmetic.working).eps)
         if not (self._basic or self._casts):
             return own
         if name in ADDITIONS:

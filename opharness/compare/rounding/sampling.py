@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import flat, format_of, inexact, spread_out
+from opharness.compare.formats import flat, inexact, spread_out
 from opharness.compare.reference_runs import Outputs, Reference
 from opharness.compare.rounding.arithmetic import JUMP, Spread
 from opharness.compare.rounding.elementwise import BUILT_AROUND_ONE, EXACT
@@ -91,7 +91,7 @@ class _Disturbance(DispatchMode):
         results: Sequence[Any] = result if isinstance(result, tuple | list) else [result]
         for one in results:
             if isinstance(one, Tensor) and inexact(one.dtype) and one.itemsize > 1:
-                self._disturb(one, self._steps, around_one * format_of(self._working).eps)
+                self._disturb(one, self._steps, around_one * torch.finfo(self._working).eps)
         return result
 
     def _disturb(self, tensor: Tensor, relative: float, absolute: float) -> None:

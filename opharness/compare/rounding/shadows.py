@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import format_of, name_of
+from opharness.compare.formats import name_of
 from opharness.compare.rounding.arithmetic import Arithmetic, coarsest, rounding_of
 
 BLOCK = 1 << 16  # elements worked on at once, so that temporaries stay in the cache
@@ -71,6 +71,11 @@ class Shadows:
         """The standard deviation of each element. None if all are exact."""
         return self._view(self._spreads, value)
 
+    def spread_or_zeros(self, tensor: Tensor) -> Tensor:
+        if (spread := self.spread(tensor)) is not None:
+            return spread
+        return torch.zeros((), dtype=self.arithmetic.working).expand(tensor.shape)
+
     def terms(self, value: Any) -> Tensor | None:
         """Of a sum of exact operands: the root of each element's summed squared terms."""
         return self._view(self._terms, value)
@@ -99,14 +104,15 @@ class Shadows:
         """The spread that one step adds to its result."""
         narrow = rounding_of(grain)
         # Subnormals keep a fixed spacing, or are flushed.
-        least = max(format_of(self.arithmetic.working).tiny, narrow * _tiny(grain))
+        spacing = narrow * torch.finfo(grain).tiny if grain else 0.0
+        least = max(torch.finfo(self.arithmetic.working).tiny, spacing)
         spread = values.abs().mul_(math.hypot(narrow, self.arithmetic.step)).clamp_min_(least)
         no_zero = spread.numel() and spread.amin() > least
         return spread if no_zero else spread.masked_fill_(values == 0, 0)
 
     def beyond(self, values: Tensor) -> Tensor | None:
         """Which are no numbers of the working precision, and so have no spread. None if none."""
-        largest = format_of(self.arithmetic.working).largest
+        largest = torch.finfo(self.arithmetic.working).max
         if values.numel() == 0 or all(abs(float(end)) <= largest for end in values.aminmax()):
             return None
         return ~(values.abs() <= largest)
@@ -135,7 +141,3 @@ def blocks(shape: Iterable[int], most: int = BLOCK) -> Iterator[Block]:
 def store_root(variance: Tensor, spread: Tensor) -> None:
     """By numpy, which is quicker at it, and narrows in the same pass."""
     np.sqrt(variance.numpy(), out=spread.numpy(), casting="same_kind")
-
-
-def _tiny(dtype: torch.dtype | None) -> float:
-    return format_of(dtype).tiny if dtype else 0.0

@@ -2,9 +2,9 @@
 
 import math
 
+import torch
 from torch import Tensor
 
-from opharness.compare.formats import format_of
 from opharness.compare.rounding.arithmetic import DEVIATIONS, JUMP, ROUNDING
 from opharness.compare.rounding.shadows import BLOCK, Shadows, blocks
 from opharness.compare.rounding.step import Step
@@ -23,7 +23,7 @@ def softmax(shadows: Shadows, step: Step) -> Tensor:
         return (tensor if tensor.dim() else tensor[None]).movedim(step.arguments["dim"], -1)
 
     carried, spread = shadows.spread(step.first), rows(shadows.writable(result))
-    width, eps = spread.shape[-1], format_of(shadows.arithmetic.working).eps
+    width, eps = spread.shape[-1], torch.finfo(shadows.arithmetic.working).eps
     shadows.share(width)
     for block in blocks(spread.shape[:-1], max(BLOCK // width, 1)):
         scores, weights = rows(step.first)[block].double(), rows(result)[block]

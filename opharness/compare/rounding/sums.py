@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor
 
-from opharness.compare.formats import all_finite, format_of
+from opharness.compare.formats import all_finite
 from opharness.compare.rounding.arithmetic import DEVIATIONS, rounding_of
 from opharness.compare.rounding.shadows import Block, Shadows, Untraceable, blocks, store_root
 from opharness.compare.rounding.step import Step
@@ -39,26 +38,22 @@ def total(shadows: Shadows, step: Step) -> Tensor:
         found: Tensor = step.run(**terms, **in_float64)
         return found
 
-    def spread_of(tensor: Tensor) -> Tensor:
-        spread = shadows.spread(tensor)
-        return _filled(tensor, 0) if spread is None else spread
-
     count: Tensor | float = step.first.numel() / max(result.numel(), 1)
     scale = 1 / max(count, 1) if step.name == "mean" else 1
     origin = shadows.origin(*added.values())
     shadows.set_origin(result, origin.after_step(0))
     if not result.is_floating_point():  # flips add in full, as of the nibbles in a word
-        flips = {key: spread_of(one).double() for key, one in added.items()}
+        flips = {key: shadows.spread_or_zeros(one).double() for key, one in added.items()}
         shadows.writable(result).copy_(step.run(**flips, **in_float64))
         return result
 
     if step.name not in ("sum", "mean"):
-        count = squares_of(partial(_filled, value=1))
+        count = squares_of(lambda terms: torch.ones((), dtype=torch.float64).expand(terms.shape))
     squares = squares_of(lambda terms: terms)
     atomic = None if step.name == "mean" else shadows.arithmetic.atomic
     variance = _accumulated(shadows, result.double(), squares, count, atomic, count)
     if any(shadows.spread(one) is not None for one in added.values()):
-        variance += squares_of(spread_of)
+        variance += squares_of(shadows.spread_or_zeros)
     wide = shadows.wide_sums and result.itemsize > 2
     variance += shadows.rounding(result.double(), None if wide else shadows.step_grain(origin)) ** 2
     variance += squares * shadows.arithmetic.step**2
@@ -67,10 +62,7 @@ def total(shadows: Shadows, step: Step) -> Tensor:
 
 
 def matmul(shadows: Shadows, step: Step) -> Tensor:
-    result: Tensor = step.run()
-    left, right = step.tensors
-    _product(shadows, torch.matmul, left, right, result, left.shape[-1], by_rows=True)
-    return result
+    return _product(shadows, step, torch.matmul, step.first.shape[-1])
 
 
 def convolution(shadows: Shadows, step: Step) -> Tensor:
@@ -80,28 +72,22 @@ def convolution(shadows: Shadows, step: Step) -> Tensor:
         found: Tensor = step.run(input=data, weight=weight)
         return found
 
-    data, weight = step.tensors
-    result = convolve(data, weight)
+    weight = step.arguments["weight"]
     count = weight.numel() // max(weight.shape[bool(step.arguments["transposed"])], 1)
-    _product(shadows, convolve, data, weight, result, count, by_rows=False)
-    return result
+    return _product(shadows, step, convolve, count)
 
 
-def _product(
-    shadows: Shadows,
-    multiply: Product,
-    left: Tensor,
-    right: Tensor,
-    result: Tensor,
-    count: int,
-    by_rows: bool,
-) -> None:
+def _product(shadows: Shadows, step: Step, multiply: Product, count: int) -> Tensor:
+    """`count` is of the terms in each element."""
+    result: Tensor = step.run()
+    left, right = step.tensors
+    by_rows = multiply is torch.matmul
     origin = shadows.origin(left, right)
     shadows.set_origin(result, origin.after_step())
     if not result.is_floating_point():
         raise Untraceable
     if result.numel() == 0:
-        return
+        return result
     finite = all_finite(result)
     if not finite:
         _skip_masked(shadows, multiply, left, right, result)
@@ -119,7 +105,7 @@ def _product(
         # Two products in a row may be taken in the other order, as latent attention does.
         floor = squared if terms is None else squared.maximum(squares(terms[block]))
         floor = floor * rounding_of(origin.grain) ** 2
-        if squared.numel() and squared.amax() > (most := format_of(origin.grain).largest ** 2):
+        if squared.numel() and squared.amax() > (most := torch.finfo(origin.grain).max ** 2):
             floor.masked_fill_(squared > most, math.inf)
         return floor if carried is None else floor.clamp_min_(carried)
 
@@ -167,6 +153,7 @@ def _product(
                 terms[block] = summed.sqrt_()
         found += shadows.rounding(values, shadows.step_grain(origin)).square_()
         _store(shadows, values, found, spread[block], adds)
+    return result
 
 
 def _accumulated(
@@ -202,12 +189,8 @@ def _store(
     shadows: Shadows, values: Tensor, variance: Tensor, spread: Tensor, adds: Tensor | float
 ) -> None:
     if atomic := shadows.arithmetic.atomic:  # a partial sum may overflow, though the whole does not
-        room = (format_of(atomic).largest * rounding_of(atomic) / DEVIATIONS) ** 2 * adds
+        room = (torch.finfo(atomic).max * rounding_of(atomic) / DEVIATIONS) ** 2 * adds
         variance.masked_fill_((variance > room) & (room > 0), math.inf)
     if (beyond := shadows.beyond(values)) is not None:
         variance.masked_fill_(beyond, 0)
     store_root(variance.nan_to_num_(math.inf, math.inf), spread)
-
-
-def _filled(like: Tensor, value: float) -> Tensor:
-    return torch.tensor(value, dtype=torch.float64).expand(like.shape)

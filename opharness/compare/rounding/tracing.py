@@ -45,10 +45,9 @@ class Tracer(DispatchMode):
         self.shadows.set_origin(copy, Origin(coarsest(given.dtype)))
 
     def spread_of(self, output: Tensor) -> Spread:
-        shadows, zero = self.shadows, torch.zeros(())
-        spread = shadows.spread(output)
+        shadows = self.shadows
         return Spread(
-            zero.expand(output.numel()) if spread is None else spread.reshape(-1),
+            shadows.spread_or_zeros(output).reshape(-1),
             shadows.sharing,
             flat(output) if shadows.skipped else None,
             shadows.divides_zeros,
@@ -131,14 +130,8 @@ class Tracer(DispatchMode):
         shadows.set_origin(result, origin)
         if all(shadows.spread(one) is None for one in moved):
             return result
-
-        def spread_of(value: Tensor) -> Tensor:
-            spread = shadows.spread(value)
-            zero = torch.zeros((), dtype=shadows.arithmetic.working)
-            return zero.expand(value.shape) if spread is None else spread
-
         target = shadows.writable(result)
-        spreads = tree_map_only(Tensor, spread_of, data)
+        spreads = tree_map_only(Tensor, shadows.spread_or_zeros, data)
         if "value" in spreads and not isinstance(spreads["value"], Tensor):
             spreads["value"] = 0
         if step.in_place:

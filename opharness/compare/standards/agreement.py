@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import flat, format_of
+from opharness.compare.formats import flat
 from opharness.compare.scan import chunks
 from opharness.compare.standards.fixed import Fixed
 from opharness.compare.standards.integers import Integers
@@ -24,10 +24,10 @@ class Agreement:
     def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
         if not actual.is_floating_point():
             return Integers().judge(actual, expected)
-        form = format_of(actual.dtype)
+        form = torch.finfo(actual.dtype)
         relative = min(max(_ROUNDINGS * form.eps, _FLOOR), _MOST)
         # A sum that cancels is small, but its rounding goes by the size of its terms.
-        terms = max(map(_total, self.inputs), default=0.0) * format_of(torch.float32).eps
+        terms = max(map(_total, self.inputs), default=0.0) * torch.finfo(torch.float32).eps
         floor = (relative * _total(expected.values) + terms) / actual.numel()
         return Fixed(relative, floor + form.tiny * form.eps).judge(actual, expected)
 

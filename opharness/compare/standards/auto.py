@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import Floats, all_finite, flat, format_of, rounded, spread_out
+from opharness.compare.formats import Floats, all_finite, flat, rounded, spread_out, ulp
 from opharness.compare.rounding.arithmetic import (
     APPROXIMATE,
     DEVIATIONS,
@@ -60,7 +60,7 @@ class Auto:
     def _allowance(
         self, expected: Expected, dtype: torch.dtype, spread: Spread | None
     ) -> Allowance:
-        working, form = format_of(expected.working), format_of(dtype)
+        working = torch.finfo(expected.working)
         ulps = ULPS.get(dtype, BYTE_ULPS if dtype.itemsize == 1 else OTHER_ULPS)
         summing = 0 if expected.evidence else DEVIATIONS * ROUNDING * math.sqrt(UNKNOWN_LENGTH)
         relative = (DEVIATIONS * APPROXIMATE + summing) * working.eps + self.rtol
@@ -68,7 +68,7 @@ class Auto:
         absolute += FLUSHED * working.tiny + self.atol
 
         def allowance(golden: Floats, part: slice) -> Floats:
-            allowed = form.ulp(golden)
+            allowed = ulp(golden, dtype)
             allowed *= ulps
             allowed += np.abs(golden) * relative
             allowed += absolute
@@ -103,15 +103,16 @@ def _other_answers(actual: torch.Tensor, expected: Expected) -> list[torch.Tenso
     """Values that are right because torch gives them too."""
     evidence, golden = expected.evidence, expected.values
     assert evidence is not None
-    answers = [expected.yardstick, expected.one_kernel]
+    answers = expected.torchs_answers()
     if not all_finite(actual) and not evidence.has_finite_inputs:
-        answers.append(evidence.with_added_masks(expected.index))
+        masked = evidence.with_added_masks[expected.index]
+        answers += [] if masked is None else [flat(masked)]
     if not all_finite(golden) and (native := expected.native) is not None:
         # Steps in a narrow dtype may overflow, which is a fault to find. Here they only choose
         # between NaN and infinity.
         theirs = flat(native).double()
         answers.append(torch.where(golden.double().isfinite(), golden.double(), theirs))
-    return [flat(one) for one in answers if one is not None]
+    return answers
 
 
 def _root_mean_square(

@@ -7,18 +7,9 @@ import numpy as np
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import Floats, flat
-from opharness.compare.scan import scan
-from opharness.compare.standards.protocol import (
-    BF16,
-    F16,
-    F32,
-    NEAR_ZERO,
-    Judgement,
-    Statistic,
-    finite_errors,
-    row,
-)
+from opharness.compare.formats import BF16, F16, F32, Floats, flat
+from opharness.compare.scan import finite_errors, scan
+from opharness.compare.standards.protocol import NEAR_ZERO, Judgement, Statistic, row
 
 # Values under the first number are small. They are only counted, if off by over the second.
 _SMALL = {F16: (2**-11, 2**-16), BF16: (2**-8, 2**-16), F32: (2**-14, 2**-30)}

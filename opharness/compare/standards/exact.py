@@ -4,8 +4,8 @@ import torch
 
 from opharness.compare.expected import Expected
 from opharness.compare.formats import flat
-from opharness.compare.scan import scan
-from opharness.compare.standards.protocol import Judgement, linear
+from opharness.compare.scan import linear, scan
+from opharness.compare.standards.protocol import Judgement
 
 
 class Exact:

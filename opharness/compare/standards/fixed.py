@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import format_of
-from opharness.compare.scan import scan
-from opharness.compare.standards.protocol import Judgement, linear
+from opharness.compare.scan import linear, scan
+from opharness.compare.standards.protocol import Judgement
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Fixed:
     name: str = "fixed"
 
     def judge(self, actual: torch.Tensor, expected: Expected) -> Judgement:
-        form, allowance = format_of(actual.dtype), linear(self.rtol, self.atol)
+        form, allowance = torch.finfo(actual.dtype), linear(self.rtol, self.atol)
         # A step is at most eps times the value; past a power of two, further steps are twice that.
         steps = int(min((self.rtol / form.eps + 1) / 2, self.atol / (form.tiny * form.eps), 64))
         # No tolerance asks for more than the nearest value that the dtype has.

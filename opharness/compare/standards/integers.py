@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import flat
 from opharness.compare.rounding.arithmetic import JUMP
-from opharness.compare.scan import scan_integers
-from opharness.compare.standards.protocol import Judgement, linear
+from opharness.compare.scan import linear, scan_integers
+from opharness.compare.standards.protocol import Judgement
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,6 @@ class Integers:
         if spread:
             found = scan_integers(actual, expected.values, slack, also, doubt)
         if found.wrong:
-            found = scan_integers(actual, expected.values, slack, also + _torchs(expected), doubt)
+            also += expected.torchs_answers()
+            found = scan_integers(actual, expected.values, slack, also, doubt)
         return Judgement(found, linear(0, slack), spread=spread)
-
-
-def _torchs(expected: Expected) -> list[torch.Tensor]:
-    runs = (expected.yardstick, expected.one_kernel)
-    return [flat(run) for run in runs if run is not None]

@@ -3,18 +3,9 @@
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.scan import scan
-from opharness.compare.standards.protocol import (
-    BF16,
-    F16,
-    F32,
-    NEAR_ZERO,
-    Judgement,
-    Statistic,
-    finite_errors,
-    linear,
-    row,
-)
+from opharness.compare.formats import BF16, F16, F32
+from opharness.compare.scan import finite_errors, linear, scan
+from opharness.compare.standards.protocol import NEAR_ZERO, Judgement, Statistic, row
 
 _THRESHOLD = {F16: 2**-10, BF16: 2**-7, F32: 2**-13}
 

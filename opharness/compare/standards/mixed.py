@@ -6,17 +6,9 @@ import numpy as np
 import torch
 
 from opharness.compare.expected import Expected
-from opharness.compare.formats import Floats, format_of
-from opharness.compare.scan import scan
-from opharness.compare.standards.protocol import (
-    BF16,
-    F16,
-    F32,
-    Judgement,
-    Statistic,
-    finite_errors,
-    row,
-)
+from opharness.compare.formats import BF16, F16, F32, Floats, ulp
+from opharness.compare.scan import finite_errors, scan
+from opharness.compare.standards.protocol import Judgement, Statistic, row
 
 _OUTLIERS = 0.01
 _CAP_ULPS = 32  # the source does not say at what size; we take the element's own
@@ -31,7 +23,7 @@ class Mixed:
         rtol, atol, cap = row(self.rtol_atol_cap, self.name, actual.dtype)
 
         def allowance(golden: Floats, _: slice) -> Floats:
-            allowed: Floats = np.maximum(_CAP_ULPS * format_of(actual.dtype).ulp(golden), cap)
+            allowed: Floats = np.maximum(_CAP_ULPS * ulp(golden, actual.dtype), cap)
             return allowed
 
         outside = count = 0

@@ -12,14 +12,8 @@ from opharness.spelling import suggest
 from opharness.suite.expression import Expression, parse
 from opharness.suite.reading import args_table
 from opharness.suite.reading.document import SuiteDocument
-from opharness.suite.reading.listed_cases import (
-    block_dims,
-    condition,
-    known_failure,
-    listed_cases,
-    size_names,
-)
-from opharness.suite.reading.settings import Settings, tolerance_rules
+from opharness.suite.reading.listed_cases import block_dims, condition, known_failure, listed_cases
+from opharness.suite.reading.settings import Settings
 from opharness.suite.reading.sizes import build_geometry
 from opharness.suite.reading.toml import read_toml, validate
 from opharness.suite.space import Choices, Space, TensorArgument
@@ -52,7 +46,8 @@ def read_suite(path: Path, root: Path, settings: Settings) -> SuiteFile:
     shown = os.path.relpath(root / path, root)
     with at(shown):
         document = validate(SuiteDocument, read_toml(root / path))
-        return SuiteFile(shown, document, settings, tolerance_rules(document.tolerance))
+        tolerances = document.tolerance.rules() if document.tolerance else ()
+        return SuiteFile(shown, document, settings, tolerances)
 
 
 def bind(file: SuiteFile, op: OpInfo) -> Suite:
@@ -128,7 +123,7 @@ def _space(document: SuiteDocument, op: OpInfo, block_dim_argument: str | None) 
     with at("sweep.require"):
         conditions = [condition(text, space) for text in sweep.require]
     conditions += [rule for tensor in tensors for rule in args_table.tensor_rules(tensor)]
-    sizes = set(size_names(space))
+    sizes = set(space.geometry.names)
     rules = tuple(one for one in conditions if one.names <= sizes)
     with at("[[xfail]]"):
         known_failures = tuple(known_failure(table, space) for table in document.xfail or ())

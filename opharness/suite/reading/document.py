@@ -18,11 +18,13 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from opharness.check_table import Check
+from opharness.errors import UserError, at
+from opharness.spelling import suggest
 from opharness.suite import dtypes
 from opharness.suite.case import Layout, Pattern
 from opharness.suite.limits import MAX_BLOCK_DIM, MAX_LIST_ITEMS, MAX_RANK
-from opharness.suite.reading.toml import TomlTable
-from opharness.suite.tolerance import StandardName
+from opharness.suite.reading.toml import TomlTable, validate
+from opharness.suite.tolerance import StandardName, Tolerance, ToleranceRule
 
 _BLOCK_DIM_WORDS = ("cube", "vector", "default")
 _FUNCTION = re.compile(r"[^:\s][^:]*:[^\W\d][\w.]*")
@@ -148,6 +150,12 @@ class BoundTable(TomlTable):
             raise ValueError("give either a standard or rtol and atol, not both.")
         return self
 
+    @property
+    def bound(self) -> Tolerance | None:
+        if (self.rtol, self.atol) == (None, None):
+            return Tolerance(self.standard) if self.standard else None
+        return Tolerance("auto", self.rtol or 0.0, self.atol or 0.0)
+
 
 class OutputToleranceTable(BoundTable):
     """Every other key is a dtype."""
@@ -155,11 +163,34 @@ class OutputToleranceTable(BoundTable):
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Later[StandardName | BoundTable]]
 
+    def rules(self, output: str | None = None) -> tuple[ToleranceRule, ...]:
+        """Narrowest first: each dtype's, then the one for all dtypes."""
+        tables: dict[str | None, BoundTable] = {}
+        for key, given in (self.model_extra or {}).items():
+            with at(f"tolerance.output.{output}.{key}" if output else f"tolerance.{key}"):
+                dtype = dtypes.known(key)
+                if dtype is None:
+                    known = [*type(self).model_fields, *dtypes.ITEM_BYTES]
+                    raise UserError(f"unknown key {key!r}. {suggest(key, known)}")
+                if dtype in tables:
+                    raise UserError(f"{dtype} is given twice, under two names.")
+                table = {"standard": given} if isinstance(given, str) else given
+                tables[dtype] = validate(BoundTable, table)
+        tables[None] = self
+        return tuple(
+            ToleranceRule(one.bound, dtype, output) for dtype, one in tables.items() if one.bound
+        )
+
 
 class ToleranceTable(OutputToleranceTable):
     """Every other key is a dtype."""
 
     output: dict[str, OutputToleranceTable] = Field({}, description="By name or by position")
+
+    def rules(self, output: str | None = None) -> tuple[ToleranceRule, ...]:
+        """An output's own are the narrowest of all."""
+        own = [rule for name, table in self.output.items() for rule in table.rules(name)]
+        return (*own, *super().rules())
 
 
 class TimingTable(TomlTable):

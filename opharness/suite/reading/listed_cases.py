@@ -26,12 +26,8 @@ def condition(text: str, space: Space) -> Expression:
     """An expression of sizes, non-tensor arguments and `dtype`."""
     expression = parse(text)
     scalars = [option[0].argument for option in space.options if option[0].aspect == "value"]
-    check_names(expression, [*size_names(space), *scalars, "dtype"])
+    check_names(expression, [*space.geometry.names, *scalars, "dtype"])
     return expression
-
-
-def size_names(space: Space) -> list[str]:
-    return [size.name for size in space.geometry.sizes] + list(dict(space.geometry.computed))
 
 
 def listed_cases(
@@ -70,7 +66,7 @@ def _entries(table: ListedTable, space: Space, op: OpInfo, first_only: bool) -> 
         with at(key):
             if key in sizes:
                 values[key] = _size_values(sizes[key], given)
-            elif key in size_names(space):
+            elif key in space.geometry.names:
                 raise UserError("it is computed from other sizes. Give those.")
             elif key in parameters:
                 options = _replaced(options, _choices(parameters[key], given, space))
@@ -102,7 +98,7 @@ def _choices(parameter: Parameter, given: Any, space: Space) -> Choices:
         flat = isinstance(given, list) and not any(isinstance(one, list) for one in given)
         choices = scalar_choices(parameter, [given] if flat and "[]" in parameter.type else given)
         for expression in expressions(tuple(choice.value for choice in choices)):
-            check_names(expression, size_names(space))
+            check_names(expression, space.geometry.names)
         return choices
     aspects = {option[0].aspect for option in space.options if option[0].argument == name}
     if values and "present" in aspects and all(type(one) is bool for one in values):

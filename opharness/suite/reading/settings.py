@@ -1,4 +1,4 @@
-"""[tool.opharness] in the project's pyproject.toml, and tolerances wherever they are written."""
+"""[tool.opharness] in the project's pyproject.toml."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,18 +7,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from opharness.errors import UserError, at
-from opharness.spelling import closest, suggest
-from opharness.suite import dtypes
-from opharness.suite.reading.document import (
-    BoundTable,
-    Names,
-    OutputToleranceTable,
-    Seconds,
-    Switch,
-    ToleranceTable,
-)
+from opharness.spelling import closest
+from opharness.suite.reading.document import Names, OutputToleranceTable, Seconds, Switch
 from opharness.suite.reading.toml import TomlTable, read_toml, validate
-from opharness.suite.tolerance import Tolerance, ToleranceRule
+from opharness.suite.tolerance import ToleranceRule
 
 
 class SimulatorTable(TomlTable):
@@ -73,43 +65,10 @@ def load_settings(root: Path) -> Settings:
                 references=root / table.references,
                 reports=root / table.reports,
                 timeout=table.timeout,
-                tolerances=tolerance_rules(table.tolerance),
+                tolerances=table.tolerance.rules() if table.tolerance else (),
                 checks=tuple(table.checks.items()),
                 simulator=table.simulator.model_dump(exclude_none=True),
             )
-
-
-def tolerance_rules(
-    table: OutputToleranceTable | None, output: str | None = None
-) -> tuple[ToleranceRule, ...]:
-    """Narrowest first: an output's rules, each dtype's, then the one for everything."""
-    if table is None:
-        return ()
-    rules: list[ToleranceRule] = []
-    if isinstance(table, ToleranceTable):
-        for name, inner in table.output.items():
-            rules += tolerance_rules(inner, name)
-    seen: set[str] = set()
-    for key, given in (table.model_extra or {}).items():
-        with at(f"tolerance.output.{output}.{key}" if output else f"tolerance.{key}"):
-            dtype = dtypes.known(key)
-            if dtype is None:
-                known = [*type(table).model_fields, *dtypes.ITEM_BYTES]
-                raise UserError(f"unknown key {key!r}. {suggest(key, known)}")
-            if dtype in seen:
-                raise UserError(f"{dtype} is given twice, under two names.")
-            seen.add(dtype)
-            bound = validate(BoundTable, {"standard": given} if isinstance(given, str) else given)
-        rules += _rule(bound, dtype, output)
-    return (*rules, *_rule(table, None, output))
-
-
-def _rule(table: BoundTable, dtype: str | None, output: str | None) -> list[ToleranceRule]:
-    if table.standard:
-        return [ToleranceRule(Tolerance(table.standard), dtype, output)]
-    if (table.rtol, table.atol) == (None, None):
-        return []
-    return [ToleranceRule(Tolerance("auto", table.rtol or 0.0, table.atol or 0.0), dtype, output)]
 
 
 def _is_ours(name: str) -> bool:

@@ -1,6 +1,7 @@
 """A suite's cases: which sizes meet which dtypes, arguments, blockDims and checks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Literal, get_args
 from zlib import crc32
@@ -8,7 +9,6 @@ from zlib import crc32
 from opharness.check_table import Check
 from opharness.errors import UserError, at
 from opharness.suite import dtypes
-from opharness.suite.calls import cases_of_calls
 from opharness.suite.case import Case, Pattern
 from opharness.suite.limits import check_case_count
 from opharness.suite.space import BlockDim, Choices, ListedCase
@@ -30,11 +30,22 @@ _BENCHMARK_ELEMENTS = (1 << 14, 1 << 18, 1 << 22)
 _BENCHMARK_WORK = 1 << 28
 _MOST_VARIANTS = 4  # of the arguments, at sizes that are costly or many
 _PLAIN = Purpose()
+# The other checks make their cases by changing named sizes, or the suite's arguments.
+_ON_ANY_CALL = ("plain", "racing", "neighbours", "other_sizes", "variants", "shapes")
 
 
 def all_cases(suite: Suite, level: SweepLevel = "default") -> list[Case]:
     """Correctness cases, those of one check together, and then benchmarks."""
-    return (_swept(suite, level) if suite.space.dtypes else []) + list(cases_of_calls(suite))
+    return (_swept(suite, level) if suite.space.dtypes else []) + list(_given_whole(suite))
+
+
+def _given_whole(suite: Suite) -> Iterator[Case]:
+    """Each of the suite's calls as it is, and then under every check that can take it."""
+    for call in suite.calls:
+        yield call
+        for check in list(Check)[1:] if call.kind == "correctness" else ():
+            if check.spec.cases in _ON_ANY_CALL and suite.has_cases_for(check, call.dtype):
+                yield replace(call, id=f"{call.id}-{check}", check=check)
 
 
 def _swept(suite: Suite, level: SweepLevel) -> list[Case]:

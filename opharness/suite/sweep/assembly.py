@@ -29,6 +29,13 @@ class Purpose:
     probe: bool = False
     kind: Kind = "correctness"
 
+    @property
+    def label(self) -> str:
+        label = "" if self.pattern == "normal" else f"-{self.pattern}"
+        if self.check != Check.ACCURACY:
+            label += f"-{self.check}"
+        return f"{label}-{case_ids.variation_label(self.variation)}" if self.variation else label
+
 
 class _Impossible(Exception):
     """No arguments fit these sizes."""
@@ -62,7 +69,9 @@ class Assembler:
             scope = {"dtype": dtype} | {name: _comparable(one) for name, one in arguments} | scope
             if not all(holds(one, scope) for one in space.filters):
                 return []
-        stem, tail = self._id_parts(dtype, point, choices, purpose, arguments)
+        stem, tail = _stem(dtype, point, choices), purpose.label  # either side of the blockDim
+        if purpose.kind == "benchmark":
+            stem, tail = f"bench-{stem}", "-" + self._fingerprint(arguments)
         found = []
         for block_dim in block_dims:
             case = Case(
@@ -106,29 +115,6 @@ class Assembler:
             values[name] = value if present else None
         return tuple([(name, values[name]) for name in self._space.names])
 
-    def _id_parts(
-        self,
-        dtype: str,
-        point: Point,
-        choices: Choices,
-        purpose: Purpose,
-        arguments: tuple[tuple[str, Any], ...],
-    ) -> tuple[str, str]:
-        """What goes before the blockDim, and what after."""
-        parts = [dtype, point.label, *[choice.label for choice in choices]]
-        stem = "-".join(filter(None, parts))
-        if len(stem) > case_ids.LONGEST_STEM:
-            stem = case_ids.safe(stem, case_ids.LONGEST_STEM)
-        if purpose.kind == "benchmark":
-            return f"bench-{stem}", "-" + self._fingerprint(arguments)
-        tail = "" if purpose.pattern == "normal" else f"-{purpose.pattern}"
-        if purpose.check != Check.ACCURACY:
-            tail += f"-{purpose.check}"
-        return (
-            stem,
-            f"{tail}-{case_ids.variation_label(purpose.variation)}" if purpose.variation else tail,
-        )
-
     def _fingerprint(self, arguments: tuple[tuple[str, Any], ...]) -> str:
         """Of what is timed, so that a series ends when an edit changes that, and only then."""
         suite = self._suite
@@ -139,6 +125,11 @@ class Assembler:
             if name not in defaults or _comparable(value) != defaults[name]
         ]
         return case_ids.digest(repr((timed, suite.timing.cache, suite.inputs)))
+
+
+def _stem(dtype: str, point: Point, choices: Choices) -> str:
+    stem = "-".join(filter(None, [dtype, point.label, *[choice.label for choice in choices]]))
+    return case_ids.safe(stem, case_ids.LONGEST_STEM) if len(stem) > case_ids.LONGEST_STEM else stem
 
 
 def _spec(tensor: TensorArgument, shape: Shape, dtype: str, scope: Scope) -> TensorSpec:

@@ -7,10 +7,8 @@ from typing import Literal, NamedTuple
 from opharness.suite.sweep import edge_sizes
 from opharness.suite.sweep.edge_sizes import Tier
 from opharness.suite.sweep.pairwise import each_pair
-from opharness.suite.sweep.size_solver import Budget, SizeSolver
+from opharness.suite.sweep.size_solver import LARGE, SMALL, Budget, SizeSolver
 
-SMALL = Budget(elements=1 << 18, work=1 << 22)
-LARGE = Budget(elements=1 << 22, work=1 << 24)
 _LISTED = Budget(elements=1 << 25, work=1 << 31)  # for pairs of values that the suite lists
 # Sizes beside the one under test: several rows, mostly of no whole number of blocks.
 _FEW_ROWS = (3, 2, 5, 7)
@@ -63,7 +61,7 @@ def beside(solver: SizeSolver, index: int, size: int, turn: int = 0) -> list[int
 def _edges_of(solver: SizeSolver, index: int, item_bytes: int) -> Iterator[Candidate]:
     axis = solver.axes[index]
     domain = axis.domain
-    table = edge_sizes.width_edges(item_bytes) if axis.is_width else edge_sizes.row_edges()
+    table = edge_sizes.width_edges(item_bytes) if axis.is_width else edge_sizes.ROW_EDGES
     if domain.listed:
         table = dict.fromkeys(domain.listed, Tier.SMOKE)
     elif domain.most <= LARGE.elements:

@@ -22,6 +22,14 @@ class Tier(IntEnum):
     FULL = 3
 
 
+def _table(**tiers: tuple[int, ...]) -> dict[int, Tier]:
+    table: dict[int, Tier] = {}
+    for name, sizes in tiers.items():
+        for size in sizes:
+            table.setdefault(size, Tier[name.upper()])
+    return table
+
+
 @cache
 def width_edges(item_bytes: int) -> dict[int, Tier]:
     """For a last dimension, where bytes count."""
@@ -43,18 +51,16 @@ def width_edges(item_bytes: int) -> dict[int, Tier]:
     )
 
 
-@cache
-def row_edges() -> dict[int, Tier]:
-    """For any other dimension, which is shared among 20 to 48 cores or cut into tiles of 16."""
-    return _table(
-        smoke=(1, 3, 49),
-        essential=(41, MAX_REPEATS + 2, UINT16_MAX + 2),
-        default=(2, 8, 15, 16, 17, 19, 21, 25, 40, 48, 129, 1000, MAX_BURSTS + 4, UINT16_MAX),
-        full=(
-            *(7, 9, 20, 23, 24, 29, 31, 32, 33, 37, 39, 47, 57, 64, 65, 73, 81, 97, 127, 128, 255),
-            *(256, 21 * 16, 41 * 16, 1024, 1025, 21 * 128, MAX_BURSTS, 41 * 128, UINT16_MAX + 1),
-        ),
-    )
+# For any other dimension, which is shared among 20 to 48 cores or cut into tiles of 16.
+ROW_EDGES = _table(
+    smoke=(1, 3, 49),
+    essential=(41, MAX_REPEATS + 2, UINT16_MAX + 2),
+    default=(2, 8, 15, 16, 17, 19, 21, 25, 40, 48, 129, 1000, MAX_BURSTS + 4, UINT16_MAX),
+    full=(
+        *(7, 9, 20, 23, 24, 29, 31, 32, 33, 37, 39, 47, 57, 64, 65, 73, 81, 97, 127, 128, 255),
+        *(256, 21 * 16, 41 * 16, 1024, 1025, 21 * 128, MAX_BURSTS, 41 * 128, UINT16_MAX + 1),
+    ),
+)
 
 
 def classes(is_width: bool, item_bytes: int) -> tuple[int, ...]:
@@ -62,11 +68,3 @@ def classes(is_width: bool, item_bytes: int) -> tuple[int, ...]:
     if is_width:
         return 9, 64, 1, REPEAT_BYTES // item_bytes + 1, 300
     return 2, 41, 1, 16, 130
-
-
-def _table(**tiers: tuple[int, ...]) -> dict[int, Tier]:
-    table: dict[int, Tier] = {}
-    for name, sizes in tiers.items():
-        for size in sizes:
-            table.setdefault(size, Tier[name.upper()])
-    return table

@@ -6,9 +6,9 @@ from itertools import combinations_with_replacement, product
 from typing import Any
 
 from opharness.suite.space import Choices
-from opharness.suite.sweep.edge_combinations import LARGE, small
+from opharness.suite.sweep.edge_combinations import small
 from opharness.suite.sweep.pairwise import each_pair
-from opharness.suite.sweep.size_solver import Budget, Point, SizeSolver
+from opharness.suite.sweep.size_solver import LARGE, Budget, Point, SizeSolver
 
 _MANY_ROWS = 10_000
 # A prime, and a round number for suites whose conditions want one.

@@ -8,17 +8,10 @@ from typing import Literal
 
 from opharness.errors import UserError
 from opharness.suite.shapes import Geometry, Shape, Size, SizeValue, magnitude
-from opharness.suite.sweep.edge_combinations import (
-    LARGE,
-    SMALL,
-    Spread,
-    beside,
-    candidates,
-    settled,
-)
+from opharness.suite.sweep.edge_combinations import Spread, beside, candidates, settled
 from opharness.suite.sweep.edge_sizes import Tier
 from opharness.suite.sweep.pairwise import each_value
-from opharness.suite.sweep.size_solver import Budget, Point, SizeSolver, point_at
+from opharness.suite.sweep.size_solver import LARGE, SMALL, Budget, Point, SizeSolver, point_at
 
 _ORDINARY = 1 << 14
 _LONG_REDUCTION = 4096

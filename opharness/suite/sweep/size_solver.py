@@ -20,6 +20,10 @@ class Budget:
     work: int  # the product of all the sizes, which for a matmul is its multiplications
 
 
+SMALL = Budget(elements=1 << 18, work=1 << 22)
+LARGE = Budget(elements=1 << 22, work=1 << 24)
+
+
 @dataclass(frozen=True)
 class Point:
     """A value for every size."""

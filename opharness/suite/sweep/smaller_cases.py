@@ -61,15 +61,7 @@ def _below(size: Size, value: SizeValue) -> list[SizeValue]:
 
 
 def _lower(domain: Domain, value: int) -> list[int]:
-    candidates = (
-        1,
-        2,
-        value % 32,
-        value // 16,
-        value // 2,
-        value * 3 // 4,
-        value * 15 // 16,
-        value - 1,
-    )
-    lower = {domain.at_most(wanted) for wanted in (*candidates, value // 2 | 1, value - 32)}
+    shares = (value // 16, value // 2, value // 2 | 1, value * 3 // 4, value * 15 // 16)
+    candidates = (1, 2, value % 32, *shares, value - 32, value - 1)
+    lower = set(map(domain.at_most, candidates))
     return sorted(one for one in lower if 0 < one < value)
