@@ -11,15 +11,15 @@ _PYTEST_FILES = {
 }
 
 
-def find_root(start: Path) -> Path:
+def find_root(*starts: Path) -> Path:
     """The nearest folder that configures us or pytest, or else the nearest that may hold suites."""
-    folders = (start, *start.parents)
+    folders = [folder for start in starts for folder in (start, *start.parents)]
     marks = (("pyproject.toml", b"[tool.opharness"), *_PYTEST_FILES.items())
     for folder in folders:
         if any(_holds(folder / name, text) for name, text in marks):
             return folder
     likely = (one for one in folders if _holds(one / "pyproject.toml") or (one / "suites").is_dir())
-    return next(likely, start)
+    return next(likely, starts[0])
 
 
 def shown(path: Path) -> str:

@@ -65,3 +65,18 @@ def test_commands_simulate_the_projects_machine(tmp_path):
     assert command(below, "opharness", "sim", *shown).split() == ["Ascend910B2", "3"]
     assert command(below, "opharness", "sim", "--cards=1", *shown).split() == ["Ascend910B2", "1"]
     assert command(below, "opharness", "doctor", "--no-samples").count("simulated Ascend910B2") == 3
+
+
+@pytest.mark.parametrize("rootdir", [(), ("--rootdir=.",)])
+def test_suites_outside_the_project_are_each_recorded_in_it(tmp_path, rootdir):
+    root, outside = tmp_path / "ops", tmp_path / "outside"
+    for folder in (root, outside):
+        folder.mkdir()
+    (root / "pyproject.toml").write_text(OURS)
+    for op in ("neg", "abs"):
+        (outside / f"{op}.toml").write_text(f'op = "aten::{op}"\nargs.self = "N"\nsweep.N = [8]')
+    cases = [f"../outside/{op}.toml::float32-N8" for op in ("neg", "abs")]
+
+    command(root, "pytest", "--opharness", "--opharness-device=cpu", *rootdir, *cases)
+
+    assert len((root / "reports/latest/results.jsonl").read_text().splitlines()) == 2

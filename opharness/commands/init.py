@@ -3,11 +3,9 @@
 import argparse
 import json
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from opharness.build.loads import resolve_loads
 from opharness.commands.options import add_device_option
 from opharness.device.protocol import job
 from opharness.errors import UserError
@@ -51,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
     root, settings = project.root, project.settings
     loads = [os.path.relpath(one, root) if Path(one).exists() else one for one in given_loads]
-    _load(project, loads)
+    project.load(loads, "--load")
     try:
         op = _find(project, name)
     except UserError:
@@ -78,10 +76,6 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
     print(f"Next: {todo}, and run pytest --opharness {os.path.relpath(suite_path)}")
 
 
-def _load(project: Project, entries: Sequence[str]) -> None:
-    project.supervisor.load(resolve_loads(entries, project.root, project.target))
-
-
 def _find(project: Project, name: str) -> OpInfo:
     """A bare name may be in any namespace, if only one of the user's ops has it."""
     matches = [op for op in project.call(job(JOBS.discover, ())) if op.short_name == name]
@@ -93,7 +87,7 @@ def _load_for(project: Project, name: str) -> tuple[str, ...]:
     for path in project.suite_paths:
         with suppress(UserError):
             entries = project.read(path).load
-            _load(project, entries)
+            project.load(entries, project.read(path).path)
             _find(project, name)
             return entries
     return ()

@@ -36,6 +36,9 @@ class ForkServer:
 
     def prepare(self, target: "Target", jobs: str) -> None:
         self._greeting = (target, str(self._root), jobs)
+        if self._inherited != (dict(os.environ), sys.path):  # as a conftest.py may change them
+            self._stop()
+            self._start()
         with contextlib.suppress(OSError):  # it has ended, and `fork` says how
             self._connection.send(self._greeting)
 
@@ -72,6 +75,7 @@ class ForkServer:
 
     def _start(self) -> None:
         self._connection, theirs = Pipe()
+        self._inherited = dict(os.environ), list(sys.path)
         self._ready = False
         self._children: set[int] = set()
         with theirs:

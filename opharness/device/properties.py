@@ -37,9 +37,10 @@ def describe(target: Target, api: Any, card: int) -> DeviceInfo:
 
 def _ask_cann(card: int, what: str) -> int:
     """Newer torch_npu gives these answers among a card's properties, but 2.5.1 does not."""
-    value, ask = ctypes.c_int64(), ctypes.CDLL("libascendcl.so").aclGetDeviceCapability
-    if status := ask(card, _CAPABILITIES.index(what), ctypes.byref(value)):
-        raise UserError(f"CANN cannot give card {card}'s {what} (error {status}). Upgrade CANN.")
+    value, runtime = ctypes.c_int64(), ctypes.CDLL("libascendcl.so")
+    ask = getattr(runtime, "aclGetDeviceCapability", None)
+    if ask is None or ask(card, _CAPABILITIES.index(what), ctypes.byref(value)):
+        raise UserError(f"This CANN does not give card {card}'s {what}. Upgrade CANN.")
     return value.value
 
 

@@ -15,7 +15,7 @@ from opharness.project_root import find_root
 
 def activate(config: pytest.Config) -> None:
     """Importing torch takes longest, so that starts first, and our own imports go on meanwhile."""
-    root, server = find_root(_start(config)), None
+    root, server = _root(config), None
     if (
         config.getoption("dist", "no") == "no" or config.option.collectonly
     ):  # not xdist's controller
@@ -48,19 +48,19 @@ def count_cards(config: pytest.Config) -> int | None:
     from opharness.runner.project import Options, Project
 
     with _as_usage_error():
-        target = Project(find_root(_start(config)), Options(config.option.opharness_device)).target
+        target = Project(_root(config), Options(config.option.opharness_device)).target
         return None if target.kind == "cpu" else len(visible_cards(target))
 
 
-def _start(config: pytest.Config) -> Path:
-    """Where to look for the project: in what pytest was pointed at, or else here."""
+def _root(config: pytest.Config) -> Path:
+    """As pytest looks: from what its paths have in common, then from each, then from here."""
     if config.option.rootdir or config.option.inifilename:
-        return config.rootpath
+        return find_root(config.rootpath)
     here = config.invocation_params.dir
     given = config.args if config.args_source == config.ArgsSource.ARGS else []
-    paths = [os.path.normpath(here / one.partition("::")[0]) for one in given]
-    common = Path(os.path.commonpath([*filter(os.path.exists, paths)] or [str(here)]))
-    return common if common.is_dir() else common.parent
+    paths = [Path(os.path.normpath(here / one.partition("::")[0])) for one in given]
+    folders = [one if one.is_dir() else one.parent for one in paths if one.exists()]
+    return find_root(Path(os.path.commonpath(folders or [here])), *folders, here)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,7 @@
 """Suites, and ops that have none, as pytest collectors."""
 
 import gc
+import os
 import shlex
 import zlib
 from collections.abc import Generator, Iterator
@@ -64,7 +65,7 @@ class Collection:
         named = parent.session.isinitpath(file_path)
         in_folder = file_path.is_relative_to(self._project.settings.suites)
         if self._project.is_suite(file_path) and (named or in_folder):
-            return SuiteCollector.from_parent(parent, path=file_path)
+            return SuiteCollector.at(file_path, parent)
         return None
 
     @pytest.hookimpl(specname="pytest_collect_file")
@@ -76,7 +77,7 @@ class Collection:
         asked = any(f"::{INFERRED}" in argument for argument in parent.config.args)
         if self._state.run.terms.picks_suites and file_path.name != "pyproject.toml" and not asked:
             return None
-        return OpsWithoutSuites.from_parent(parent, path=file_path)
+        return OpsWithoutSuites.at(file_path, parent)
 
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
@@ -121,14 +122,22 @@ class _Collector(pytest.Collector):
             yield CaseItem.from_parent(self, name=name, suite=suite, case=case)
 
 
-class SuiteCollector(_Collector, pytest.File):
+class _FileCollector(_Collector, pytest.File):
+    @classmethod
+    def at(cls, path: Path, parent: pytest.Collector) -> pytest.File:
+        # Outside its rootdir, pytest gives every file that it was named the same, empty node id.
+        nodeid = os.path.relpath(path, parent.config.rootpath)
+        return cls.from_parent(parent, path=path, nodeid=nodeid)
+
+
+class SuiteCollector(_FileCollector):
     def _children(self) -> Iterator[pytest.Item]:
         state = self.config.stash[STATE]
         suite = state.project.suite(self.path)
         return self._items(suite, state.run.plan.cases(suite, self.path))
 
 
-class OpsWithoutSuites(_Collector, pytest.File):
+class OpsWithoutSuites(_FileCollector):
     def _children(self) -> Iterator[pytest.Collector]:
         for op in self.config.stash[STATE].run.plan.ops_without_suites():
             name = INFERRED + op.name.replace("::", ".")

@@ -15,10 +15,12 @@ class Lookahead:
         self._places: dict[pytest.Item, int] = {}
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        hooks = (getattr(session.config.hook, f"pytest_runtest_{name}") for name in _PER_ITEM_HOOKS)
-        plugins = (one.plugin_name for hook in hooks for one in hook.get_hookimpls())
+        config = session.config
+        hooks = (getattr(config.hook, f"pytest_runtest_{name}") for name in _PER_ITEM_HOOKS)
+        authors = {_package(one.function) for hook in hooks for one in hook.get_hookimpls()}
+        installed = {_package(plugin) for plugin, _ in config.pluginmanager.list_plugin_distinfo()}
         # A project's own hook may skip a case, or prepare the card for it.
-        if not any(name.endswith("conftest.py") for name in plugins):
+        if authors <= {"_pytest", "opharness", *installed}:
             self._places = {item: place for place, item in enumerate(session.items)}
 
     @pytest.hookimpl(tryfirst=True)
@@ -36,3 +38,8 @@ class Lookahead:
             if any(one.iter_markers()):  # a mark may skip it
                 return
             yield one.case
+
+
+def _package(code: object) -> str:
+    name: str = getattr(code, "__module__", None) or getattr(code, "__name__", "")
+    return name.partition(".")[0]

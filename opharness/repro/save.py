@@ -21,7 +21,7 @@ from opharness.suite.description import describe
 
 _MOST_BYTES = 1 << 30
 _PACKAGE = Path(__file__).parents[1]
-_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py")
+_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py", "device/*.py")
 
 
 def save_case(

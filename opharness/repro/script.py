@@ -4,39 +4,27 @@ Run it from the project's root. It needs only torch, numpy and the op, so its fo
 bug report: comparator.zip holds the reference, and the code that judged the failure.
 """
 
-import ctypes
 import importlib
 import os
-import runpy
 import sys
 from pathlib import Path
 from typing import Any
 
 os.environ.setdefault("TORCH_DEVICE_BACKEND_AUTOLOAD", "0")  # torch_npu needs CANN
+sys.path.insert(0, str(Path(__file__).with_name("comparator.zip")))
 
 import torch
-from torch.utils._pytree import tree_leaves
 
-SLOT = (ctypes.c_uint32 * 2)()  # opharness/block_dim.h takes its blockDim from the first
-KEPT: list[Any] = []  # such as a Library, whose ops would go with it
+from opharness.compare import Context, compare_all, differing, expect, flatten
+from opharness.device import block_dim
+from opharness.ops import discovery, dispatcher, references
+from opharness.suite.tolerance import Tolerance
+
+KEPT: list[Any] = []  # tensors that a queued copy still reads
 UNSEEN = (
     "This script cannot show writes out of bounds, aliasing, leaks, a launch that overtakes the "
     "task queue, or a wrong Meta kernel or backward. For those, use the failure's rerun command."
 )
-
-
-def load(entry: str) -> None:
-    path = Path(entry)
-    if not path.is_absolute():
-        importlib.import_module(entry)
-    elif path.name == "__init__.py":
-        sys.path.insert(0, str(path.parents[1]))
-        importlib.import_module(path.parent.name)
-    elif path.suffix == ".py":
-        sys.path.insert(0, str(path.parent))
-        KEPT.append(runpy.run_path(entry))
-    else:
-        torch.ops.load_library(entry)
 
 
 def build(saved: Any, device: str) -> Any:
@@ -75,9 +63,6 @@ def poison(expected: list[Any], device: str) -> None:
 
 def prepare(saved: dict[str, Any], call: dict[str, Any]) -> None:
     """Adds to the call what is expected of it, and how that is compared."""
-    from opharness.compare import Context, expect
-    from opharness.ops import discovery, references
-
     op = discovery.describe(saved["op"])
     reference = references.resolve(saved["reference"], op, saved["block_dim_argument"])
     inputs = {name: build(value, "cpu") for name, value in call["arguments"].items()}
@@ -87,9 +72,6 @@ def prepare(saved: dict[str, Any], call: dict[str, Any]) -> None:
 
 
 def complaints(outputs: list[Any], call: dict[str, Any]) -> list[str]:
-    from opharness.compare import compare_all
-    from opharness.suite.tolerance import Tolerance
-
     tolerances = [Tolerance(*one) for one in call["tolerances"]]
     errors = compare_all(outputs, call["expected"], tolerances, call["context"]).errors
     return [
@@ -99,30 +81,26 @@ def complaints(outputs: list[Any], call: dict[str, Any]) -> list[str]:
 
 
 def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
-    namespace, _, name = saved["op"].partition("::")
-    packet, _, overload = name.partition(".")
-    op = getattr(getattr(getattr(torch.ops, namespace), packet), overload or "default")
     device = saved["device"] + saved["card"]
     arguments = {name: build(value, device) for name, value in call["arguments"].items()}
     if call["block_dim"] is not None and saved["block_dim_argument"]:
         arguments[saved["block_dim_argument"]] = call["block_dim"]
-    SLOT[0] = call["block_dim"] or 0
+    block_dim.SLOT.forced = call["block_dim"] or 0
     if saved["reference"] and "expected" not in call:
         prepare(saved, call)
     poison(call.get("expected", []), device)
     if saved["behind_a_backlog"]:
         delay(arguments, device)
 
-    result = op(**arguments)
+    result = dispatcher.overload(saved["op"])(**arguments)
 
     written = [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
-    leaves = tree_leaves(written if result is None else [result, written])
-    outputs = [None if one is None else torch.as_tensor(one).cpu() for one in leaves]
+    outputs = [None if one is None else one.cpu() for one in flatten(result) + flatten(written)]
     problems = complaints(outputs, call) if saved["reference"] else []
     for name, value in call["arguments"].items():
         if isinstance(value, dict) and name not in saved["mutated"]:
             now, before = arguments[name].cpu(), build(value, "cpu")
-            if now.shape != before.shape or ((now != before) & ~before.isnan()).any():
+            if now.shape != before.shape or differing(now, before) is not None:
                 problems.append(f"input {name} was changed")
     if not saved["reference"]:
         print("With no reference to compare with, the outputs are:", *outputs, sep="\n")
@@ -131,12 +109,11 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
 
 def main() -> int:
     saved = torch.load(Path(__file__).with_name("inputs.pt"), weights_only=True)
-    os.environ["OPHARNESS_BLOCK_DIM_SLOT"] = f"{os.getpid()}:{ctypes.addressof(SLOT):#x}"
+    block_dim.publish()
     if saved["device"] == "npu":
         importlib.import_module("torch_npu")
-    sys.path[:0] = [str(Path.cwd()), str(Path(__file__).with_name("comparator.zip"))]
-    for entry in saved["loads"]:
-        load(entry)
+    sys.path.insert(0, str(Path.cwd()))
+    discovery.load(saved["loads"])
     for number, call in enumerate(saved["calls"], start=1):
         if problems := run(saved, call):
             print(f"{saved['op']}, call {number}, {call['description']}:", *problems, sep="\n  ")

@@ -36,7 +36,7 @@ class Options:
     seed: int = 0
 
 
-class Project:
+class Project(contextlib.AbstractContextManager["Project"]):
     """Opens no device until one is needed. Close it, or use it in a `with`.
 
     A second build shares the `seat` of the first, and with it the device and the card. A `server`
@@ -63,9 +63,6 @@ class Project:
         self._files: dict[Path, SuiteFile] = {}
         self._suites: dict[Path, Suite] = {}
         self._loaded: dict[tuple[str, ...], str | None] = {}  # who failed to load them, if anyone
-
-    def __enter__(self) -> "Project":
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -107,9 +104,9 @@ class Project:
 
     def suite(self, path: Path) -> Suite:
         if path not in self._suites:
-            file, name = self.read(path), self._name(path)
-            self.load(file.load, name)
-            with _blamed_on(name):
+            file = self.read(path)
+            self.load(file.load, file.path)
+            with _blamed_on(file.path):
                 op = self.describe(file.op)
             self._suites[path] = self._resolved(bind(file, op))
         return self._suites[path]
@@ -129,7 +126,7 @@ class Project:
         """The user's ops, in all that the settings and the readable suites load."""
         for path in self.suite_paths:
             with contextlib.suppress(UserError):  # reported where that suite is used
-                self.load(self.read(path).load, self._name(path))
+                self.load(self.read(path).load, self.read(path).path)
         return self.call(job(JOBS.discover, self.settings.namespaces))
 
     def call(self, work: Job[Value]) -> Value:
@@ -155,9 +152,6 @@ class Project:
             self._loaded[key] = None
         elif first := self._loaded[key]:
             raise UserError(f"{owner}: {', '.join(key)} did not load. See the error for {first}.")
-
-    def _name(self, path: Path) -> str:
-        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
 @contextlib.contextmanager

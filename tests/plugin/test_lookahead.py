@@ -101,8 +101,18 @@ def test_an_interrupted_batch_is_accounted_for(project):
 )
 def test_a_case_that_the_project_skips_never_runs(project, hook):
     noted(project, "pass")
-    project.write("conftest.py", f"import pytest\n{hook}\n")
+    project.write("conftest.py", "pytest_plugins = ['hooks']")
+    project.write("hooks.py", f"import pytest\n{hook}\n")
 
     project.run("--opharness-device=cpu", *CASES).assert_outcomes(passed=29, skipped=1)
 
     assert called(project) == set(SIZES) - {20}
+
+
+def test_the_op_sees_what_a_conftest_puts_in_the_environment(project):
+    noted(project, "assert os.environ['MODE'] == 'fast'")
+    project.write(
+        "conftest.py", "import os\ndef pytest_sessionstart(): os.environ['MODE'] = 'fast'"
+    )
+
+    project.run("--opharness-device=cpu", CASES[19]).assert_outcomes(passed=1)

@@ -55,7 +55,7 @@ def read_sheet(path: Path, dialect: Dialect) -> Sheet:
         lines = io.StringIO(text, None).readlines()
         line, delimiter, headings = _find_header(lines)
         places = _places(line, headings, misfit * (_GARBLED in text))
-        table = _body(lines, line, delimiter, len(headings))
+        table = _body(lines, line, delimiter, len(headings), list(places.values()))
         rows = table[list(places.values())].set_axis(list(places), axis="columns")
         rows = rows.reindex(columns=_COLUMNS, fill_value="")
         timeless = rows["time_us"].str.fullmatch(_NO_TIME)
@@ -139,11 +139,14 @@ def _places(line: int, headings: list[str], misfit: str) -> dict[str, int]:
     return places
 
 
-def _body(lines: list[str], header: int, delimiter: str, width: int) -> pd.DataFrame:
+def _body(
+    lines: list[str], header: int, delimiter: str, width: int, used: list[int]
+) -> pd.DataFrame:
     """The cells below the header, by line number, less comments and empty rows."""
     lines = lines[header - 1 :]
-    columns = range(1 + max(line.count(delimiter) for line in lines))  # rows may be ragged
     try:
+        records = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+        columns = range(max(map(len, records)))  # rows may be ragged
         table = pd.read_csv(
             io.StringIO("".join(lines)),
             sep=delimiter,
@@ -153,13 +156,15 @@ def _body(lines: list[str], header: int, delimiter: str, width: int) -> pd.DataF
             skipinitialspace=True,
             skip_blank_lines=False,
         )
+    except csv.Error as error:
+        raise UserError(f"it is not valid CSV: {error}. Is a quote left open?") from None
     except pd.errors.ParserError as error:  # its message ends with the row
         line = header + int(re.findall(r"\d+", f"0 {error}")[-1])
         raise UserError(f"line {line} is not valid CSV. Close its quote.") from None
     heights = 1 + table.map(lambda cell: cell.count("\n")).sum(axis="columns")
     table = table.set_axis(header + heights.cumsum() - heights).map(_plain)
     comment = table[0].str.startswith("#")
-    repeats_header = table.eq(table.iloc[0]).all(axis="columns")  # as in files pasted together
+    repeats_header = table[used].eq(table[used].iloc[0]).all(axis="columns")  # in joined files
     table = table[table.ne("").any(axis="columns") & ~repeats_header & ~comment]
     problem = f"it has more cells than headings. Put quotes around a cell that holds {delimiter!r}."
     _refuse(table.iloc[:, width:].ne("").any(axis="columns"), problem)

@@ -47,6 +47,9 @@ SAVED_AS = {
     "thousands": CLEAN.replace("1234.5", '"1,234.50"'),
     "more columns": "".join(f"x,{line},,\n" for line in CLEAN.splitlines()),
     "gaps and a total": CLEAN + ",,,\n2025-03-15,add,big,#N/A\n" + HEADER + "Total,,,1241.5\n",
+    "joined files": CLEAN.replace(HEADER, HEADER.strip() + ",note\n") + HEADER,
+    "a note of two lines": CLEAN.replace(HEADER, HEADER.strip() + ",note\n").rstrip()
+    + ',"two\nlines",,,\n',
     "month first": dated("3/1/2025", "3/14/2025"),
     "day first": dated("01/03/2025 2:00 PM", "14/03/2025 23:59:59"),
     "chinese dates": dated("2025年3月1日", "2025/3/14"),
