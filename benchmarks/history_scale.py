@@ -19,8 +19,14 @@ import numpy as np
 
 from opharness.history import find_run, judge
 from opharness.history.store.index import read_index
-from opharness.history.store.records import RESULTS, RunInfo, run_folders, run_id, store_run
-from opharness.history.store.result_lines import to_record
+from opharness.history.store.records import (
+    RESULTS,
+    RunInfo,
+    run_folders,
+    run_id,
+    store_run,
+    to_record,
+)
 from opharness.results import DeviceInfo, Result, Timing
 
 CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 96 << 20, 32 << 30, (("cann", "8.2"),))

@@ -1,8 +1,14 @@
-"""Counts, quantities and tables as people read them."""
+"""Counts, quantities, tables and progress as people read them."""
 
 import io
 import math
+import sys
 from collections.abc import Container, Iterable, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+_MANY = 30  # fewer items are done before a bar could be read
 
 
 def counted(count: int, noun: str) -> str:
@@ -47,6 +53,15 @@ def aligned(rows: Iterable[Sequence[str]], right: Container[int]) -> list[str]:
     # Far wider than any terminal, since ids are copied and searched for, and must stay whole.
     Console(file=text, width=1_000_000, force_terminal=False, force_jupyter=False).print(table)
     return [line.rstrip() for line in text.getvalue().splitlines()]
+
+
+def with_progress(items: Sequence[Item], description: str) -> Iterable[Item]:
+    if len(items) < _MANY or not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.progress import track
+
+    return track(items, description, console=Console(stderr=True), transient=True)
 
 
 def _scaled(value: float, step: int, names: tuple[str, ...]) -> str:

@@ -12,7 +12,6 @@ from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 from opharness.project_root import find_root
 from opharness.runner.project import JOBS, Options, Project
-from opharness.scaffold.new_files import create
 from opharness.scaffold.sample import sample_project
 from opharness.scaffold.templates import python_name, reference_text, suite_text
 from opharness.suite.reading.document import json_schema
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     if args.schema:
         print(json.dumps(json_schema(), indent=2))
     elif args.sample:
-        _report(create(sample_project(Path.cwd())))
+        _create(sample_project(Path.cwd()))
         print("Next: pytest --opharness")
     else:
         with Project(find_root(Path.cwd()), Options(args.device)) as project:
@@ -67,13 +66,9 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
     if reference is None or not is_written:
         reference = function_spec(reference_path, root, python_name(op.short_name))
     suite = suite_text(op, signature, reference, loads)
-    _report(create({suite_path: suite, reference_path: reference_text(op)}))
-    todo = (
-        "check the suite"
-        if is_written or op.aten_twin
-        else "fill in the reference, check the suite"
-    )
-    print(f"Next: {todo}, and run pytest --opharness {os.path.relpath(suite_path)}")
+    _create({suite_path: suite, reference_path: reference_text(op)})
+    todo = "" if is_written or op.aten_twin else "fill in the reference, "
+    print(f"Next: {todo}check the suite, and run pytest --opharness {os.path.relpath(suite_path)}")
 
 
 def _find(project: Project, name: str) -> OpInfo:
@@ -93,7 +88,13 @@ def _load_for(project: Project, name: str) -> tuple[str, ...]:
     return ()
 
 
-def _report(written: dict[Path, bool]) -> None:
-    for path, is_new in written.items():
-        shown = os.path.relpath(path)
-        print(f"wrote  {shown}" if is_new else f"kept   {shown}, which already exists")
+def _create(contents: dict[Path, str]) -> None:
+    """Overwrites nothing."""
+    for path, text in contents.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with path.open("x", encoding="utf-8") as file:
+                file.write(text)
+            print(f"wrote  {os.path.relpath(path)}")
+        except FileExistsError:
+            print(f"kept   {os.path.relpath(path)}, which already exists")

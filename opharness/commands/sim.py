@@ -13,6 +13,8 @@ from opharness.errors import UserError
 from opharness.machine.target import Target
 from opharness.machine.torch_install import check_torch
 
+_SETTINGS = ("chip", "clock", "cards")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chip", help=f"one of {', '.join(simulator.CHIPS)}")
@@ -25,11 +27,8 @@ def run(args: argparse.Namespace) -> int:
     command = args.words[1:] if args.words[:1] == ["--"] else args.words
     if not command:
         raise UserError("Name a command to run, as in `opharness sim -- python test.py`.")
-    chosen = {name: getattr(args, name) for name in ("chip", "clock", "cards")}
-    settings = dataclasses.replace(
-        project_target("sim").sim,
-        **{name: value for name, value in chosen.items() if value is not None},
-    )
+    given = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
+    settings = dataclasses.replace(project_target("sim").sim, **given)
     check_torch(Target("sim", settings))
     environment = os.environ | simulator.environment(settings)
     # `python` and `pytest` mean this environment's, whether or not it has been activated.

@@ -5,13 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from opharness.compare.comparison import Context, compare_all
 from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact
 from opharness.compare.from_reference import WIDE, expect_from
-from opharness.compare.reference_runs import Reference, flatten
+from opharness.compare.reference_runs import Reference, flatten, map_tensors
 from opharness.compare.standards import NAMED
 from opharness.results import Finding
 from opharness.suite.tolerance import StandardName, Tolerance
@@ -52,7 +51,7 @@ def assert_close(
 
 
 def _on_cpu(values: list[Any]) -> Any:
-    return tree_map_only(torch.Tensor, lambda one: one.detach().cpu(), values)
+    return map_tensors(lambda one: one.detach().cpu(), values)
 
 
 def _computed(function: Callable[..., Any], inputs: Sequence[Any]) -> list[Expected | None]:

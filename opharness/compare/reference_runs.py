@@ -21,8 +21,13 @@ Mode = AbstractContextManager[Any]
 
 def flatten(returned: Any) -> Outputs:
     """What an op or a reference returned, as one list. A bare None is no output at all."""
-    leaves = tree_leaves(returned, lambda one: isinstance(one, dict))  # whose order is not known
+    items = list(returned) if isinstance(returned, list | tuple) else [returned]  # a subclass too
+    leaves = tree_leaves(items, lambda one: isinstance(one, dict))  # whose order is not known
     return [] if returned is None else list(map(_as_output, leaves))
+
+
+def map_tensors(change: Callable[[torch.Tensor], Any], value: Any) -> Any:
+    return tree_map_only(torch.Tensor, change, value, lambda one: isinstance(one, torch.Size))
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:
@@ -72,7 +77,7 @@ class Reference:
             return tensor
 
         with torch.no_grad():
-            arguments = tree_map_only(torch.Tensor, copy, self.inputs)
+            arguments = map_tensors(copy, self.inputs)
             written = tensors_in([arguments[name] for name in self.mutated])
             versions = [tensor._version for tensor in written]
             widening = in_float64() if precision == torch.float64 else nullcontext()

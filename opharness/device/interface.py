@@ -58,9 +58,6 @@ class Device:
         event: Event = self.api.Event(enable_timing=True) if self.api else _HostEvent()
         return event
 
-    def side_stream(self) -> contextlib.AbstractContextManager[object]:
-        return self.api.stream(self.api.Stream()) if self.api else contextlib.nullcontext()
-
     def limit_kernels(self, seconds: float) -> None:
         """Has the card itself end a hung kernel, which may outlive a killed process."""
         if set_timeout := getattr(self.api, "set_op_timeout_ms", None):  # not in 2.5.1 or 2.7.1

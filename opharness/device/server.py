@@ -62,8 +62,7 @@ def _import_all(target: Target, jobs: str) -> str | None:
             simulator.activate(target.sim)
         if not target.uses_cann:
             os.environ[_AUTOLOAD] = "0"
-        for module in ("torch", "torch_npu") if target.uses_cann else ("torch",):
-            importlib.import_module(module)
+        importlib.import_module("torch_npu" if target.uses_cann else "torch")
     except UserError as error:
         return str(error)
     except Exception as error:

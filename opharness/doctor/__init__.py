@@ -6,8 +6,6 @@ from opharness.doctor import card_checks, machine_checks
 from opharness.doctor.diagnosis import Diagnosis
 from opharness.machine.target import Target
 
-__all__ = ["Diagnosis", "examine"]
-
 
 def examine(target: Target, samples: bool = True) -> Iterator[Diagnosis]:
     """Yields each diagnosis as it is made. No device is opened on software that is unsound."""

@@ -44,9 +44,8 @@ def examine(target: Target, samples: bool) -> Iterator[Diagnosis]:
             else:
                 yield Diagnosis("samples", "skipped", "no card works" if samples else "as asked")
     except UserError as error:  # about every card: torch did not import, say
-        yield Diagnosis(
-            "cards", "failed", str(error).replace("Run `opharness doctor`.", _IMPORT_MEND)
-        )
+        detail = str(error).replace("Run `opharness doctor`.", _IMPORT_MEND)
+        yield Diagnosis("cards", "failed", detail)
 
 
 def _card(supervisor: Supervisor, card: Card) -> Diagnosis:
@@ -76,7 +75,6 @@ def _samples(project: Project) -> str:
         if not run.complete(chosen).exit_status:
             names = " and ".join(one.op.short_name for one in suites)
             return f"{names} build, and give the right answers"
-    faults = [
-        f"{one.op} {one.finding.message}" for one in group_failures(run.tally.failed.values())
-    ]
+    groups = group_failures(run.tally.failed.values())
+    faults = [f"{one.op} {one.finding.message}" for one in groups]
     raise UserError("\n".join([*faults, *run.tally.not_run, _SAMPLES_MEND]))

@@ -8,7 +8,7 @@ import pytest
 
 from opharness.errors import UserError
 from opharness.history.failure_groups import causes
-from opharness.history.store.result_lines import to_record
+from opharness.history.store.records import to_record
 from opharness.plugin.state import STATE
 from opharness.results import Finding, Label, Result
 from opharness.suite import Case, Suite
@@ -29,9 +29,7 @@ class CaseItem(pytest.Item):
         state = self.config.stash[STATE]
         upcoming, self.upcoming = self.upcoming, ()
         try:
-            result = state.run.case(
-                self.suite, self.case, upcoming, lambda: state.rerun_command(self)
-            )
+            result = state.run.case(self.suite, self.case, upcoming, state.rerun_command(self))
         except UserError as error:  # the extension no longer loads, say: no case can run
             self.session.shouldfail = "opharness cannot start a device process"
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -6,7 +6,7 @@ import pytest
 
 from opharness.check_table import Check
 from opharness.errors import UserError
-from opharness.history.store.result_lines import from_record
+from opharness.history.store.records import from_record
 from opharness.plugin.state import MANIFEST, State
 from opharness.results import Finding, Result
 from opharness.runner.run import Conclusion

@@ -8,8 +8,7 @@ import pandas as pd
 
 from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
-from opharness.history.store.records import RESULTS, RunInfo, read_info, read_records
-from opharness.history.store.result_lines import from_record
+from opharness.history.store.records import RESULTS, RunInfo, from_record, read_info, read_records
 from opharness.report.results_table import results_frame, timed
 from opharness.report.tables import Tone
 

@@ -1,8 +1,6 @@
 """Writes a run's three readable files beside its record."""
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from opharness.history import Verdict
@@ -17,24 +15,15 @@ MOST_PLOTS = 12  # of each kind
 
 def write_report(run: Path, verdict: Verdict, most_plots: int = MOST_PLOTS) -> Path:
     """Write results.csv, summary.md and report.html into the run's folder. Gives the last."""
-    with _collector_paused():
+    gc.disable()  # it would walk every record and every pytest item many times, to free little
+    try:
         contents = read_contents(run, verdict)
         _write(run / "results.csv", as_csv(contents.results, contents.info.id))
         _write(run / "summary.md", render_summary(contents))
         _write(run / "report.html", render_page(contents, most_plots))
-    return run / "report.html"
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """It would walk every record and every pytest item, again and again, to free little."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
+    return run / "report.html"
 
 
 def _write(path: Path, text: str) -> None:

@@ -50,17 +50,16 @@ class Plan:
 
     def find(self, planned: Planned) -> tuple[Suite, Case]:
         """A case that was planned by another process, or for another build."""
-        project, path = self._project, None
-        suite = self._without_files.get(planned.source)
+        project = self._project
+        suite, path = self._without_files.get(planned.source), None
         if suite is None and planned.inferred:
-            suite = next(
-                (project.inferred(o) for o in self._discovered if o.name == planned.op), None
-            )
+            project.discover()  # which loads what the other suites name
+            suite = project.inferred(project.describe(planned.op))
         elif suite is None:
             suite = project.suite(path := Path(os.path.normpath(project.root / planned.source)))
-        for case in self.cases(suite, path).values() if suite else ():
-            if suite and case.id == planned.case:
-                return suite, case
+        cases = {case.id: case for case in self.cases(suite, path).values()} if suite else {}
+        if suite and planned.case in cases:
+            return suite, cases[planned.case]
         raise UserError(f"{project.root} has no case {planned.case} of {planned.op}.")
 
     def ops_without_suites(self) -> list[OpInfo]:

@@ -1,1 +1,1 @@
-"""Writes a user's first files. It overwrites nothing."""
+"""The text of a user's first files."""

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
-from opharness.compare.reference_runs import tensors_in
+from opharness.compare.reference_runs import map_tensors, tensors_in
 from opharness.inputs.placement import View
 
 BareCall = Callable[[], Any]
@@ -44,7 +43,7 @@ def duplicate(value: Any) -> Any:
         view = View(tuple(tensor.shape), tensor.stride())
         return view.of(tensor.as_strided((view.span,), (1,)).clone())
 
-    return tree_map_only(torch.Tensor, copy, value)
+    return map_tensors(copy, value)
 
 
 def _distinct_bytes(value: Any) -> int:

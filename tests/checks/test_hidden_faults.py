@@ -10,7 +10,7 @@ from opharness.history.failure_groups import group_failures
 from opharness.plugin.items import failure_text
 from opharness.report.findings import cards
 from opharness.runner.case_runner import CaseRunner
-from opharness.runner.shrinking import Diagnoser
+from opharness.runner.shrinking import Shrinker
 from opharness.suite.description import describe
 from tests.checks.test_size_limits import call_giving
 
@@ -118,7 +118,7 @@ def test_a_call_adds_something_if_it_is_far_worse_or_far_apart(ratio, change, ad
 def test_each_cause_is_shrunk_saved_and_shown(cpu, tmp_path):
     suite, runner = cpu.suite("zoo::view_behind_a_scale"), CaseRunner(cpu.project)
     case = next(one for one in cpu.cases(suite, "layouts") if "x_transposed" in one.id)
-    diagnoser = Diagnoser(runner, tmp_path, tmp_path)
+    diagnoser = Shrinker(runner, tmp_path)
     result = diagnoser.explain(suite, case, runner.run(suite, case), "again")
 
     shown = cards(group_failures([result]), 10)

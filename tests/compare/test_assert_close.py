@@ -74,3 +74,14 @@ def test_memory_stays_flat_when_everything_is_wrong():
         assert tracemalloc.get_traced_memory()[1] < expected.nbytes
     finally:
         tracemalloc.stop()
+
+
+def test_a_shape_stays_a_shape_and_a_list_may_be_a_subclass():
+    class Outputs(list):
+        pass
+
+    seen = []
+    assert_close(X, lambda x, shape: seen.append(type(shape)) or x, inputs=[X, X.shape])
+    assert set(seen) == {torch.Size}
+    with pytest.raises(AssertionError, match="output 1"):
+        assert_close(Outputs([X, X + 1]), [X, X])

@@ -4,7 +4,8 @@ from dataclasses import asdict
 import pytest
 import torch
 
-from opharness.compare import Context, differing, locate, wrong_map
+from opharness.compare import Context, differing
+from opharness.compare.error_patterns import locate, wrong_map
 from tests.compare.judging import FLOATS, errors, judge, randn
 
 

@@ -6,8 +6,14 @@ from datetime import datetime, timedelta, timezone
 from opharness.history import judge, suspects
 from opharness.history.slowdowns import open_slowdowns, read_timeline
 from opharness.history.store.files import append_lines
-from opharness.history.store.records import REMEASUREMENTS, RESULTS, RunInfo, run_id, write_info
-from opharness.history.store.result_lines import to_record
+from opharness.history.store.records import (
+    REMEASUREMENTS,
+    RESULTS,
+    RunInfo,
+    run_id,
+    to_record,
+    write_info,
+)
 from opharness.results import DeviceInfo, Result, Timing
 
 FIRST_NIGHT = datetime(2025, 3, 1, 2, tzinfo=timezone.utc)

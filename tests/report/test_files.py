@@ -12,7 +12,7 @@ import pytest
 from opharness import cli, wording
 from opharness.check_table import Check
 from opharness.history.failure_groups import group_failures, group_warnings
-from opharness.history.store.result_lines import to_record
+from opharness.history.store.records import to_record
 from opharness.report import tables
 from opharness.results import Finding, WrongMap
 from tests.history.nights import ADD, CARD, FIRST_NIGHT, Nights, checked, timed

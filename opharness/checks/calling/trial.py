@@ -7,7 +7,8 @@ from typing import Any
 import torch
 
 from opharness.check_table import Check
-from opharness.compare import Comparison, Context, Expected, compare_all, expect
+from opharness.compare import Context, Expected, compare_all, expect
+from opharness.compare.comparison import Comparison
 from opharness.compare.reference_runs import tensors_in
 from opharness.errors import UserError
 from opharness.inputs.arguments import identity, make_inputs

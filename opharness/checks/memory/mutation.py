@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from opharness.check_table import Check
 from opharness.checks.calling.call import Call
-from opharness.compare import differing, locate
+from opharness.compare import differing
+from opharness.compare.error_patterns import locate
 from opharness.results import Finding, Label
 
 

@@ -8,7 +8,7 @@ from opharness.check_table import Check
 from opharness.checks.calling import same_answer
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.examination import Circumstance, Examination
-from opharness.compare import locate, wrong_map
+from opharness.compare.error_patterns import locate, wrong_map
 from opharness.inputs.poison import POISON, Fills, made_of, second_poison
 from opharness.results import Finding, Label
 

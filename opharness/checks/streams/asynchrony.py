@@ -44,11 +44,11 @@ def check(exam: Examination) -> None:
         return
     with exam.subject.watched():
         backlog = Backlog(exam.device, exam.device.torch_device)
-    numbers = itertools.count(1)
+    api, numbers = exam.device.api, itertools.count(1)
     for circumstance, task_queue in ((_BUSY, False), (_BUSY, True), (_SIDE, False)):
         # On a busy host the backlog may run out too soon. That call counts, but proves too little.
         for seconds in (HOLD_S, 4 * HOLD_S, 16 * HOLD_S):
-            with exam.device.side_stream() if circumstance is _SIDE else nullcontext():
+            with api.stream(api.Stream()) if circumstance is _SIDE else nullcontext():
                 queued = QueuedCall(exam, next(numbers), exam.case)
                 _launch(exam, queued, backlog, seconds, task_queue)
             if not queued.holds(circumstance):

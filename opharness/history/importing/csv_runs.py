@@ -8,12 +8,12 @@ from typing import Any, cast
 
 import pandas as pd
 
-from opharness.history.progress import with_progress
 from opharness.history.store.digest import qualified
 from opharness.history.store.files import json_lines
 from opharness.history.store.index import Index, read_index
 from opharness.history.store.records import RESULTS, RunInfo, run_id, store_run
-from opharness.results import Clock, DeviceInfo
+from opharness.results import Clock, DeviceInfo, DeviceKind
+from opharness.wording import with_progress
 
 UNNAMED_DEVICE = "imported"
 _SERIES_DAY = ["day", "full_op", "case", "device"]
@@ -70,11 +70,10 @@ def _unseen(rows: pd.DataFrame, index: Index) -> pd.DataFrame:
 
 
 def _device(name: str, clock: str | None) -> DeviceInfo:
-    if name.startswith("simulated") or clock == "model":
-        return DeviceInfo("sim", name, cast(Clock, clock or "model"), 0, 0, 0, 0)
-    if name == "cpu":
-        return DeviceInfo("cpu", name, cast(Clock, clock or "wall"), 0, 0, 0, 0)
-    return DeviceInfo("npu", name, cast(Clock, clock or "device"), 0, 0, 0, 0)
+    simulated = name.startswith("simulated") or clock == "model"
+    kind: DeviceKind = "sim" if simulated else "cpu" if name == "cpu" else "npu"
+    usual = {"sim": "model", "cpu": "wall", "npu": "device"}[kind]
+    return DeviceInfo(kind, name, cast(Clock, clock or usual), 0, 0, 0, 0)
 
 
 def _record(row: Any, device: DeviceInfo) -> dict[str, Any]:

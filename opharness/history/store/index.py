@@ -12,7 +12,6 @@ import numpy as np
 from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
-from opharness.history.progress import with_progress
 from opharness.history.store import digest
 from opharness.history.store.digest import CHECK, POINT, Entry, Header, SeriesKey, series_id
 from opharness.history.store.files import FORMAT, check_format
@@ -24,6 +23,7 @@ from opharness.history.store.records import (
     RunInfo,
     run_folders,
 )
+from opharness.wording import with_progress
 
 # A row for each run, not each result: a year is then read in a few hundred rows. zlib's checksum
 # and the series' hashes expose the damage that SQLite does not notice.

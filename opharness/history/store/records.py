@@ -15,7 +15,6 @@ from pydantic import AfterValidator, PlainSerializer, TypeAdapter, ValidationErr
 
 from opharness.errors import UserError
 from opharness.history.store.files import FORMAT, check_format, read_lines, replace_file, writing
-from opharness.history.store.result_lines import from_record
 from opharness.results import DeviceInfo, Result
 
 INFO = "run.json"
@@ -39,6 +38,7 @@ Moment = Annotated[
     AfterValidator(lambda moment: moment.replace(tzinfo=moment.tzinfo or timezone.utc)),
     PlainSerializer(datetime.isoformat),  # with "+00:00", as format 1 has it, and not "Z"
 ]
+_RESULT = TypeAdapter(Result)
 
 
 class DamagedRun(UserError):
@@ -142,6 +142,19 @@ def read_info(folder: Path) -> RunInfo:
         if isinstance(error, ValidationError):
             cause = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
         raise DamagedRun(f"{path} is damaged ({cause}). Restore it, or remove the run.") from None
+
+
+def to_record(result: Result) -> dict[str, Any]:
+    """A line of results.jsonl: builtin types alone, with the timing's fields at the top."""
+    record: dict[str, Any] = _RESULT.dump_python(result, mode="json")
+    return record | (record.pop("timing") or {"time_us": None})
+
+
+def from_record(record: dict[str, Any]) -> Result:
+    """Raises ValueError if it is damaged. An imported time has no interval."""
+    time_us = record.get("time_us")
+    timing = {"low_us": time_us, "high_us": time_us, "samples": 0} | record
+    return _RESULT.validate_python(record | {"timing": None if time_us is None else timing})
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any] | None]:

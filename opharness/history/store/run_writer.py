@@ -19,9 +19,9 @@ from opharness.history.store.records import (
     RunInfo,
     point_latest,
     run_id,
+    to_record,
     write_info,
 )
-from opharness.history.store.result_lines import to_record
 from opharness.results import DeviceInfo, Result
 
 _GIT_WAIT_S = 30  # a hung network disk must not hold up the run

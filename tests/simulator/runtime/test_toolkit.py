@@ -12,7 +12,7 @@ from opharness.simulator import toolkit_folder
 
 BUILD = """
 import pathlib, sys
-from opharness.simulator import layout
+from opharness.simulator import toolkit_folder
 toolkit_folder._SOURCES = pathlib.Path(sys.argv[1])
 print(toolkit_folder.toolkit())
 """

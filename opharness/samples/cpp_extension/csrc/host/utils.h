@@ -5,10 +5,7 @@
 #include <ATen/ops/from_blob.h>
 
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <tuple>
-#include <utility>
 #include <vector>
 
 #include "torch_npu/csrc/core/npu/NPUFormat.h"
@@ -55,12 +52,9 @@ void QueueLaunch(const char* name, Kernel kernel, uint32_t blockDim,
                  const Arguments&... arguments) {
   // `false`: don't drain the queue. The launch takes its turn there, behind its inputs' producers.
   const aclrtStream stream = c10_npu::getCurrentNPUStream().stream(false);
-  auto packed = std::make_tuple(blockDim, stream, KernelArgument(arguments)...);
-  // torch_npu 2.5.1 keeps a task long after it has run, so the task lets go of the memory itself.
-  const auto held = std::make_shared<std::optional<decltype(packed)>>(std::move(packed));
-  at_npu::native::OpCommand::RunOpApi(name, [kernel, held]() -> int {
-    return std::apply(kernel, *std::exchange(*held, std::nullopt));
-  });
+  const auto held = std::make_tuple(blockDim, stream, KernelArgument(arguments)...);
+  at_npu::native::OpCommand::RunOpApi(name,
+                                      [kernel, held]() -> int { return std::apply(kernel, held); });
 }
 
 }  // namespace op_extension
