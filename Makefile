@@ -8,8 +8,10 @@ CXX_FILES = $(shell find opharness tests benchmarks -name '*.h' -o -name '*.cpp'
 run: venv
 	$(BIN)/pytest --opharness
 
+# The tests start hundreds of interpreters, and the workers already fill every core.
 test: venv
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/python -m compileall -q -x /samples/ opharness
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: venv
 	$(BIN)/ruff check .

@@ -44,17 +44,18 @@ def check(exam: Examination) -> None:
         return
     with exam.subject.watched():
         backlog = Backlog(exam.device, exam.device.torch_device)
-    api, numbers = exam.device.api, itertools.count(1)
+    api, numbers, waits = exam.device.api, itertools.count(1), 0
     for circumstance, task_queue in ((_BUSY, False), (_BUSY, True), (_SIDE, False)):
         # On a busy host the backlog may run out too soon. That call counts, but proves too little.
-        for seconds in (HOLD_S, 4 * HOLD_S, 16 * HOLD_S):
+        for seconds in (HOLD_S, 2 * HOLD_S, 16 * HOLD_S):
             with api.stream(api.Stream()) if circumstance is _SIDE else nullcontext():
                 queued = QueuedCall(exam, next(numbers), exam.case)
                 _launch(exam, queued, backlog, seconds, task_queue)
             if not queued.holds(circumstance):
                 return
-            # An op that waits for its stream never stays behind, and looks like a stalled host.
-            if queued.stayed_behind or (queued.was_behind and seconds > HOLD_S):
+            # Once, that may be a stalled host. Twice, it is an op that waits for its stream.
+            waits += queued.was_behind and not queued.stayed_behind
+            if queued.stayed_behind or (queued.was_behind and waits > 1):
                 break
     _burst(exam, backlog, next(numbers))
 
