@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import shutil
 import sys
 import time
 from collections import Counter
@@ -62,6 +63,7 @@ def main():
     chosen = chosen if args.all or args.k else chosen[::10]
     chosen = [one for one in chosen if args.device == "sim" or not one.needs_streams]
     root = section("zoo") / args.device  # a fixed place, so that the build is cached
+    shutil.rmtree(root / "pyops", ignore_errors=True)  # it may have files that the zoo has not
     write_project(root, chosen)
     peers = {} if args.no_peers else PEERS
     columns = ["opharness", *peers]
