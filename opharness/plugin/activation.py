@@ -16,9 +16,8 @@ from opharness.project_root import find_root
 def activate(config: pytest.Config) -> None:
     """Importing torch takes longest, so that starts first, and our own imports go on meanwhile."""
     root, server = _root(config), None
-    if (
-        config.getoption("dist", "no") == "no" or config.option.collectonly
-    ):  # not xdist's controller
+    is_controller = config.getoption("dist", "no") != "no" and not config.option.collectonly
+    if not is_controller:  # of xdist, whose workers run the cases
         server = ForkServer(root)
         config.add_cleanup(server.close)
 

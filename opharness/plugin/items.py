@@ -1,5 +1,6 @@
 """One case as a pytest item."""
 
+import functools
 from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,9 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         state = self.config.stash[STATE]
         upcoming, self.upcoming = self.upcoming, ()
+        rerun = functools.partial(state.rerun_command, self)
         try:
-            result = state.run.case(self.suite, self.case, upcoming, state.rerun_command(self))
+            result = state.run.case(self.suite, self.case, upcoming, rerun)
         except UserError as error:  # the extension no longer loads, say: no case can run
             self.session.shouldfail = "opharness cannot start a device process"
             raise pytest.fail.Exception(str(error), pytrace=False) from None

@@ -82,12 +82,14 @@ class Run:
         partial = terms.picks_suites or terms.picks_cases
         self._writer = history.RunWriter(*place, settings, manifest.ops, terms.shard, partial)
 
-    def case(self, suite: Suite, case: Case, ahead: Iterable[Case] = (), rerun: str = "") -> Result:
+    def case(
+        self, suite: Suite, case: Case, ahead: Iterable[Case] = (), rerun: Callable[[], str] = str
+    ) -> Result:
         """Checks it, times a benchmark, and shrinks a failure. `ahead` may start at once."""
         result = self._runner.run(suite, case, ahead)
         if result.outcome != "failed":
             return result
-        return self._shrinker.explain(suite, case, result, rerun)
+        return self._shrinker.explain(suite, case, result, rerun())
 
     def add(self, key: str, result: Result) -> None:
         assert self._writer is not None
