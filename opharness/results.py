@@ -9,6 +9,8 @@ Kind = Literal["correctness", "benchmark"]
 Outcome = Literal["passed", "failed", "unsupported", "xfailed", "skipped", "not_run"]
 Severity = Literal["error", "warning"]
 BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
+# Whether a case vouches for the op's values. "none": it had none, or its check would pass anything.
+Values = Literal["compared", "no_reference", "none"]
 Clock = Literal["device", "model", "wall"]
 DeviceKind = Literal["npu", "sim", "cuda", "cpu"]
 
@@ -34,6 +36,8 @@ class Cause(Keyword):
     SHAPE = "shape"
     DTYPE = "dtype"
     ZEROS_EXPECTED = "zeros are expected"
+    ZEROS_PASS = "zeros would pass"
+    BY_CHANCE = "inconclusive by chance"  # skipped this once, as under load; no coverage is lost
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class Result:
     card: str | None = None  # "host:physical id"
     duration_s: float = 0.0
     timing: Timing | None = None  # only on a benchmark that passed
+    values: Values = "compared"  # as a record that does not say is taken
 
     @property
     def errors(self) -> tuple[Finding, ...]:
