@@ -122,6 +122,7 @@ class DeviceInfo:
     l2_bytes: int
     memory_bytes: int
     versions: tuple[tuple[str, str], ...] = ()  # of cann, torch, torch_npu
+    modes: tuple[tuple[str, str], ...] = ()  # settings that change results or times, such as HF32
 
     @property
     def simulated(self) -> bool:
