@@ -1,6 +1,5 @@
 """The op's gradients against the reference's."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import torch
@@ -12,11 +11,12 @@ from opharness.checks.calling.examination import Examination
 from opharness.checks.memory import bounds
 from opharness.checks.reference_gradients import Gradients, backward, expected_gradients
 from opharness.compare import Context, Expected, compare, differing, flatten
+from opharness.compare.comparison import Comparison
 from opharness.compare.standards.auto import Auto
 from opharness.device.faults import Refusal, Skip
 from opharness.inputs.placement import Upload, copy_to
 from opharness.inputs.poison import POISON
-from opharness.results import Finding
+from opharness.results import Cause, Finding
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,13 @@ def check(exam: Examination) -> None:
         for one in passes:
             found, used = _of_op(exam, call, incoming, one)
             known = known or expected_gradients(exam.trial, names, used)
-            for name, gradient in zip(one.leaves, found, strict=True):
-                exam.report(_compare(name, gradient, known[name], one.when, standard))
+            compared = [
+                _compare(name, gradient, known[name], one.when, standard)
+                for name, gradient in zip(one.leaves, found, strict=True)
+            ]
+            exam.report(error for each in compared for error in each.errors)
+            if not one.when:  # the other passes only vary this one
+                _weigh(exam, compared)
             if exam.failed:
                 return
 
@@ -107,16 +112,28 @@ def _expanded(weights: Tensor, card: torch.device) -> Tensor:
     return base.to(card)[0].expand(weights.shape)
 
 
+def _weigh(exam: Examination, compared: list[Comparison]) -> None:
+    """The case is for the gradients, so a telling forward pass does not make up for them."""
+    proof = max(one.proof for one in compared)
+    if proof.is_vacuous and not exam.proof.is_vacuous:
+        exam.proof = proof
+    exam.report(one for each in compared for one in each.findings if one.cause == Cause.ZEROS_PASS)
+
+
 def _compare(
     name: str, actual: Tensor | None, expected: Expected, when: str, standard: Auto
-) -> Iterator[Finding]:
-    given = torch.zeros(expected.shape, dtype=expected.dtype) if actual is None else actual
-    context = Context(Check.GRADIENTS, bias=False, standard=standard)
-    for error in compare(given, expected, None, context).errors:
+) -> Comparison:
+    def reworded(found: Finding) -> Finding:
+        if found.severity == "warning":
+            return replace(found, message=f"{found.message} as the gradient for {name}")
         if actual is None:
             hint = f"return one from the backward, or detach {name} in the reference"
             message = f"gives no gradient for {name}, though the result depends on it"
-            yield Finding(Check.GRADIENTS, "error", message, f"none for {name}").with_hint(hint)
-        else:
-            message = f"has a gradient for {name} that {error.message}{when}"
-            yield replace(error, message=message, cause=f"wrong for {name}{when}")
+            return Finding(Check.GRADIENTS, "error", message, f"none for {name}").with_hint(hint)
+        message = f"has a gradient for {name} that {found.message}{when}"
+        return replace(found, message=message, cause=f"wrong for {name}{when}")
+
+    given = torch.zeros(expected.shape, dtype=expected.dtype) if actual is None else actual
+    context = Context(Check.GRADIENTS, bias=False, standard=standard)
+    comparison = compare(given, expected, None, context)
+    return replace(comparison, findings=tuple(map(reworded, comparison.findings)))

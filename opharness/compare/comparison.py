@@ -13,10 +13,11 @@ from opharness.compare.custom import run_custom
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import CallFacts, explain, explain_limits, subject_of
 from opharness.compare.formats import flat, inexact, name_of
+from opharness.compare.proof import Proof
 from opharness.compare.standards import standard_for
 from opharness.compare.standards.auto import Auto
 from opharness.compare.standards.protocol import Standard
-from opharness.compare.weak_passes import nan_of_finite_inputs, passes_with_zeros
+from opharness.compare.weak_passes import nan_of_finite_inputs, proof_of
 from opharness.results import Cause, Finding, Label
 from opharness.suite.tolerance import Tolerance
 
@@ -37,6 +38,7 @@ class Context(CallFacts):
 class Comparison:
     findings: tuple[Finding, ...] = ()
     allowance_used: float | None = None  # 1 is the limit
+    proof: Proof = Proof.NOTHING
 
     @property
     def errors(self) -> list[Finding]:
@@ -56,15 +58,20 @@ def compare_all(
     mismatches = (_mismatch(*pair, context) for pair in zip(actuals, expected, strict=True))
     mismatch = next(filter(None, mismatches), None)
     if context.custom:
+        if mismatch:
+            return mismatch
         inputs = context.inputs or {}
-        return mismatch or Comparison(
-            tuple(run_custom(context.custom, actuals, expected, inputs, context.check))
-        )
+        found, proof = run_custom(context.custom, actuals, expected, inputs, context.check)
+        return Comparison(found, proof=proof)
 
     def against(wanted: Sequence[Expected | None]) -> Comparison:
         each = [compare(*trio, context) for trio in zip(actuals, wanted, tolerances, strict=True)]
         used = [one.allowance_used for one in each if one.allowance_used is not None]
-        return Comparison(tuple(f for one in each for f in one.findings), max(used, default=None))
+        return Comparison(
+            tuple(finding for one in each for finding in one.findings),
+            max(used, default=None),
+            max((one.proof for one in each), default=Proof.NOTHING),
+        )
 
     first = against(expected)
     exact = any(one and one.standard == "exact" and one.atol is None for one in tolerances)
@@ -101,19 +108,19 @@ def _compare_values(
     values = flat(actual)
     verdict = standard.judge(values, expected)
     used = float(min(verdict.used, MOST_USED))
+    proof, weakness = proof_of(values, expected, standard, verdict)
     if verdict.scan.wrong:
-        return Comparison((explain(actual, expected, verdict.scan, context),), used)
+        return Comparison((explain(actual, expected, verdict.scan, context),), used, proof)
     if missed := [one for one in verdict.statistics if one.value > one.limit]:
-        return Comparison((explain_limits(missed, standard.name, expected, context),), used)
+        return Comparison((explain_limits(missed, standard.name, expected, context),), used, proof)
 
     findings = []
     if context.bias and (values.itemsize == 1 or not values.is_floating_point()):
         findings.append(find_one_sided_rounding(values, expected))
     if context.bias and isinstance(standard, Auto) and used > ROUNDED_ONCE:
         findings.append(find_bias(values, expected, verdict.spread))
-    findings.append(nan_of_finite_inputs(values, expected))
-    findings.append(passes_with_zeros(standard, verdict, expected, values.dtype))
-    return Comparison(tuple(filter(None, findings)), used)
+    findings += [nan_of_finite_inputs(values, expected), weakness]
+    return Comparison(tuple(filter(None, findings)), used, proof)
 
 
 def _mismatch(

@@ -8,8 +8,12 @@ import torch
 
 from opharness.check_table import Check
 from opharness.compare.expected import Expected
+from opharness.compare.formats import flat
+from opharness.compare.proof import Proof
+from opharness.compare.reference_runs import Outputs
+from opharness.compare.weak_passes import is_answer
 from opharness.errors import UserError
-from opharness.results import Finding
+from opharness.results import Cause, Finding
 
 
 def run_custom(
@@ -18,7 +22,7 @@ def run_custom(
     expected: Sequence[Expected | None],
     inputs: Mapping[str, Any],
     check: Check,
-) -> list[Finding]:
+) -> tuple[tuple[Finding, ...], Proof]:
     name = getattr(function, "__name__", "comparison")
     wanted = [None if one is None else one.golden.to(one.dtype) for one in expected]
 
@@ -42,14 +46,49 @@ def run_custom(
             f"It is called as {name}(actual, expected) or {name}(actual, expected, inputs), and "
             "fails a case by an assertion, or by returning False or a message."
         ) from None
+    proof, weakness = _proof(objection, wanted, expected, name)
     if reason:
         message = f"fails the suite's comparison, {name}"
-        return [Finding(check, "error", message, "own comparison", (("reason", reason),))]
+        return (Finding(check, "error", message, "own comparison", (("reason", reason),)),), proof
+    return (weakness,) if weakness else (), proof
 
-    zeros = [None if one is None else torch.zeros_like(one) for one in actuals]
-    try:
-        vacuous = any(one is not None and one.numel() for one in zeros) and not objection(zeros)
-    except Exception:  # it need not be ready for zeros
-        vacuous = False
-    message = f"would pass the suite's comparison, {name}, with zeros too"
-    return [Finding(Check.VACUOUS, "warning", message, "zeros would pass")] if vacuous else []
+
+def _proof(
+    objection: Callable[[Outputs], str | None],
+    wanted: Outputs,
+    expected: Sequence[Expected | None],
+    name: str,
+) -> tuple[Proof, Finding | None]:
+    """The outputs are tried together, since the function may leave one out on purpose."""
+
+    def filled(value: int) -> Outputs:
+        return [None if one is None else torch.full_like(one, value) for one in wanted]
+
+    def passes(guess: Outputs) -> bool:
+        try:
+            return not objection([None if one is None else one.clone() for one in guess])
+        except Exception:  # it need not be ready for such values
+            return False
+
+    def is_right(guess: Outputs) -> bool:
+        pairs = zip(guess, expected, strict=True)
+        return all(is_answer(flat(one), true) for one, true in pairs if one is not None and true)
+
+    if not any(one is not None and one.numel() for one in wanted):
+        return Proof.NOTHING, None
+    zeros = filled(0)
+    befores = [one.before if one else None for one in expected]
+    idle = [zero if old is None else old for zero, old in zip(zeros, befores, strict=True)]
+    message = f"would pass the suite's comparison, {name}, with"
+    if passes(zeros):
+        message += " zeros too"
+        if is_right(zeros):
+            message += ", as they are the right answer here"
+            finding = Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_EXPECTED)
+            return Proof.NOTHING if passes(filled(2)) else Proof.ZEROS, finding
+    elif any(old is not None for old in befores) and passes(idle) and not is_right(idle):
+        message += " nothing written"
+    else:
+        return Proof.VALUES, None
+    finding = Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_PASS)
+    return Proof.TOO_LOOSE, finding.with_hint(f"make {name} refuse such an answer")

@@ -22,6 +22,7 @@ class Expected:
     evidence: Evidence | None = None
     other_dtypes: tuple[torch.dtype, ...] = ()  # as good, where the reference can't tell
     working: torch.dtype = torch.float32  # what an honest kernel computes in
+    before: torch.Tensor | None = None  # what an argument that the op writes to held
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import os
 import traceback
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -16,6 +17,7 @@ from opharness.compare.expected import Expected
 from opharness.compare.formats import inexact, name_of
 from opharness.compare.reference_runs import Outputs, Reference
 from opharness.compare.rounding.arithmetic import Arithmetic, coarsest
+from opharness.compare.self_reference import never_calling
 from opharness.compare.torch_modes import Kernels
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
@@ -54,7 +56,8 @@ def expect_from(
 ) -> list[Expected | None]:
     _check_room(reference)
     calls = Kernels()
-    golden = _most_precise(reference, op, calls)
+    with never_calling(op) if "::" in op else nullcontext():
+        golden = _most_precise(reference, op, calls)
     plan = _plan(reference, golden)
     if plan.reads_bits:
         golden = reference.attempt(None) or golden
@@ -70,6 +73,7 @@ def expect_from(
     ]
     results = len(golden) - len(arguments)
     names = result_names if len(result_names) == results else ("",) * results
+    aliased = reference.returns_mutated and results == len(arguments)
 
     def one(index: int, value: torch.Tensor) -> Expected:
         others: tuple[torch.dtype, ...] = ()
@@ -81,7 +85,11 @@ def expect_from(
             if not plan.dtypes and dtype == torch.float64 and given:
                 dtype, others = _promoted(given), given
         precision = working if dtype in WIDE else torch.float32
-        return Expected(value, dtype, name, index, None, others, precision)
+        at = index - results if index >= results else index if aliased else None
+        before = None if at is None else arguments[at][1]
+        if before is not None and (before.shape, before.dtype) != (value.shape, dtype):
+            before = None
+        return Expected(value, dtype, name, index, None, others, precision, before)
 
     each = [None if value is None else one(index, value) for index, value in enumerate(golden)]
     dtypes = {dtype for one in each if one for dtype in (one.dtype, *one.other_dtypes)}

@@ -1,4 +1,4 @@
-"""Warnings on an output that has passed."""
+"""Weak checks of an output: an op that does no work would pass, or one that makes NaN."""
 
 import numpy as np
 import torch
@@ -6,36 +6,70 @@ import torch
 from opharness.check_table import Check
 from opharness.compare.expected import Expected
 from opharness.compare.explanation import subject_of
-from opharness.compare.formats import all_finite
+from opharness.compare.formats import all_finite, flat
+from opharness.compare.proof import Proof
 from opharness.compare.scan import chunks
+from opharness.compare.standards.auto import Auto
+from opharness.compare.standards.integers import Integers
 from opharness.compare.standards.protocol import Judgement, Standard
 from opharness.results import Cause, Finding
 
+_LOOSE_HINT = "the tolerance exceeds the values: lower it, or give the inputs a larger range"
+_FINE_HINT = (
+    "on these inputs rounding can decide the answer; if few other cases pass, "
+    "give the inputs another range"
+)
 
-def passes_with_zeros(
-    standard: Standard, verdict: Judgement, expected: Expected, dtype: torch.dtype
-) -> Finding | None:
-    sample = expected.sample
-    if not (np.abs(sample) / verdict.allowance(sample, expected.sampled) <= 1).all():
-        return None
-    message = f"would pass with zeros{subject_of(expected)}"
-    if not _any(expected, dtype):
-        message += ", as they are the right answer here"
-        return Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_EXPECTED)
-    zeros = torch.zeros((), dtype=dtype).expand(expected.values.shape)
-    if standard.judge(zeros, expected).used > 1:
-        return None
-    hint = "the tolerance exceeds the values: lower atol, or give the inputs a larger range"
-    if verdict.spread is not None:
-        hint = (
-            "on these inputs one rounding can decide the answer, so other cases must vouch for it"
+
+def proof_of(
+    actual: torch.Tensor, expected: Expected, standard: Standard, verdict: Judgement
+) -> tuple[Proof, Finding | None]:
+    """In place of the flat `actual`, tries zeros, and an argument as it was before the call."""
+    subject = subject_of(expected)
+
+    def passes(guess: torch.Tensor) -> bool:
+        near = _is_near(guess, actual, expected, verdict)
+        return near and standard.judge(guess, expected).used <= 1
+
+    zeros = actual.new_zeros(()).expand(actual.shape)
+    if passes(zeros):
+        message = f"would pass with zeros{subject}"
+        if is_answer(zeros, expected):
+            message += ", as they are the right answer here"
+            # Integers may be allowed to be one off.
+            other = actual.new_full((), 1 if actual.is_floating_point() else 2).expand(actual.shape)
+            finding = Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_EXPECTED)
+            return Proof.NOTHING if passes(other) else Proof.ZEROS, finding
+    elif expected.before is not None and passes(before := flat(expected.before)):
+        if is_answer(before, expected):
+            return Proof.VALUES, None
+        message = f"would pass with nothing written{subject}"
+    else:
+        return Proof.VALUES, None
+    finding = Finding(Check.VACUOUS, "warning", message, Cause.ZEROS_PASS)
+    if standard in (Auto(), Integers()):
+        return Proof.TOO_FINE, finding.with_hint(_FINE_HINT)
+    return Proof.TOO_LOOSE, finding.with_hint(_LOOSE_HINT)
+
+
+def is_answer(guess: torch.Tensor, expected: Expected) -> bool:
+    """Whether the reference's values are these, once rounded to their dtype. `guess` is flat."""
+    pairs = ((guess[part], expected.values[part].to(guess.dtype)) for part in chunks(len(guess)))
+    return all(np.array_equal(a.double(), b.double(), equal_nan=True) for a, b in pairs)
+
+
+def _is_near(
+    guess: torch.Tensor, actual: torch.Tensor, expected: Expected, verdict: Judgement
+) -> bool:
+    """A quick look, which spares most outputs a second judgement."""
+    for part in (expected.sampled, *chunks(len(guess))):
+        guessed, got, want = (
+            one[part].double().numpy() for one in (guess, actual, expected.values)
         )
-    return Finding(Check.VACUOUS, "warning", message, "zeros would pass").with_hint(hint)
-
-
-def _any(expected: Expected, dtype: torch.dtype) -> bool:
-    parts = chunks(expected.values.numel())
-    return any(expected.values[part].to(dtype).double().any() for part in parts)
+        # The op's own value may have passed by a rule that the allowance leaves out.
+        if ((np.abs(guessed - want) > verdict.allowance(want, part)) & (guessed != got)).any():
+            return False
+    return True
 
 
 def nan_of_finite_inputs(actual: torch.Tensor, expected: Expected) -> Finding | None:

@@ -1,9 +1,13 @@
 """What came of running a case once, before it is judged."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from opharness.checks.calling.suspect import Suspect
 from opharness.results import BlockDimEffect, Finding, Timing
+
+if TYPE_CHECKING:  # it needs torch
+    from opharness.checks.calling.examination import Examination
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,20 @@ class Attempt:
     spoiled: bool = False  # the process must be replaced
     hung: bool = False
     suspect: Suspect | None = None
+    compared: bool = False  # with the reference, in a way that says something of the op
+    vacuous: Finding | None = None  # the warning that keeps the case from passing
     seconds: float = 0.0  # in the device process
+
+    @staticmethod
+    def of(exam: "Examination", refusal: Finding | None) -> "Attempt":
+        return Attempt(
+            exam.findings,
+            exam.allowance_used,
+            refusal=refusal,
+            suspect=exam.suspect,
+            compared=exam.compared,
+            vacuous=exam.vacuous,
+        )
 
     @property
     def errors(self) -> list[Finding]:
@@ -37,4 +54,5 @@ class Attempt:
             allowance_used=self.allowance_used,
             block_dim_effect=self.block_dim_effect,
             blocks=self.blocks,
+            compared=self.compared,
         )

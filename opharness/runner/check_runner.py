@@ -9,6 +9,7 @@ from importlib import import_module
 from opharness.check_table import Check
 from opharness.checks.calling.examination import Examination
 from opharness.checks.calling.trial import LastTrial
+from opharness.compare.self_reference import SelfReference
 from opharness.device import faults
 from opharness.device.faults import Refusal, Skip
 from opharness.device.subject import Subject
@@ -41,12 +42,13 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
     except UserError as error:
         if not exam.errors:
             raise _unless_probe(case, error) from None
-    return Attempt(exam.findings, exam.allowance_used, refusal=refusal, suspect=exam.suspect)
+    return Attempt.of(exam, refusal)
 
 
 def _unless_probe(case: Case, error: UserError) -> Exception:
     """The suite's reference and builder need not take what the suite does not declare."""
-    return Skip(str(error).partition("\n")[0]) if case.probe else error
+    excused = case.probe and not isinstance(error, SelfReference)
+    return Skip(str(error).partition("\n")[0]) if excused else error
 
 
 def attempted(subject: Subject, work: Callable[[], Attempt]) -> Attempt:

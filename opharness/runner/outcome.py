@@ -4,7 +4,7 @@ import dataclasses
 
 from opharness.check_table import Check
 from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
-from opharness.results import DeviceInfo, Finding, Outcome, Result
+from opharness.results import DeviceInfo, Finding, Label, Outcome, Result
 from opharness.runner.attempt import Attempt
 from opharness.runner.manifest import Planned
 from opharness.suite import Case, Suite
@@ -15,7 +15,14 @@ _PRINTED_LINES = 8
 
 def unrun(suite: Suite, case: Case, device: DeviceInfo) -> Result:
     result = Planned.of(suite, case).unrun(device)
-    return dataclasses.replace(result, sizes=sizes_text(suite, case), elements=elements(case))
+    # A suite that switches `accuracy` off has chosen to do without its reference.
+    has_reference = suite.reference is not None and suite.runs(Check.ACCURACY)
+    return dataclasses.replace(
+        result,
+        sizes=sizes_text(suite, case),
+        elements=elements(case),
+        values="none" if has_reference else "no_reference",
+    )
 
 
 def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Result:
@@ -29,6 +36,7 @@ def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Resu
         blocks=attempt.blocks,
         allowance_used=attempt.allowance_used,
         timing=attempt.timing if outcome == "passed" else None,
+        values="compared" if attempt.compared else result.values,
         card=attempt.card,
         duration_s=round(seconds, 6),
     )
@@ -63,6 +71,8 @@ def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding,
         return "xfailed" if excuse else "failed", excuse, findings
     if attempt.skipped:
         return "skipped", attempt.skipped, findings
+    if vacuous := attempt.vacuous:
+        return "skipped", f"{vacuous.message}: {dict(vacuous.details)[Label.HINT]}", findings
     if case.xfail:
         message = f"passes, though the suite expects it to fail ({case.xfail})"
         findings = (*findings, Finding(Check.XFAIL, "warning", message, "passes"))

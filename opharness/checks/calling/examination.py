@@ -16,6 +16,7 @@ from opharness.checks.memory.aliasing import Aliasing
 from opharness.checks.memory.heap import Heap
 from opharness.checks.memory.padded_tensors import PaddedTensors
 from opharness.compare import flatten
+from opharness.compare.proof import Proof
 from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
 from opharness.inputs.placement import Arguments, place
@@ -57,6 +58,7 @@ class Examination:
         self.suite, self.device = subject.suite, subject.device
         self.heap = _heap(subject, case)
         self.allowance_used: float | None = None
+        self.proof = Proof.NOTHING
         self.inaccurate = False  # whether the reference has faulted a plain call
         self.left_unwritten = False
         self.suspect: Suspect | None = None
@@ -79,6 +81,18 @@ class Examination:
     def errors(self) -> set[tuple[Check, str]]:
         """The check and cause of each."""
         return {(check, cause) for severity, check, cause in self._findings if severity == "error"}
+
+    @property
+    def compared(self) -> bool:
+        """Zeros that come of an empty input say nothing of the op's arithmetic."""
+        of_nothing = self.proof is Proof.ZEROS and self.case.has_empty_tensor
+        return self.proof.vouches and not of_nothing
+
+    @property
+    def vacuous(self) -> Finding | None:
+        """The warning that says why an op that does no work would pass this case."""
+        warnings = (one for one in self._findings.values() if one.cause == Cause.ZEROS_PASS)
+        return next(warnings, None) if self.proof.is_vacuous else None
 
     def found(self, check: Check) -> bool:
         return any(check == one for one, _ in self.errors)
@@ -167,6 +181,8 @@ class Examination:
         if call.trial.expected is None:
             return True
         comparison = call.trial.compare(call.outputs, call.blocks)
+        if call.trial is self.trial:
+            self.proof = max(self.proof, comparison.proof)
         if comparison.errors and quietly:
             return False
         if comparison.errors and self._left_poison(call):

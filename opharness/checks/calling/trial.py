@@ -46,7 +46,7 @@ class Trial:
         try:
             return expect(self.reference, self.inputs, suite.op, suite.nondeterministic)
         except UserError as error:
-            raise UserError(f"{suite.path}: {error}" if suite.path else str(error)) from None
+            raise type(error)(f"{suite.path}: {error}" if suite.path else str(error)) from None
 
     @cached_property
     def tolerances(self) -> list[Tolerance]:
