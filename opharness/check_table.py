@@ -89,5 +89,31 @@ class Check(Keyword):
     CARD = "card", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
 
 
+# Their errors are wrong answers, which an xfail need not name. A misuse of memory is not one.
+OF_ANSWERS = frozenset(
+    {
+        *(Check.ACCURACY, Check.LAYOUTS, Check.SEMANTICS, Check.REPEATS, Check.ORDER),
+        *(Check.ASYNCHRONY, Check.SECOND_CARD, Check.META, Check.GRADIENTS),
+        *(Check.MEMORY, Check.BIAS, Check.BLOCK_DIM_AGREEMENT),
+    }
+)
+
+# The causes of the sanitizer's findings, as docs/sanitizer.md has them.
+STRAY_ACCESS = "global-out-of-bounds"
+STOPPING_KINDS = (  # these can end a launch, so that the device reports an error as well
+    *(STRAY_ACCESS, "wrong-device", "local-out-of-bounds", "local-misaligned", "ub-overflow"),
+    *("no-buffer", "queue-misuse", "hang", "division-by-zero", "trap"),
+    *("matmul-tiling", "matmul-workspace", "matmul-misuse"),
+)
+SANITIZER_KINDS = (
+    *STOPPING_KINDS,
+    *("never-written", "pipe-race", "flag-misuse", "event-ids", "block-overlap", "block-race"),
+    *("shared-cache-line", "copy-parameters", "sync-workspace", "no-workspace", "cast-mode"),
+    *("compare-mode", "repeat-count", "gather-misaligned", "gather-pattern", "matmul-long-rows"),
+    *("copy-drops-bytes", "compare-drops", "scratch-in-use", "global-overread"),
+    *("overlapping-copies", "undefined-scalar", "use-after-free"),
+)
+
+
 def checks_named(name: str) -> list[Check]:
     return [check for check in Check if name in (check, check.spec.group)]

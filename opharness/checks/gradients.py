@@ -77,21 +77,26 @@ def _of_op(
     leaves = [one.tensor.requires_grad_() for one in arguments.tensors if one.name in way.leaves]
     card = exam.device.torch_device
     incoming = [None if one is None else way.upload(one, card) for one in weights]
+    refused = None
     with exam.heap.poisoning(exam.suite.op.name, POISON), torch.enable_grad():
         results = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
         try:
             with exam.subject.watched():
                 gradients = backward(results, incoming, leaves)
         except Refusal as refusal:
-            raise Refusal(f"in its backward pass, {refusal}") from None
+            refused = Refusal(f"in its backward pass, {refusal}")
     exam.subject.wait()
     after = Call.read(exam.trial, arguments, results, call.blocks)
-    exam.report(bounds.check(exam.heap.breaches(), after, card.type == "npu"))
+    exam.report_misuse(bounds.check(exam.heap.breaches(), after, card.type == "npu"))
     for sent, kept in zip(weights, incoming, strict=True):
         if sent is not None and kept is not None and differing(kept.cpu(), sent) is not None:
             message = "has a backward that overwrites the incoming gradient"
             hint = "other nodes of the graph may share that tensor; write to a new one"
-            exam.fail(message, hint)
+            exam.report_misuse(
+                [Finding(Check.GRADIENTS, "error", message, message).with_hint(hint)]
+            )
+    if refused:
+        raise refused
     used = [
         weight if result is not None and result.requires_grad else None
         for weight, result in zip(weights, results, strict=True)

@@ -23,6 +23,7 @@ class Attempt:
     spoiled: bool = False  # the process must be replaced
     hung: bool = False
     suspect: Suspect | None = None
+    misuses: frozenset[str] = frozenset()  # the causes that are stray writes, or shared memory
     compared: bool = False  # with the reference, in a way that says something of the op
     vacuous: Finding | None = None  # the warning that keeps the case from passing
     seconds: float = 0.0  # in the device process
@@ -34,6 +35,7 @@ class Attempt:
             exam.allowance_used,
             refusal=refusal,
             suspect=exam.suspect,
+            misuses=frozenset(exam.misuses),
             compared=exam.compared,
             vacuous=exam.vacuous,
         )

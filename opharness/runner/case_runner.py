@@ -50,7 +50,8 @@ class CaseRunner:
             return dataclasses.replace(result, reason=f"the op has already hung {hangs} times")
         try:
             attempt = self.check(suite, case, upcoming)
-            if case.kind == "benchmark" and not (attempt.errors or attempt.skipped):
+            passed = not (attempt.errors or attempt.skipped or attempt.vacuous)
+            if case.kind == "benchmark" and passed:
                 timing = Batch([job(JOBS.time, case, self.project.options.seed)])
                 timed = self._attempt(suite, self._send(suite, timing, alone=True), "stock")
                 attempt = attempt.with_timing(timed)

@@ -34,7 +34,7 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
     refusal = None
     try:
         _ENTRY_POINTS[case.check](exam)
-    except (Refusal, Skip) as error:
+    except (Refusal, Skip, faults.OutOfMemory) as error:
         if not exam.errors:  # or a fault that was seen would end as "unsupported"
             raise
         if isinstance(error, Refusal) and not case.probe:

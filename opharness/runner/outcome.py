@@ -5,6 +5,7 @@ import dataclasses
 from opharness.check_table import Check
 from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
 from opharness.results import DeviceInfo, Finding, Label, Outcome, Result
+from opharness.runner import xfails
 from opharness.runner.attempt import Attempt
 from opharness.runner.manifest import Planned
 from opharness.suite import Case, Suite
@@ -66,9 +67,9 @@ def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding,
     if attempt.refusal and case.probe and errors == [attempt.refusal]:
         return "unsupported", attempt.refusal.message, findings
     if errors:
-        excuse = _excuse(case, errors)
-        findings = (*findings, *filter(None, [attempt.refusal]))
-        return "xfailed" if excuse else "failed", excuse, findings
+        if reason := xfails.excuse(case, attempt):
+            return "xfailed", reason, (*findings, *filter(None, [attempt.refusal]))
+        return "failed", "", xfails.with_unexcused_first(case, attempt)
     if attempt.skipped:
         return "skipped", attempt.skipped, findings
     if vacuous := attempt.vacuous:
@@ -77,13 +78,3 @@ def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding,
         message = f"passes, though the suite expects it to fail ({case.xfail})"
         findings = (*findings, Finding(Check.XFAIL, "warning", message, "passes"))
     return "passed", "", findings
-
-
-def _excuse(case: Case, errors: list[Finding]) -> str:
-    """The suite's reason, if it knows of every error but those that only follow from the first."""
-    if not all(one.check.spec.faults_the_op for one in errors):
-        return ""
-    first, *others = errors
-    faults = [first, *(one for one in others if one.separate or not one.check.spec.symptom)]
-    excused = dict(case.excused)
-    return case.xfail or (excused[first.check] if all(f.check in excused for f in faults) else "")

@@ -68,8 +68,8 @@ class Case:
     pattern: Pattern = "normal"
     check: Check = Check.ACCURACY  # what it is for; every check also judges the values
     probe: bool = False  # outside what the suite declares, so the op may refuse
-    xfail: str | None = None  # why it is known to fail
-    excused: tuple[tuple[Check, str], ...] = ()  # the checks that are known to fault it, and why
+    xfail: str | None = None  # why it is known to give a wrong answer, or to be refused
+    excused: tuple[tuple[str, str], ...] = ()  # the checks and sanitizer kinds named, and why
     neighbours: tuple["Case", ...] = ()  # calls to make in between, each unlike this in one way
     choices: tuple[Choice, ...] = ()  # with the variation, what a smaller case must keep
     variation: Variation | None = None

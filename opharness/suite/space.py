@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from opharness.check_table import Check
 from opharness.suite.case import Choice, Layout, Pattern
 from opharness.suite.expression import Expression
 from opharness.suite.shapes import Form, Geometry, SizeValue
@@ -41,7 +40,7 @@ class ListedCase:
 class KnownFailure:
     reason: str
     matches: tuple[tuple[str, tuple[Any, ...]], ...]  # a field of the case, and its values
-    checks: frozenset[Check]  # none: all
+    names: frozenset[str]  # of checks and sanitizer kinds; none: wrong answers and refusals
     layouts: tuple[str, ...]
     ids: tuple[str, ...]
     when: Expression | None

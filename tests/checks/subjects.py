@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import os
 
 import torch
 from pyops import families
@@ -149,7 +150,82 @@ torch.library.register_autograd(
     lib=_library,
 )
 
+
+def nothing(x):
+    return x * 0
+
+
+@op(UNARY)
+def always_zeros(x):
+    return torch.zeros_like(x)
+
+
+def with_small(x):
+    return x * 2, x / 4096
+
+
+@op("(Tensor x) -> (Tensor large, Tensor small)")
+def two_scales(x):
+    return with_small(x)
+
+
+def nudge(x, by):
+    x.add_(by)
+
+
+@op("(Tensor(a!) x, float by) -> ()")
+def nudges(x, by):
+    nudge(x, by)
+
+
+def lifted(x):
+    return x / 4096 + 8
+
+
+@op(UNARY)
+def lifts(x):
+    return lifted(x)
+
+
+torch.library.register_autograd("subjects::lifts", lambda ctx, grad: grad / 4096, lib=_library)
+
+
+def anything(actual, expected):
+    return True
+
+
+def close(actual, expected):
+    return torch.allclose(actual, expected, atol=1e-3)
+
+
+@op(UNARY)
+def wraps_picky(x):
+    return torch.ops.subjects.picky(x)
+
+
+def by_the_op(x):
+    return torch.ops.subjects.picky(x)
+
+
+def by_a_wrapper(x):
+    return torch.ops.subjects.wraps_picky(x)
+
+
 # FAULTY
+
+
+@op("(Tensor x, str faults) -> Tensor")
+def troubled(x, faults):
+    out = dense(x)
+    kept = x.numel() - ("unwritten" in faults)
+    out.view(-1)[:kept] = (x * (3 if "wrong" in faults else 2)).reshape(-1)[:kept]
+    if "stray" in faults:
+        raw(out, 64, x.numel()).zero_()
+    if "refuses" in faults:
+        raise ValueError("not today")
+    if "crashes" in faults:
+        os.abort()
+    return out
 
 
 @op("(Tensor x, int extra) -> Tensor")

@@ -61,6 +61,7 @@ class Examination:
         self.proof = Proof.NOTHING
         self.inaccurate = False  # whether the reference has faulted a plain call
         self.left_unwritten = False
+        self.misuses: set[str] = set()  # the causes that an xfail must name as `memory`
         self.suspect: Suspect | None = None
         self._findings: dict[tuple[str, Check, str], Finding] = {}
         self._plain_errors: set[tuple[Check, str]] = set()
@@ -111,6 +112,19 @@ class Examination:
             marked = replace(one, separate=separate and new)
             self._findings.setdefault((one.severity, one.check, one.cause), marked)
 
+    def report_misuse(self, findings: Iterable[Finding]) -> None:
+        """Of memory that is not the op's own. That is never just a wrong answer."""
+        for one in findings:
+            self.misuses.add(one.cause)
+            self.report([one])
+
+    def check_memory(self, call: Call) -> None:
+        if self.suite.runs(Check.MEMORY):
+            padded = self.device.torch_device.type == "npu"
+            self.report_misuse(bounds.check(self.heap.breaches(), call, padded))
+            self.report_misuse(mutation.check(call))
+            self.report_misuse(self._aliasing.check(call))
+
     def fail(self, message: str, hint: str, cause: str = "") -> None:
         """Reports an error of the case's own check. A message with no number is its own cause."""
         self.report([Finding(self.case.check, "error", message, cause or message).with_hint(hint)])
@@ -155,23 +169,21 @@ class Examination:
         """Calls the op and waits. Misuse of memory is reported here; the values are not judged."""
         trial, case = trial or self.trial, case or self.case
         placed = arguments or self.place(trial, case, fills.around_inputs)
+        blocks = self.device.info.blocks(case.block_dim)
         try:
             with self.heap.poisoning(self.suite.op.name, fills.allocated):
                 returned = self.subject.launch(placed.values, case.block_dim)
         except Refusal as refusal:
-            self.heap.breaches()
             if isinstance(self.heap, PaddedTensors) and "not resizable" in str(refusal):
                 # Our doing: a tensor between the fallback's bands cannot grow.
+                self.heap.breaches()
                 self.heap = PaddedTensors(self.device.torch_device, bands=False)
                 return self.call(trial, case, fills)
+            self.check_memory(Call.read(trial, placed, [], blocks))  # it may have written first
             raise
         self.subject.wait()
-        call = Call.read(trial, placed, flatten(returned), self.device.info.blocks(case.block_dim))
-        if self.suite.runs(Check.MEMORY):
-            padded = self.device.torch_device.type == "npu"
-            self.report(bounds.check(self.heap.breaches(), call, padded))
-            self.report(mutation.check(call))
-            self.report(self._aliasing.check(call))
+        call = Call.read(trial, placed, flatten(returned), blocks)
+        self.check_memory(call)
         return call
 
     def judge(

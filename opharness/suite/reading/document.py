@@ -17,7 +17,7 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from opharness.check_table import Check
+from opharness.check_table import SANITIZER_KINDS, Check
 from opharness.errors import UserError, at
 from opharness.spelling import suggest
 from opharness.suite import dtypes
@@ -63,13 +63,16 @@ def _function_or_op(text: str) -> str:
     return _op_name(text) if "::" in text or "torch.ops." in text else _function_name(text)
 
 
-def _naming(checks: Iterable[Check]) -> GetPydanticSchema:
-    names = dict.fromkeys(name for one in checks for name in (one.value, one.spec.group) if name)
-    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
+def _naming(checks: Iterable[Check], *others: str) -> GetPydanticSchema:
+    own = (name for one in checks for name in (one.value, one.spec.group) if name)
+    names = list(dict.fromkeys((*own, *others)))
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(names))
 
 
 Switch = Annotated[str, _naming(one for one in Check if one.spec.module or one.spec.optional)]
-Excusable = Annotated[str, _naming(one for one in Check if one.spec.faults_the_op)]
+Excusable = Annotated[
+    str, _naming((one for one in Check if one.spec.faults_the_op), *SANITIZER_KINDS)
+]
 _Item = TypeVar("_Item")
 Several = Annotated[list[_Item], BeforeValidator(as_list), Field(min_length=1)]
 # In the JSON Schema, but checked in `bind`, where the op says which form is meant.
@@ -205,7 +208,9 @@ class XfailTable(TomlTable):
     reason: str = Field(min_length=1)
     dtype: Several[Dtype] | None = None
     block_dim: Several[BlockDim] | None = None
-    check: Several[Excusable] | None = None
+    check: Several[Excusable] | None = Field(
+        None, description="Checks or sanitizer kinds; by default, wrong values or a refusal"
+    )
     values: Several[Pattern] | None = None
     layout: Several[Layout] | None = None
     when: str | None = Field(None, description='A condition such as "K % 16 != 0"')

@@ -50,7 +50,7 @@ def known_failure(table: XfailTable, space: Space) -> KnownFailure:
     return KnownFailure(
         table.reason,
         matches=tuple((field, tuple(values)) for field, values in fields.items() if values),
-        checks=frozenset(one for name in table.check or () for one in checks_named(name)),
+        names=frozenset(one for name in table.check or () for one in checks_named(name) or [name]),
         layouts=tuple(table.layout or ()),
         ids=tuple(table.case or ()),
         when=condition(table.when, space) if table.when else None,

@@ -191,10 +191,10 @@ def _essence(value: Any) -> Any:
 
 
 def _expected_to_fail(case: Case, known: Sequence[KnownFailure]) -> Case:
-    """A check's name covers that check's own cases whole, and its findings in any other."""
+    """A check's name excuses its findings, and any wrong answer or refusal in its own cases."""
     own = {case.check, Check.EMPTY} if case.has_empty_tensor else {case.check}
-    xfail = next((one.reason for one in known if not one.checks or one.checks & own), None)
-    excused = tuple((check, one.reason) for one in known for check in sorted(one.checks))
+    xfail = next((one.reason for one in known if not one.names or one.names & own), None)
+    excused = tuple((name, one.reason) for one in known for name in sorted(one.names))
     return replace(case, xfail=xfail, excused=excused)
 
 

@@ -42,7 +42,7 @@ def with_neighbours(suite: Suite, case: Case) -> Case:
 def _sound(calls: list[Case], case: Case) -> tuple[Case, ...]:
     """Less those that are known to fail, which would fail this case too."""
 
-    def faults(one: Case) -> set[Check]:
-        return {check for check, _ in one.excused if not check.spec.module}
+    def faults(one: Case) -> set[str]:
+        return {name for name, _ in one.excused} - {check for check in Check if check.spec.module}
 
     return tuple(one for one in calls if not one.xfail and faults(one) <= faults(case))
