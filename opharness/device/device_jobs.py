@@ -1,4 +1,4 @@
-"""The jobs that every device process can do. None of them needs a kernel."""
+"""The jobs that every device process can do. None of them needs the user's kernels."""
 
 import contextlib
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from opharness.ops import discovery
 from opharness.results import DeviceInfo
 
 _COPY_BYTES = 4 << 20
+_SIDE = 32
 
 
 class DeviceJobs:
@@ -33,13 +34,19 @@ class DeviceJobs:
     def load(self, entry: str) -> None:
         discovery.load([entry])
 
+    def modes(self) -> tuple[tuple[str, str], ...]:
+        self.device.read_modes()
+        return self.device.info.modes
+
     def check_card(self, card: int) -> None:
-        """Raises DeviceFault unless a card gives back what was copied to it."""
-        sent = torch.arange(64, dtype=torch.int32)
+        """Raises DeviceFault unless both kinds of core answer. Copies go on while they hang."""
+        # Small whole numbers, which every mode of every device multiplies exactly.
+        sent = (torch.arange(_SIDE * _SIDE) % 7).float().view(_SIDE, _SIDE)
         with _as_fault():
-            received = sent.to(torch.device(self.device.torch_device.type, card)).cpu()
-        if not torch.equal(sent, received):
-            raise faults.DeviceFault("a copy to the card and back came out changed")
+            there = sent.to(torch.device(self.device.torch_device.type, card))
+            received = (there @ there + there).cpu()
+        if not torch.equal(sent @ sent + sent, received):
+            raise faults.Unhealthy("a small matmul and sum on the card came out wrong")
 
     def time_a_copy(self) -> str:
         """For the doctor: tries the card's copies and events, and says what it found."""
@@ -58,7 +65,7 @@ class DeviceJobs:
             received = copy.cpu()
             free, total = device.api.mem_get_info(card.index)
         if not torch.equal(sent, received):
-            raise faults.DeviceFault("a copy on the card came out changed")
+            raise faults.Unhealthy("a copy on the card came out changed")
         if not microseconds > 0:
             raise faults.DeviceFault(f"its events timed a copy at {microseconds} µs")
         return (
@@ -74,4 +81,5 @@ def _as_fault() -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        raise faults.as_fault(error) from None
+        # Whole, since CANN gives the cause, such as a missing Python module, many lines down.
+        raise faults.DeviceFault(faults.whole(error), faults.as_fault(error).code) from None

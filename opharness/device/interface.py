@@ -4,18 +4,21 @@ import contextlib
 import ctypes
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import torch
 
 from opharness import simulator
 from opharness.check_table import Check
-from opharness.device import block_dim
+from opharness.device import block_dim, op_timeout
 from opharness.device.properties import describe
 from opharness.device.watchdog import Watchdog
 from opharness.machine.target import Target, choose_target
+from opharness.ops import cpu_fallback, npu_modes
 from opharness.results import DeviceInfo, Finding, Label
+
+_ROOMY = 0.75
 
 
 class Event(Protocol):
@@ -58,11 +61,28 @@ class Device:
         event: Event = self.api.Event(enable_timing=True) if self.api else _HostEvent()
         return event
 
-    def limit_kernels(self, seconds: float) -> None:
-        """Has the card itself end a hung kernel, which may outlive a killed process."""
-        if set_timeout := getattr(self.api, "set_op_timeout_ms", None):  # not in 2.5.1 or 2.7.1
-            with contextlib.suppress(RuntimeError):  # an older CANN keeps its own limit
-                set_timeout(max(1, round(seconds * 1000)))
+    def limit_kernels(self, timeout_s: float) -> None:
+        """Has the card itself end a hung kernel, before its process is killed."""
+        if self.torch_device.type == "npu":
+            op_timeout.limit_kernels(timeout_s)
+        if self.info.kind == "npu":  # a simulated kernel ends with its process
+            self.watchdog.grace_s = op_timeout.overrun_s(timeout_s)
+
+    def read_modes(self) -> None:
+        """Brings `info` up to date with what the user's code has set."""
+        if self.torch_device.type == "npu":
+            modes = npu_modes.launch_modes() | dict(self.info.modes) | npu_modes.option_modes()
+            self.info = replace(self.info, modes=tuple(sorted(modes.items())))
+
+    @property
+    def crowded(self) -> bool:
+        """Whether much of the card's memory is taken, though torch has given back its cache."""
+        if self.api is None:
+            return False
+        with contextlib.suppress(RuntimeError):  # the guard allocator has no cache
+            self.api.empty_cache()
+        free, total = self.api.mem_get_info(self.torch_device)
+        return bool(free < _ROOMY * total)
 
     def take_findings(self) -> tuple[Finding, ...]:
         """What the simulator's sanitizer has seen since the last call, each place once."""
@@ -94,6 +114,7 @@ def open_device(target: Target, card: int = 0) -> Device:
     if target.kind != "cpu":
         getattr(torch, place.type).set_device(card)
     device = attach(place, target)
+    device.read_modes()
     device.take_findings()  # from here on they are kept for us, not printed
     return device
 
@@ -103,6 +124,8 @@ def attach(place: torch.device, target: Target | None = None) -> Device:
     if place.type == "cpu":
         return Device(describe(Target("cpu"), None, 0), place, None)
     api = getattr(torch, place.type)
+    if place.type == "npu":
+        cpu_fallback.watch()
     card = api.current_device() if place.index is None else place.index
     target = target or choose_target("cuda" if place.type == "cuda" else "auto", {})
     return Device(describe(target, api, card), torch.device(place.type, card), api)

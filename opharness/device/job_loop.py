@@ -1,6 +1,7 @@
 """The device process: runs the jobs that its supervisor sends, one at a time."""
 
 import ctypes
+import faulthandler
 import os
 import resource
 import sys
@@ -13,7 +14,7 @@ import torch
 
 from opharness.device.device_jobs import DeviceJobs
 from opharness.device.faults import DeviceFault
-from opharness.device.process import take_output
+from opharness.device.process import SHOW_STACK, take_output
 from opharness.device.protocol import Batch, Job, Reply
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
@@ -33,6 +34,7 @@ def serve(kind: type[DeviceJobs], requests: int, deadline: int, log: int) -> int
     libc = ctypes.CDLL(None)
     libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _UNBUFFERED, 0)
     sys.stdout = sys.stderr
+    faulthandler.register(SHOW_STACK, log, all_threads=False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     # The same for any -n, since the order of a reference's sums follows it.
     torch.set_num_threads(min(_MAX_THREADS, max(1, len(os.sched_getaffinity(0)) // 2)))
@@ -63,5 +65,5 @@ def _run(jobs: DeviceJobs, job: Job[Any]) -> tuple[Any, Exception | None]:
         os._exit(request.code if isinstance(request.code, int) else int(bool(request.code)))
     except (UserError, DeviceFault) as error:
         return None, error.with_traceback(None)
-    except Exception:
+    except BaseException:
         return None, RuntimeError(f"in the device process:\n{traceback.format_exc()}")

@@ -7,18 +7,28 @@ import contextlib
 import fcntl
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from opharness.device import lock_holders, time_limits
 from opharness.device.cards import Card
+from opharness.device.faults import NoCard
 from opharness.errors import UserError
+
+Say = Callable[[str], object]
+
+_QUIET_S = 3.0  # runs wait this long for each other's timings all night
+_LONGEST_PAUSE_S = 0.01
 
 
 class CardLocks:
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, say: Say = print) -> None:
         # Not TMPDIR, which a scheduler sets for each job.
         self._folder = Path(os.environ.get("OPHARNESS_LOCKS") or "/tmp/opharness-locks")
-        self._kind = kind
+        self._kind, self._say = kind, say
+        self._limit_s = time_limits.wait_limit_s()
+        self._given_up: dict[Card, str] = {}
         self._files: dict[str, int] = {}
         self._seat: int | None = None
 
@@ -39,18 +49,49 @@ class CardLocks:
         with contextlib.ExitStack() as held:
             for card in sorted(cards, key=lambda card: card.physical):  # one order, no deadlock
                 door, use = self._file(card, "door"), self._file(card, "use")
+                pauses = self._pauses(card)
                 # Whoever waits holds the door, so a stream of sharers cannot starve a timing.
-                fcntl.flock(door, fcntl.LOCK_EX)
+                _lock(door, fcntl.LOCK_EX, pauses)
                 try:
-                    fcntl.flock(use, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+                    _lock(use, fcntl.LOCK_EX if alone else fcntl.LOCK_SH, pauses)
                 finally:
                     fcntl.flock(door, fcntl.LOCK_UN)
                 held.callback(fcntl.flock, use, fcntl.LOCK_UN)
+                self._given_up.pop(card, None)
+                lock_holders.sign(use)
             yield
 
     def close(self) -> None:
         while self._files:
             os.close(self._files.popitem()[1])
+
+    def _pauses(self, card: Card) -> Iterator[float]:
+        """Between tries for a card. A wait that has ended in vain is not made for every case."""
+        began, told = time.monotonic(), False
+        while card not in self._given_up:
+            waited = time.monotonic() - began
+            if waited >= self._limit_s:
+                self._given_up[card] = (
+                    f"Gave up waiting for card {card.physical} after {self._limit_s:g} s. It is "
+                    f"held by {self._holders(card)}. End that, or raise OPHARNESS_CARD_WAIT."
+                )
+            elif waited >= min(_QUIET_S, self._limit_s / 2) and not told:
+                told = True
+                self._say(
+                    f"Waiting for card {card.physical}, for at most {self._limit_s:g} s. "
+                    f"It is held by {self._holders(card)}."
+                )
+            yield min(waited / 4 + 0.0002, _LONGEST_PAUSE_S)
+        raise NoCard(self._given_up[card])
+
+    def _holders(self, card: Card) -> str:
+        use = self._file(card, "use")
+        try:
+            fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return lock_holders.holders(use)
+        fcntl.flock(use, fcntl.LOCK_UN)
+        return lock_holders.holders(self._file(card, "door"))  # one that was stopped as it waited
 
     def _file(self, card: Card, role: str) -> int:
         name = f"{self._kind}-{card.physical}.{role}"
@@ -69,8 +110,17 @@ class CardLocks:
             self._folder.mkdir(parents=True)
             self._folder.chmod(0o1777)
         try:
-            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
         except FileExistsError:  # O_CREAT on another user's file is refused in a sticky folder
-            return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-        os.fchmod(descriptor, 0o444)
+            access = os.O_RDWR if os.access(path, os.W_OK) else os.O_RDONLY
+            return os.open(path, access | os.O_NOFOLLOW)
+        os.fchmod(descriptor, 0o666)
         return descriptor
+
+
+def _lock(file: int, how: int, pauses: Iterator[float]) -> None:
+    """flock has no timeout of its own."""
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            return fcntl.flock(file, how | fcntl.LOCK_NB)
+        time.sleep(next(pauses))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -17,6 +18,7 @@ from opharness.device.faults import Crashed, Hung, Silent
 from opharness.device.protocol import Batch, Reply, Value
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
+from opharness.ops.user_modules import is_users
 
 if TYPE_CHECKING:
     from opharness.machine.target import Target
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 _POLL_S = 0.05
 _IMPORT_LIMIT_S = 600
 _KEPT_OUTPUT_BYTES = 8192
+SHOW_STACK = signal.SIGRTMAX - 1  # has a device process print where it is
 
 
 class ForkServer:
@@ -163,11 +166,22 @@ class DeviceProcess:
         since = time.monotonic()
         while not self._connection.poll(_POLL_S):
             if self._watchdog.expired:
-                raise Hung("hung", take_output(self._log.fileno()))
+                output = take_output(self._log.fileno())
+                self._connection.poll(self._watchdog.grace_s)  # until the card ends the kernel
+                raise Hung("hung", output)
             if self._watchdog.armed:
                 since = time.monotonic()
             elif time.monotonic() - since > limit_s:
-                raise Silent(f"gave no answer in {limit_s:g} s", take_output(self._log.fileno()))
+                output = take_output(self._log.fileno())
+                raise Silent(f"gave no answer in {limit_s:g} s{self._place()}", output)
+
+    def _place(self) -> str:
+        """The line of the user's Python at which the process is stuck, if it is at one."""
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, SHOW_STACK)
+        self._connection.poll(4 * _POLL_S)
+        frames = re.findall(r'File "(.*)", line (\d+) in', take_output(self._log.fileno()))
+        return next((f" (at {file}:{line})" for file, line in frames if is_users(file)), "")
 
 
 def _new_log() -> IO[bytes]:

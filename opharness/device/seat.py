@@ -1,32 +1,28 @@
 """A run's place at one of the machine's cards. All of its builds share it."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 
+from opharness.device import time_limits
 from opharness.device.cards import Card, visible_cards
-from opharness.device.locks import CardLocks
-from opharness.errors import UserError
+from opharness.device.faults import NoCard
+from opharness.device.locks import CardLocks, Say
 from opharness.machine.target import Target
 
 
-class NoCard(UserError):
-    """Every card has been set aside."""
-
-
 class Seat:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: Target, say: Say = print) -> None:
         self.target = target
-        self.patience_s = _card_timeout()
+        self.patience_s = time_limits.answer_limit_s()
         self.set_aside: dict[Card, str] = {}  # never reset: others may be using them
-        self._cards = visible_cards(target)
-        self._locks = CardLocks(target.kind)
+        self.cards = visible_cards(target)
+        self._locks = CardLocks(target.kind, say)
         self._alone = False
-        self.card = self._locks.claim(self._cards)
+        self.card = self._locks.claim(self.cards)
 
     @property
     def usable(self) -> list[Card]:
-        return [card for card in self._cards if card not in self.set_aside]
+        return [card for card in self.cards if card not in self.set_aside]
 
     def sound_card(self) -> Card:
         """Moves on from a card that has been set aside."""
@@ -53,10 +49,3 @@ class Seat:
 
     def close(self) -> None:
         self._locks.close()
-
-
-def _card_timeout() -> float:
-    text = os.environ.get("OPHARNESS_CARD_TIMEOUT") or "60"
-    if not text.replace(".", "", 1).isdecimal() or not float(text):
-        raise UserError(f"OPHARNESS_CARD_TIMEOUT cannot be {text!r}. Give seconds, such as 60.")
-    return float(text)

@@ -18,7 +18,7 @@ import traceback
 from multiprocessing.connection import Connection
 
 from opharness import simulator
-from opharness.device.faults import first_line
+from opharness.device.faults import whole
 from opharness.errors import UserError
 from opharness.machine.target import Target
 
@@ -66,7 +66,7 @@ def _import_all(target: Target, jobs: str) -> str | None:
     except UserError as error:
         return str(error)
     except Exception as error:
-        cause = first_line(error.__cause__ or error)
+        cause = whole(error.__cause__ or error)
         return f"torch could not be imported for {target}: {cause}\nRun `opharness doctor`."
     importlib.import_module("opharness.device.job_loop")
     pkgutil.resolve_name(jobs)

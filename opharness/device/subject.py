@@ -4,12 +4,13 @@ import contextlib
 import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from opharness.device import faults
 from opharness.device.block_dim import SLOT
 from opharness.device.interface import Device
 from opharness.errors import UserError
+from opharness.ops import cpu_fallback
 from opharness.ops.discovery import overload
 from opharness.suite import Suite
 
@@ -24,6 +25,7 @@ class Subject:
         self._queued = 0
         self._queued_since = 0.0
         self._last_call_s = 0.0
+        self.host_s = 0.0  # how long the last launch took to return
 
     def launch(self, arguments: dict[str, Any], block_dim: int | str | None) -> Any:
         """Calls the op, and does not wait for the device."""
@@ -32,12 +34,17 @@ class Subject:
             self._queued_since = time.monotonic()
         self._queued += 1
         self._arm()
+        fallbacks, began = cpu_fallback.count(), time.monotonic()
         try:
             return self._op(**arguments)
-        except Exception as error:
+        except SystemExit:
+            raise
+        except BaseException as error:  # pytest.skip raises no Exception
             raise self.explain(error) from error
         finally:
-            SLOT.forced = 0
+            SLOT.forced, self.host_s = 0, time.monotonic() - began
+            if cpu_fallback.count() != fallbacks:
+                self._fell_back(functools.partial(self._op, **arguments))
 
     @contextlib.contextmanager
     def bound(
@@ -45,8 +52,9 @@ class Subject:
     ) -> Iterator[Callable[[], Any]]:
         """The bare call, for timing, where `launch` would add its own microseconds."""
         try:
-            with self.watched():
-                yield functools.partial(self._op, **self._with_block_dim(arguments, block_dim))
+            call = functools.partial(self._op, **self._with_block_dim(arguments, block_dim))
+            with self.watched(call):
+                yield call
         finally:
             SLOT.forced = 0
 
@@ -64,9 +72,10 @@ class Subject:
             self.device.watchdog.disarm()
 
     @contextlib.contextmanager
-    def watched(self) -> Iterator[None]:
-        """For other work that runs the user's code, such as a backward pass."""
+    def watched(self, call: Callable[[], Any] | None = None) -> Iterator[None]:
+        """For other work that runs the user's code, such as a backward pass, or `call`."""
         self._arm()
+        fallbacks = cpu_fallback.count()
         try:
             yield
         except _OURS:
@@ -76,8 +85,10 @@ class Subject:
         finally:
             if not self._queued:
                 self.device.watchdog.disarm()
+        if cpu_fallback.count() != fallbacks:
+            self._fell_back(call)
 
-    def explain(self, error: Exception) -> Exception:
+    def explain(self, error: BaseException) -> Exception:
         """Tells a refusal from a fault, which makes the next synchronise fail too."""
         try:
             self.wait()
@@ -88,6 +99,12 @@ class Subject:
             return faults.as_fault(error)
         kind = faults.OutOfMemory if faults.is_out_of_memory(error) else faults.Refusal
         return kind(faults.first_line(error))
+
+    def _fell_back(self, call: Callable[[], Any] | None) -> NoReturn:
+        self._arm()
+        culprit = cpu_fallback.culprit(call) if call else None
+        self.wait()
+        raise faults.FellBack(culprit)
 
     def _with_block_dim(
         self, arguments: dict[str, Any], block_dim: int | str | None

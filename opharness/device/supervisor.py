@@ -3,13 +3,20 @@
 import contextlib
 import io
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from opharness import simulator
 from opharness.check_table import Allocator
 from opharness.device.cards import Card
-from opharness.device.faults import Crashed, DeviceFault, ProcessLost
+from opharness.device.faults import (
+    CannotOpen,
+    Crashed,
+    DeviceFault,
+    ProcessLost,
+    account,
+    blames_card,
+)
 from opharness.device.process import DeviceProcess, ForkServer
 from opharness.device.protocol import Batch, Job, Reply, Value, job, stand_in
 from opharness.device.seat import Seat
@@ -45,6 +52,7 @@ class Supervisor:
         self.loads: list[str] = []
         self._running: dict[Allocator, _Running] = {}
         self._info: DeviceInfo | None = None
+        self._unopenable: CannotOpen | None = None
         self._server = server
         server.prepare(seat.target, jobs)
 
@@ -65,6 +73,12 @@ class Supervisor:
             del self.loads[known:]
             self.replace()
             raise
+        self.read_modes()
+
+    def read_modes(self) -> None:
+        """Brings `info` up to date, after the user's code has been imported."""
+        modes = self.call(job(_JOBS.modes))
+        self._info = replace(self.info, modes=modes)
 
     def call(
         self,
@@ -104,24 +118,16 @@ class Supervisor:
                 self.call(job(_JOBS.check_card, card.index), also=card, limit_s=seat.patience_s)
                 return card
             except (DeviceFault, ProcessLost) as error:
-                seat.set_aside[card] = str(error)
+                seat.set_aside[card] = account(error)
                 self.replace()
         return None
 
     def ready(self, allocator: Allocator = "stock") -> DeviceProcess:
         """A live process with everything loaded. Starting one checks the card's health."""
         running = self._running.get(allocator)
-        while (
-            running is None or running.card != self.seat.sound_card() or not running.process.alive
-        ):
+        if running is None or running.card != self.seat.sound_card() or not running.process.alive:
             self.replace(allocator)
-            card = self.seat.sound_card()
-            try:
-                running = self._running[allocator] = _Running(self._patiently(allocator), card)
-                break
-            except (DeviceFault, ProcessLost) as error:
-                self.seat.set_aside[card] = str(error)
-                self.replace()
+            running = self._running[allocator] = self._on_any_card(allocator)
         for entry in self.loads[running.loaded :]:
             try:
                 with self.seat.using():
@@ -144,6 +150,25 @@ class Supervisor:
         self._server.close()
         self.replace()
 
+    def _on_any_card(self, allocator: Allocator) -> _Running:
+        """An error is a card's own if the same software works, or has worked, on some card."""
+        seat = self.seat
+        doubtful: list[Card] = []
+        while seat.usable or not doubtful:
+            if self._unopenable:
+                raise self._unopenable
+            card = seat.sound_card()
+            try:
+                return _Running(self._patiently(allocator), card)
+            except (DeviceFault, ProcessLost) as error:
+                seat.set_aside[card] = account(error)
+                self.replace()
+                if self._info is None and not blames_card(error):
+                    doubtful.append(card)
+        first, *_ = [seat.set_aside.pop(card) for card in doubtful]
+        self._unopenable = CannotOpen(first)
+        raise self._unopenable
+
     def _patiently(self, allocator: Allocator) -> DeviceProcess:
         """Neither a stray kill nor our own allocator may cost a card its place."""
         try:
@@ -161,9 +186,10 @@ class Supervisor:
             # What torch_npu prints as it starts is no part of any case.
             with seat.using(), contextlib.redirect_stderr(io.StringIO()):
                 opening = job(_JOBS.open, seat.target, seat.card.index, allocator)
-                self._info = process.start(Batch([opening]), seat.patience_s).value
+                info = process.start(Batch([opening]), seat.patience_s).value
                 process.start(Batch([job(_JOBS.check_card, seat.card.index)]), seat.patience_s)
         except BaseException:
             process.close()
             raise
+        self._info = replace(info, modes=(self._info or info).modes)  # it has loaded nothing yet
         return process

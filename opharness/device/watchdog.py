@@ -4,7 +4,7 @@ import mmap
 import os
 import time
 
-_BYTES = 8  # one double
+_BYTES = 16  # two doubles: the deadline, and the grace
 
 
 class Watchdog:
@@ -20,6 +20,15 @@ class Watchdog:
 
     def disarm(self) -> None:
         self._deadline[0] = 0.0
+
+    @property
+    def grace_s(self) -> float:
+        """How long a process that has missed its deadline must still be left alive."""
+        return self._deadline[1]
+
+    @grace_s.setter
+    def grace_s(self, seconds: float) -> None:
+        self._deadline[1] = seconds
 
     @property
     def armed(self) -> bool:

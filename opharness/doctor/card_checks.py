@@ -8,9 +8,16 @@ from pathlib import Path
 
 import opharness
 from opharness.device.cards import Card
-from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.device.faults import (
+    CannotOpen,
+    DeviceFault,
+    NoCard,
+    ProcessLost,
+    account,
+    blames_card,
+)
 from opharness.device.protocol import job
-from opharness.device.seat import NoCard, Seat
+from opharness.device.seat import Seat
 from opharness.device.supervisor import Supervisor
 from opharness.doctor.diagnosis import Diagnosis, diagnose
 from opharness.errors import UserError
@@ -37,8 +44,7 @@ _IMPORT_MEND = "Source CANN's set_env.sh, and check that this torch_npu supports
 def examine(target: Target, samples: bool) -> Iterator[Diagnosis]:
     try:
         with contextlib.closing(Seat(target)) as seat, Project(_SAMPLES, seat=seat) as project:
-            for card in seat.usable:
-                yield _card(project.supervisor, card)
+            yield from _cards(project)
             if samples and seat.usable:
                 yield diagnose("samples", functools.partial(_samples, project))
             else:
@@ -48,21 +54,40 @@ def examine(target: Target, samples: bool) -> Iterator[Diagnosis]:
         yield Diagnosis("cards", "failed", detail)
 
 
-def _card(supervisor: Supervisor, card: Card) -> Diagnosis:
-    subject, seat = f"card {card.physical}", supervisor.seat
-    seat.card = card
-    with contextlib.suppress(NoCard):
-        supervisor.ready()  # moves on to another card if this one does not answer
-    if card not in seat.set_aside:
+def _cards(project: Project) -> Iterator[Diagnosis]:
+    """What fails alike on every card is put down to the software."""
+    supervisor = project.supervisor
+    seat, found, doubtful = supervisor.seat, {}, []
+    for card in seat.usable:
         try:
-            found = supervisor.call(job(JOBS.time_a_copy), limit_s=_COPY_LIMIT_S)
-            return Diagnosis(subject, "ok", found)
-        except DeviceFault as fault:
-            seat.set_aside[card] = str(fault)
-        except ProcessLost as lost:
-            seat.set_aside[card] = f"The process {lost}.\n{lost.output}".strip()
-        supervisor.replace()
-    return Diagnosis(subject, "failed", f"{seat.set_aside[card]}\n{_CARD_MEND}")
+            found[card] = _time_a_copy(supervisor, card)
+        except (DeviceFault, ProcessLost) as error:
+            seat.set_aside[card] = account(error)
+            supervisor.replace()
+            if not blames_card(error):
+                doubtful.append(card)
+    if doubtful and not seat.usable:
+        raise CannotOpen(seat.set_aside[doubtful[0]])
+    for card in seat.cards:
+        if card in seat.set_aside:
+            detail = f"{seat.set_aside[card]}\n{_CARD_MEND}"
+            yield Diagnosis(f"card {card.physical}", "failed", detail)
+        else:
+            yield Diagnosis(f"card {card.physical}", "ok", found[card])
+
+
+def _time_a_copy(supervisor: Supervisor, card: Card) -> str:
+    """Gives nothing if the card does not open, which sets it aside."""
+    seat = supervisor.seat
+    seat.card = card
+    try:
+        supervisor.ready()
+    except NoCard:
+        if seat.usable:  # so another run keeps it
+            raise
+    if card in seat.set_aside:
+        return ""
+    return supervisor.call(job(JOBS.time_a_copy), limit_s=_COPY_LIMIT_S)
 
 
 def _samples(project: Project) -> str:

@@ -39,7 +39,7 @@ def load(entries: Sequence[str]) -> None:
                 torch.ops.load_library(entry)
             else:
                 import_module(entry)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:  # such as sys.exit's or pytest.importorskip's
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
             raise UserError(f"Could not load {entry}: {explain(cause)}.{_mend(cause)}") from None
 

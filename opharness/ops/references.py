@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache, reduce, wraps
 from typing import Any
 
 from opharness.errors import UserError
@@ -33,7 +33,7 @@ def load_function(spec: str) -> Function:
     module_name, _, name = spec.rpartition(":")
     try:
         module: Any = import_module(module_name)
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # such as pytest.importorskip's
         raise UserError(
             f"Could not import {spec!r}: {explain(error)}. Modules are found from the "
             "project's root, so references/my_op.py is references.my_op."
@@ -42,7 +42,24 @@ def load_function(spec: str) -> Function:
     if not callable(found):
         known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
         raise UserError(f"{module_name} has no function {name!r}. {suggest(name, known)}")
-    return found  # type: ignore[no-any-return]
+    return _with_ordinary_errors(found, name)
+
+
+def _with_ordinary_errors(function: Function, name: str) -> Function:
+    """`sys.exit` and `pytest.skip` raise no Exception, so they would end the device process."""
+
+    @wraps(function, updated=())
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except Exception:
+            raise
+        except BaseException as error:
+            namesake: Exception = type(type(error).__name__, (Exception,), {})(str(error))
+            raise namesake.with_traceback(error.__traceback__) from None
+
+    call.__name__ = getattr(function, "__name__", name)
+    return call
 
 
 def _op_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any]], Any]:

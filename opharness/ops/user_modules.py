@@ -37,13 +37,14 @@ def import_module(entry: str) -> ModuleType:
 
 def explain(error: BaseException) -> str:
     """The error, with the last line of the user's code that it passed through."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(("<", str(Path(__file__).parent), *_INSTALLED))
-    ]
+    frames = [one for one in traceback.extract_tb(error.__traceback__) if is_users(one.filename)]
     place = f" (at {frames[-1].filename}:{frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}: {error}{place}"
+
+
+def is_users(file: str) -> bool:
+    """Whether a frame's file is neither ours nor an installed package's."""
+    return not file.startswith(("<", f"{Path(__file__).parents[1]}/", *_INSTALLED))
 
 
 def _module_name(path: Path) -> str | None:

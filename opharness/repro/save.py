@@ -15,13 +15,15 @@ from opharness.checks.calling.trial import Trial
 from opharness.checks.repeats import CALLS
 from opharness.errors import UserError
 from opharness.inputs.placement import place
+from opharness.repro.failures_folder import COMPARATOR, INPUTS, SCRIPT
 from opharness.results import DeviceInfo
 from opharness.suite import Case, Suite
 from opharness.suite.description import describe
 
 _MOST_BYTES = 1 << 30
 _PACKAGE = Path(__file__).parents[1]
-_COMPARATOR = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py", "device/*.py")
+_SCRIPT = _PACKAGE / "repro/script.py"
+_JUDGING_CODE = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py", "device/*.py")
 
 
 def save_case(
@@ -47,12 +49,10 @@ def save_case(
         "calls": calls * (CALLS if spec.replay == "often" else 1),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    torch.save(saved, folder / "inputs.pt")
-    _pack_comparator(suite, folder / "comparator.zip")
-    script = folder / "reproduce.py"
-    source = Path(__file__).with_name("script.py")
-    script.write_text(source.read_text(encoding="utf-8"), encoding="utf-8")
-    return script
+    torch.save(saved, folder / INPUTS)
+    _pack_comparator(suite, folder / COMPARATOR)
+    (folder / SCRIPT).write_bytes(_SCRIPT.read_bytes())
+    return folder / SCRIPT
 
 
 def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, Any]:
@@ -75,7 +75,8 @@ def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, An
 def _pack_comparator(suite: Suite, path: Path) -> None:
     """With the modules of the suite's functions, for a script that is run away from the project."""
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
-        for source in (file for pattern in _COMPARATOR for file in _PACKAGE.glob(pattern)):
+        archive.write(_SCRIPT, SCRIPT)  # to tell later whether the user has edited it
+        for source in (file for pattern in _JUDGING_CODE for file in _PACKAGE.glob(pattern)):
             archive.write(source, source.relative_to(_PACKAGE.parent))
         for name in {spec.rpartition(":")[0] for spec in (suite.reference, suite.compare) if spec}:
             file, copy = getattr(sys.modules.get(name), "__file__", ""), Path(*name.split("."))

@@ -12,14 +12,14 @@ from pathlib import Path
 from opharness.check_table import Allocator, Check
 from opharness.checks.calling.suspect import Suspect
 from opharness.device.cards import Card
-from opharness.device.faults import DeviceFault, ProcessLost
+from opharness.device.faults import DeviceFault, NoCard, ProcessLost
 from opharness.device.process import DeviceProcess
 from opharness.device.protocol import Batch, Job, Reply, Value, job
-from opharness.device.seat import NoCard
 from opharness.device.supervisor import WORK_LIMIT_S
 from opharness.results import Finding, Result
 from opharness.runner.attempt import Attempt
-from opharness.runner.outcome import judged, lost, unrun
+from opharness.runner.lost_process import NEVER_RETURNED, lost
+from opharness.runner.outcome import judged, unrun
 from opharness.runner.project import JOBS, Project
 from opharness.suite import Case, Suite
 from opharness.suite.description import describe
@@ -37,6 +37,7 @@ class CaseRunner:
         self.project = project
         self._selected = weakref.WeakKeyDictionary[DeviceProcess, Suite]()
         self._hangs: Counter[str] = Counter()
+        self._stopped: dict[str, str] = {}  # why an op runs no more cases
         self._replies: _Replies[Attempt] | None = None
         self._ahead: deque[Case] = deque()  # sent with the batch that `_replies` answers
         self._window = _MOST_AHEAD
@@ -45,9 +46,8 @@ class CaseRunner:
         """`upcoming` are the suite's cases that will be asked for next. They may start at once."""
         started = time.perf_counter()
         result = unrun(suite, case, self.project.info)
-        hangs = self._hangs[suite.op.name]
-        if hangs >= _MAX_HANGS and hangs * suite.timeout >= _MAX_HUNG_S:
-            return dataclasses.replace(result, reason=f"the op has already hung {hangs} times")
+        if reason := self._stopped.get(suite.op.name):
+            return dataclasses.replace(result, reason=reason)
         try:
             attempt = self.check(suite, case, upcoming)
             passed = not (attempt.errors or attempt.skipped or attempt.vacuous)
@@ -57,7 +57,7 @@ class CaseRunner:
                 attempt = attempt.with_timing(timed)
         except NoCard as error:
             return dataclasses.replace(result, reason=str(error))
-        self._hangs[suite.op.name] += attempt.hung
+        self._note_hang(suite, case, attempt)
         return judged(result, case, attempt, max(time.perf_counter() - started, attempt.seconds))
 
     def check(self, suite: Suite, case: Case, upcoming: Iterable[Case] = ()) -> Attempt:
@@ -85,6 +85,16 @@ class CaseRunner:
             self._replies.close()
         self._replies = None
         self._ahead.clear()
+
+    def _note_hang(self, suite: Suite, case: Case, attempt: Attempt) -> None:
+        op = suite.op.name
+        self._hangs[op] += attempt.hung
+        if self._hangs[op] >= _MAX_HANGS and self._hangs[op] * suite.timeout >= _MAX_HUNG_S:
+            self._stopped[op] = f"the op has already hung {self._hangs[op]} times"
+        elif any(one.cause == NEVER_RETURNED for one in attempt.errors):
+            self._stopped[op] = (
+                f"the reference, inputs or compare function of {op} hung in {case.id}"
+            )
 
     def _allocator(self, suite: Suite, case: Case) -> Allocator:
         return suite.allocator(case) if self.project.target.uses_cann else "stock"
@@ -172,4 +182,5 @@ class CaseRunner:
         # The case is not moved to another card: if it is the cause, it would take them all.
         message = f"was running when card {card.physical} stopped answering; the card is set aside"
         finding = Finding(Check.CARD, "error", message, "lost")
-        return dataclasses.replace(attempt, findings=(finding, *attempt.findings), hung=True)
+        others = (one for one in attempt.findings if one.cause != NEVER_RETURNED)  # it was the card
+        return dataclasses.replace(attempt, findings=(finding, *others), hung=True)

@@ -11,10 +11,10 @@ from opharness.checks.calling.examination import Examination
 from opharness.checks.calling.trial import LastTrial
 from opharness.compare.self_reference import SelfReference
 from opharness.device import faults
-from opharness.device.faults import Refusal, Skip
+from opharness.device.faults import FellBack, Refusal, Skip
 from opharness.device.subject import Subject
 from opharness.errors import UserError
-from opharness.results import Finding, Label
+from opharness.results import Cause, Finding, Label
 from opharness.runner.attempt import Attempt
 from opharness.suite import Case
 
@@ -39,6 +39,8 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
             raise
         if isinstance(error, Refusal) and not case.probe:
             refusal = _raised(error, separate=True)
+    except FellBack:
+        raise
     except UserError as error:
         if not exam.errors:
             raise _unless_probe(case, error) from None
@@ -73,10 +75,16 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
     explained = error if isinstance(error, faults.DeviceFault) else subject.explain(error)
     if isinstance(explained, faults.DeviceFault):
         check = Check.HANG if explained.is_timeout else Check.DEVICE
-        finding = Finding(check, "error", f"failed on the device: {explained}", str(explained.code))
+        cause = str(explained.code or _gist(explained))
+        finding = Finding(check, "error", f"failed on the device: {explained}", cause)
         return Attempt((finding,), spoiled=True, hung=explained.is_timeout)
     if isinstance(error, faults.Skip):
-        return Attempt(skipped=str(error))
+        by_chance = isinstance(error, faults.Inconclusive) or faults.is_out_of_memory(error)
+        return _inconclusive(str(error)) if by_chance else Attempt(skipped=str(error))
+    if isinstance(error, FellBack):
+        message = f"was not checked on the NPU: {error}"
+        finding = Finding(Check.SUITE, "error", message, "falls back to the CPU")
+        return Attempt((finding.with_hint(error.hint),))
     if isinstance(error, faults.Refusal):
         return Attempt(refusal=_raised(error))
     if isinstance(error, faults.OutOfMemory) or isinstance(explained, faults.OutOfMemory):
@@ -93,6 +101,19 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
     trace = (("trace", "".join(traceback.format_exception(error))),)
     message = f"was not checked: opharness itself failed with {faults.first_line(error)}"
     return Attempt((Finding(Check.HARNESS, "error", message, _gist(error), trace),), spoiled=True)
+
+
+def _inconclusive(reason: str) -> Attempt:
+    warning = Finding(Check.VACUOUS, "warning", f"was not checked: {reason}", Cause.BY_CHANCE)
+    return Attempt((warning,), skipped=reason)
+
+
+def unless_crowded(subject: Subject, attempt: Attempt) -> Attempt:
+    """A probe that found no room on a card that others fill may be supported after all."""
+    no_room = [one.check for one in attempt.errors] == [Check.OUT_OF_MEMORY]
+    if no_room and subject.device.crowded:
+        return _inconclusive("it ran out of memory, of which much was already taken")
+    return attempt
 
 
 def _raised(refusal: faults.Refusal, separate: bool = False) -> Finding:

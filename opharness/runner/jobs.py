@@ -21,13 +21,11 @@ from opharness.repro.save import save_case
 from opharness.results import DeviceInfo
 from opharness.runner.attempt import Attempt
 from opharness.runner.block_dim_effect import with_effect
-from opharness.runner.check_runner import attempted, run_check
+from opharness.runner.check_runner import attempted, run_check, unless_crowded
 from opharness.suite import Case, Suite
 from opharness.timing.benchmark import measure_case, workload_of
 from opharness.timing.sampler import Sampler
 from opharness.timing.workload import Workload
-
-_CARD_SHARE_OF_TIMEOUT = 0.8  # the card gives up first, so that no kernel outlives its process
 
 
 class Jobs(DeviceJobs):
@@ -58,7 +56,7 @@ class Jobs(DeviceJobs):
     def select(self, suite: Suite) -> None:
         """Names the suite of the cases that follow."""
         self._subject = Subject(suite, self.device)
-        self.device.limit_kernels(suite.timeout * _CARD_SHARE_OF_TIMEOUT)
+        self.device.limit_kernels(suite.timeout)
 
     def check(self, case: Case, seed: int, second_card: int | None) -> Attempt:
         device, subject = self.device, self._subject
@@ -68,6 +66,8 @@ class Jobs(DeviceJobs):
         device.take_block_dims()
         attempt = attempted(subject, lambda: run_check(subject, case, seed, self._trials))
         device.second_card = None
+        if case.probe:
+            attempt = unless_crowded(subject, attempt)
         if (blocks := device.info.blocks(case.block_dim)) is None:
             return attempt
         attempt = dataclasses.replace(attempt, blocks=blocks)

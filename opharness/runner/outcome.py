@@ -3,15 +3,12 @@
 import dataclasses
 
 from opharness.check_table import Check
-from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
 from opharness.results import DeviceInfo, Finding, Label, Outcome, Result
 from opharness.runner import xfails
 from opharness.runner.attempt import Attempt
 from opharness.runner.manifest import Planned
 from opharness.suite import Case, Suite
 from opharness.suite.description import elements, sizes_text
-
-_PRINTED_LINES = 8
 
 
 def unrun(suite: Suite, case: Case, device: DeviceInfo) -> Result:
@@ -41,25 +38,6 @@ def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Resu
         card=attempt.card,
         duration_s=round(seconds, 6),
     )
-
-
-def lost(error: ProcessLost | DeviceFault, suite: Suite) -> Attempt:
-    """The attempt of a case that took its process with it."""
-    if isinstance(error, DeviceFault):
-        finding = Finding(Check.DEVICE, "error", f"failed on the device: {error}", str(error.code))
-        return Attempt((finding,), spoiled=True)
-    printed = "\n".join(error.output.strip().splitlines()[-_PRINTED_LINES:])
-    details = (("printed", printed),) if printed else ()
-    if isinstance(error, Crashed):
-        finding = Finding(Check.CRASH, "error", str(error), str(error), details)
-    elif isinstance(error, Hung):
-        hint = "a kernel that waits for ever; if it is only slow, raise `timeout` in the suite"
-        message = f"hung: a call took over {suite.timeout:g} s"
-        finding = Finding(Check.HANG, "error", message, "timeout", details).with_hint(hint)
-    else:
-        message = f"was not checked: its reference, its inputs or the card {error}"
-        finding = Finding(Check.HANG, "error", message, "silent", details)
-    return Attempt((finding,), spoiled=True, hung=isinstance(error, Hung))
 
 
 def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding, ...]]:

@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import os
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -58,6 +60,9 @@ class Project(contextlib.AbstractContextManager["Project"]):
         device, simulator = self.options.device, self.settings.simulator
         self.target = seat.target if seat else choose_target(device, simulator)
         self._seat, self._server = seat, server
+        # pytest will soon capture stderr, in an xdist worker too, and a wait has to be seen.
+        self._terminal = os.dup(2)
+        weakref.finalize(self, os.close, self._terminal)
         self._opened = contextlib.ExitStack()
         self._supervisor: Supervisor | None = None
         self._files: dict[Path, SuiteFile] = {}
@@ -77,7 +82,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
     def start(self) -> Supervisor:
         """Builds and loads what the settings name, while torch is being imported."""
         own = self._opened.enter_context
-        seat = self._seat or own(contextlib.closing(Seat(self.target)))
+        seat = self._seat or own(contextlib.closing(Seat(self.target, self._tell)))
         server = self._server or own(contextlib.closing(ForkServer(self.root)))
         self._supervisor = own(contextlib.closing(Supervisor(seat, server, self.jobs)))
         self.load(self.settings.load, "pyproject.toml")
@@ -137,10 +142,15 @@ class Project(contextlib.AbstractContextManager["Project"]):
             output = error.output if isinstance(error, ProcessLost) else ""
             raise UserError(f"The device process failed: {error}.\n{output}".strip()) from None
 
+    def _tell(self, line: str) -> None:
+        with contextlib.suppress(OSError):
+            os.write(self._terminal, f"\nopharness: {line}\n".encode(errors="replace"))
+
     def _resolved(self, suite: Suite) -> Suite:
         """Imports the suite's functions now, so that a bad one is one error, not one a case."""
         with _blamed_on(suite.path):
             self.call(job(JOBS.resolve, suite))
+        self.supervisor.read_modes()
         return suite
 
     def load(self, entries: Sequence[str], owner: str) -> None:

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import re
 import shlex
 import time
 from pathlib import Path
@@ -12,6 +11,7 @@ from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.errors import UserError
 from opharness.history.failure_groups import causes
 from opharness.project_root import shown
+from opharness.repro.failures_folder import FailuresFolder
 from opharness.results import Finding, Label, Result
 from opharness.runner.case_runner import CaseRunner
 from opharness.suite import Case, Suite
@@ -27,7 +27,7 @@ _ALONE = "passed when run again in a fresh process, so it depends on earlier cal
 class Shrinker:
     def __init__(self, runner: CaseRunner, folder: Path) -> None:
         self._runner = runner
-        self._folder = folder
+        self._folder = FailuresFolder(folder)
         self._causes: dict[str, set[tuple[str, str]]] = {}
 
     def explain(self, suite: Suite, case: Case, result: Result, rerun: str) -> Result:
@@ -73,13 +73,11 @@ class Shrinker:
 
     def _save(self, suite: Suite, case: Case) -> str:
         label = f"{suite.op.name}-{case.id}"
-        unique = hashlib.sha256(
-            f"{label}{case}{self._runner.project.options}".encode()
-        ).hexdigest()[:8]
-        name = f"{re.sub(r'[^A-Za-z0-9_-]+', '_', label)[:80]}-{unique}"
+        digest = hashlib.sha256(f"{label}{case}{self._runner.project.options}".encode()).hexdigest()
         try:
-            script = self._runner.save(suite, case, self._folder / name)
-        except (UserError, ProcessLost, DeviceFault, RuntimeError) as error:
+            with self._folder.adding(label, digest) as folder:
+                script = self._runner.save(suite, case, folder)
+        except (UserError, ProcessLost, DeviceFault, RuntimeError, OSError) as error:
             return f"not saved: {str(error).strip().splitlines()[-1]}"
         command = ["python", shown(script)]
         simulated = self._runner.project.info.simulated

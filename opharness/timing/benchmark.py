@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from opharness.check_table import Check
-from opharness.device.faults import OutOfMemory, Refusal
+from opharness.device.faults import FellBack, OutOfMemory, Refusal
 from opharness.device.subject import Subject
 from opharness.inputs.placement import place
 from opharness.ops.references import resolve
@@ -51,6 +51,11 @@ def measure_case(
     if baseline := suite.timing.baseline:
         try:
             timing = replace(timing, baseline_us=_time_baseline(subject, work, baseline))
+        except FellBack as error:  # its time would be that of two copies, or of the host
+            message = f"cannot be timed against its baseline {baseline}: {error}"
+            finding = Finding(Check.SUITE, "error", message, "the baseline falls back")
+            hint = f"in {suite.path}, name a `baseline` that runs on the NPU, or take it out"
+            findings.append(finding.with_hint(hint))
         except (Refusal, OutOfMemory) as error:
             message = f"has no speed-up, as its baseline {baseline} failed: {error}"
             findings.append(Finding(Check.TIMING, "warning", message, cause="the baseline failed"))
@@ -63,8 +68,9 @@ def _time_baseline(subject: Subject, work: Workload, name: str) -> float:
 
     @contextmanager
     def bind(arguments: dict[str, Any]) -> Iterator[BareCall]:
-        with subject.watched():
-            yield functools.partial(function, **arguments)
+        call = functools.partial(function, **arguments)
+        with subject.watched(call):
+            yield call
 
     work = replace(work, bind=bind)
     return Sampler(subject.device, work, settings.cache).measure(settings.budget_s).time_us

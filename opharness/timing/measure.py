@@ -12,7 +12,9 @@ import torch
 
 from opharness.compare import differing
 from opharness.compare.reference_runs import tensors_in
+from opharness.device.faults import FellBack
 from opharness.device.interface import Device, attach
+from opharness.ops import cpu_fallback
 from opharness.results import Timing
 from opharness.timing.sampler import Cache, Sampler
 from opharness.timing.workload import Workload, duplicate
@@ -64,8 +66,11 @@ def _device_of(args: Sequence[Any]) -> torch.device:
 def _overwritten(work: Workload, device: Device) -> frozenset[str]:
     """A plain function has no schema, so call it once on copies and see which of them change."""
     copies = {name: duplicate(value) for name, value in work.arguments.items()}
+    fallbacks = cpu_fallback.count()
     with work.bind(copies) as call:
         call()
+        if cpu_fallback.count() != fallbacks:
+            raise FellBack(cpu_fallback.culprit(call))
     device.synchronize()
     return frozenset(
         name

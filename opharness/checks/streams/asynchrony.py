@@ -2,15 +2,17 @@
 
 import itertools
 import random
+from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 
 import torch
 
 from opharness.check_table import Check
 from opharness.checks.calling.examination import Circumstance, Examination
 from opharness.checks.streams.backlog import Backlog
-from opharness.checks.streams.queued_call import HOLD_S, QueuedCall
-from opharness.device.faults import Skip
+from opharness.checks.streams.queued_call import QueuedCall
+from opharness.checks.streams.retries import Retries, require_queues
 
 _BURST = 6
 _CANARY = 0x5A
@@ -38,59 +40,66 @@ _AMID = Circumstance(
 
 
 def check(exam: Examination) -> None:
-    if not exam.device.asynchronous:
-        raise Skip(f"{exam.device.info.name} has no streams")
+    require_queues(exam)
     if exam.plain_call() is None:
         return
     with exam.subject.watched():
         backlog = Backlog(exam.device, exam.device.torch_device)
-    api, numbers, waits = exam.device.api, itertools.count(1), 0
-    for circumstance, task_queue in ((_BUSY, False), (_BUSY, True), (_SIDE, False)):
-        # On a busy host the backlog may run out too soon. That call counts, but proves too little.
-        for seconds in (HOLD_S, 2 * HOLD_S, 16 * HOLD_S):
-            with api.stream(api.Stream()) if circumstance is _SIDE else nullcontext():
-                queued = QueuedCall(exam, next(numbers), exam.case)
-                _launch(exam, queued, backlog, seconds, task_queue)
-            if not queued.holds(circumstance):
-                return
-            # Once, that may be a stalled host. Twice, it is an op that waits for its stream.
-            waits += queued.was_behind and not queued.stayed_behind
-            if queued.stayed_behind or (queued.was_behind and waits > 1):
-                break
-    _burst(exam, backlog, next(numbers))
+    shared, retries = (exam, backlog, itertools.count(1)), Retries(exam)
+    attempts = (
+        partial(_single, *shared, _BUSY, False),
+        partial(_single, *shared, _BUSY, True),
+        partial(_single, *shared, _SIDE, False),
+        partial(_burst, *shared),
+    )
+    if all(map(retries.passes, attempts)):
+        retries.conclude()
 
 
-def _launch(
-    exam: Examination, queued: QueuedCall, backlog: Backlog, seconds: float, task_queue: bool
-) -> None:
-    exam.subject.wait()
-    stream = exam.device.api.current_stream()
-    with exam.subject.watched(), backlog.holding(seconds, task_queue):
-        queued.launch(backlog)
-    exam.subject.wait()
-    if exam.device.api.current_stream() != stream:
-        exam.device.api.set_stream(stream)
-        exam.fail("leaves another stream current", "switch streams with a stream guard")
+def _single(
+    exam: Examination,
+    backlog: Backlog,
+    numbers: Iterator[int],
+    circumstance: Circumstance,
+    task_queue: bool,
+    seconds: float,
+) -> QueuedCall | None:
+    api = exam.device.api
+    with api.stream(api.Stream()) if circumstance is _SIDE else nullcontext():
+        queued = QueuedCall(exam, next(numbers), exam.case)
+        exam.subject.wait()
+        stream = api.current_stream()
+        with exam.subject.watched(), backlog.holding(seconds, task_queue):
+            queued.launch(backlog)
+        exam.subject.wait()
+        if api.current_stream() != stream:
+            api.set_stream(stream)
+            exam.fail("leaves another stream current", "switch streams with a stream guard")
+    return queued if queued.holds(circumstance) else None
 
 
-def _burst(exam: Examination, backlog: Backlog, first: int) -> None:
+def _burst(
+    exam: Examination, backlog: Backlog, numbers: Iterator[int], seconds: float
+) -> QueuedCall | None:
     cases = [exam.case, *(case for case in exam.case.neighbours if not case.probe)]
-    burst = [QueuedCall(exam, first + at, cases[at // 2 % len(cases)]) for at in range(_BURST)]
+    burst = [QueuedCall(exam, next(numbers), cases[at // 2 % len(cases)]) for at in range(_BURST)]
     sizes = _likely_sizes(exam)
     pattern = torch.full((max(sizes),), _CANARY, dtype=torch.uint8)
     source = pattern.to(exam.device.torch_device)
     canaries, rng = [], random.Random(exam.seed)
     exam.subject.wait()
-    with exam.subject.watched(), backlog.holding(2 * HOLD_S, task_queue=True):
+    with exam.subject.watched(), backlog.holding(2 * seconds, task_queue=True):
         for queued in burst:
             queued.launch(backlog)
             # These take whatever the op has just given back, and write to it in stream order.
             canaries += [source[:size].clone() for size in rng.sample(sizes, len(sizes))]
     exam.subject.wait()
-    if all(queued.holds(_AMID) for queued in burst) and not all(
-        torch.equal(canary.cpu(), pattern[: len(canary)]) for canary in canaries
-    ):
+    if not all(queued.holds(_AMID) for queued in burst):
+        return None
+    if not all(torch.equal(canary.cpu(), pattern[: len(canary)]) for canary in canaries):
         exam.fail(f"overwrites another tensor {_AMID.when}", _AMID.hint, _AMID.cause)
+        return None
+    return burst[0]
 
 
 def _likely_sizes(exam: Examination) -> list[int]:

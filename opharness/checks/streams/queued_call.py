@@ -11,8 +11,6 @@ from opharness.checks.streams.backlog import Backlog
 from opharness.compare import flatten
 from opharness.suite import Case
 
-HOLD_S = 0.01  # far longer than a launch takes
-
 
 class QueuedCall:
     """Until the producer has run, and again after the op, the inputs hold a decoy's values.

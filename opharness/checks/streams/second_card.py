@@ -1,10 +1,15 @@
 """The op runs where its inputs are, whichever card is current."""
 
+import itertools
+
+import torch
+
 from opharness.check_table import Check
 from opharness.checks.calling.examination import Circumstance, Examination
 from opharness.checks.streams.backlog import Backlog
-from opharness.checks.streams.queued_call import HOLD_S, QueuedCall
-from opharness.device.faults import Skip
+from opharness.checks.streams.queued_call import QueuedCall
+from opharness.checks.streams.retries import Retries, require_queues
+from opharness.device.faults import Inconclusive, Skip
 
 _ELSEWHERE = Circumstance(
     Check.SECOND_CARD,
@@ -17,17 +22,28 @@ _ELSEWHERE = Circumstance(
 def check(exam: Examination) -> None:
     device, card = exam.device, exam.device.second_card
     if card is None:
+        if device.api and device.api.device_count() > 1:
+            raise Inconclusive("the other cards have been set aside")
         raise Skip("no second card is free")
     first = exam.plain_call()
     if first is None:
         return
     if not first.arguments.tensors:
         raise Skip("the op takes no tensor that could be on another card")
-    queued = QueuedCall(exam, 1, exam.case, card)
+    numbers, retries = itertools.count(1), Retries(exam)
+    if retries.passes(lambda seconds: _elsewhere(exam, card, next(numbers), seconds)):
+        require_queues(exam)
+        retries.conclude()
+
+
+def _elsewhere(
+    exam: Examination, card: torch.device, number: int, seconds: float
+) -> QueuedCall | None:
+    device, queued = exam.device, QueuedCall(exam, number, exam.case, card)
     try:
         with exam.subject.watched():
             backlog = Backlog(device, card)
-            with backlog.holding(HOLD_S):
+            with backlog.holding(seconds):
                 queued.launch(backlog)
             current = device.api.current_device()
     finally:
@@ -42,5 +58,4 @@ def check(exam: Examination) -> None:
         message = "leaves its input's card as the current one"
         hint = "use a device guard, which switches back, in place of set_device"
         exam.fail(message, hint)
-    if not exam.failed:
-        queued.holds(_ELSEWHERE)
+    return queued if not exam.failed and queued.holds(_ELSEWHERE) else None

@@ -162,7 +162,11 @@ void plain_acl_goes_on_after_a_fault() {
 void the_op_timeout_cancels_a_kernel_that_never_returns() {
   aclrtStream stream = open_stream();
   uint64_t applied;
-  OK(aclrtSetOpExecuteTimeOutV2(1000, &applied));
+  OK(aclrtSetOpExecuteTimeOutV2(4800000, &applied));
+  CHECK(applied == 2 * 4294967);
+  OK(aclrtSetOpExecuteTimeOutV2(0, &applied));
+  CHECK(applied == 254 * 4294967);
+  OK(aclrtSetOpExecuteTimeOut(1));
   static std::promise<void> noticed;
   OK(sim::launch(stream, "probe", 1, [](int, auto& cancelled) -> sim::TaskResult {
     while (!cancelled) std::this_thread::sleep_for(std::chrono::milliseconds(1));

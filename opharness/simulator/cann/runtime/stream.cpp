@@ -46,7 +46,9 @@ struct Stream {
 namespace {
 
 constexpr auto kPollInterval = std::chrono::milliseconds(20);
-constexpr std::chrono::microseconds kLongestOp = std::chrono::seconds(1091);
+// A card counts its op timeout in steps of 2^32 ns, and rounds up.
+constexpr std::chrono::microseconds kOpTimeoutStep{4294967};
+constexpr std::chrono::microseconds kLongestOp = 254 * kOpTimeoutStep;
 
 // One lock guards every stream and mark. Tasks run outside it.
 struct Scheduler {
@@ -312,9 +314,15 @@ int aclrtSetStreamFailureMode(Stream* handle, uint64_t stop) {
   });
 }
 
+int aclrtGetOpTimeOutInterval(uint64_t* microseconds) {
+  *microseconds = kOpTimeoutStep.count();
+  return kOk;
+}
+
 int aclrtSetOpExecuteTimeOutV2(uint64_t microseconds, uint64_t* applied) {
-  const uint64_t longest = kLongestOp.count();
+  const uint64_t longest = kLongestOp.count(), step = kOpTimeoutStep.count();
   microseconds = microseconds == 0 ? longest : std::min(microseconds, longest);
+  microseconds = (microseconds + step - 1) / step * step;
   if (applied != nullptr) *applied = microseconds;
   Lock lock(scheduler().mutex);
   scheduler().op_timeout = std::chrono::microseconds(microseconds);

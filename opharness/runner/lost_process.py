@@ -1,0 +1,29 @@
+"""The attempt of a case that took its device process with it."""
+
+from opharness.check_table import Check
+from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
+from opharness.results import Finding
+from opharness.runner.attempt import Attempt
+from opharness.suite import Suite
+
+NEVER_RETURNED = "the suite's function never returned"
+_PRINTED_LINES = 8
+
+
+def lost(error: ProcessLost | DeviceFault, suite: Suite) -> Attempt:
+    if isinstance(error, DeviceFault):
+        finding = Finding(Check.DEVICE, "error", f"failed on the device: {error}", str(error.code))
+        return Attempt((finding,), spoiled=True)
+    printed = "\n".join(error.output.strip().splitlines()[-_PRINTED_LINES:])
+    details = (("printed", printed),) if printed else ()
+    if isinstance(error, Crashed):
+        finding = Finding(Check.CRASH, "error", str(error), str(error), details)
+    elif isinstance(error, Hung):
+        hint = "a kernel that waits for ever; if it is only slow, raise `timeout` in the suite"
+        message = f"hung: a call took over {suite.timeout:g} s"
+        finding = Finding(Check.HANG, "error", message, "timeout", details).with_hint(hint)
+    else:
+        hint = f"if it is only slow, raise `timeout` in {suite.path}: such work has ten timeouts"
+        message = f"was not checked: its reference, inputs or compare function {error}"
+        finding = Finding(Check.SUITE, "error", message, NEVER_RETURNED, details).with_hint(hint)
+    return Attempt((finding,), spoiled=True, hung=isinstance(error, Hung))
