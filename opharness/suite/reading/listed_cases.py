@@ -50,7 +50,7 @@ def known_failure(table: XfailTable, space: Space) -> KnownFailure:
     return KnownFailure(
         table.reason,
         matches=tuple((field, tuple(values)) for field, values in fields.items() if values),
-        names=frozenset(one for name in table.check or () for one in checks_named(name) or [name]),
+        names=frozenset(one for name in table.check or () for one in (name, *checks_named(name))),
         layouts=tuple(table.layout or ()),
         ids=tuple(table.case or ()),
         when=condition(table.when, space) if table.when else None,

@@ -11,7 +11,7 @@ from opharness.errors import UserError, at
 from opharness.suite import dtypes
 from opharness.suite.case import Case, Pattern
 from opharness.suite.limits import check_case_count
-from opharness.suite.space import BlockDim, Choices, ListedCase
+from opharness.suite.space import BlockDim, Choices, ListedCase, Space
 from opharness.suite.suite import Suite
 from opharness.suite.sweep.assembly import Assembler, Purpose
 from opharness.suite.sweep.edge_combinations import Spread
@@ -50,6 +50,7 @@ def _given_whole(suite: Suite) -> Iterator[Case]:
 
 def _swept(suite: Suite, level: SweepLevel) -> list[Case]:
     with at(suite.path):
+        check_case_count(_listed_count(suite.space, level))
         found: dict[str, dict[str, Case]] = {}
         count = 0
         for group in _Sweep(suite, _WIDEST[level]).groups():
@@ -64,6 +65,16 @@ def _swept(suite: Suite, level: SweepLevel) -> list[Case]:
         if not found:
             raise UserError("its conditions rule out every case. Loosen sweep.require.")
         return [case for siblings in found.values() for case in siblings.values()]
+
+
+def _listed_count(space: Space, level: SweepLevel) -> int:
+    """What the lists of sizes alone ask for. Making so many cases, to refuse them, takes long."""
+    sizes = space.geometry.sizes
+    *_, second, first = sorted([1, 1, *(len(one.domain.listed) for one in sizes)])
+    longest = max([first, *(len(one.shapes) for one in sizes)])
+    pairs = max(first * second, longest)
+    all_pairs = level != "smoke" and not (space.filters or space.geometry.rules)
+    return max(pairs, (pairs if all_pairs else longest) * len(space.dtypes))
 
 
 class _Sweep:

@@ -29,10 +29,11 @@ class Candidate(NamedTuple):
 
 
 def candidates(solver: SizeSolver, item_bytes: int) -> Iterator[Candidate]:
+    pairs = list(_pairs(solver, item_bytes))  # first, as there may be too many
     yield Candidate([1] * len(solver.axes), SMALL, (), Tier.SMOKE, "all")
     for index in range(len(solver.axes)):
         yield from _edges_of(solver, index, item_bytes)
-    yield from _pairs(solver, item_bytes)
+    yield from pairs
     yield from _millions(solver)
 
 

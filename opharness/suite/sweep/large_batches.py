@@ -89,7 +89,7 @@ def _priced(
     def work(values: list[int]) -> int:
         """Of the two tensors that span most: sizes that never meet do not multiply."""
         spans = (one | other for one, other in combinations_with_replacement(tensors, 2))
-        return max((math.prod(values[i] ** solver.powers[i] for i in s) for s in spans), default=1)
+        return max([1, *(math.prod(values[i] ** solver.powers[i] for i in s) for s in spans)])
 
     def dimensions(size: int) -> list[int]:
         wanted = listed if batch is None else listed | {batch: size}

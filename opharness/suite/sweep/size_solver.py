@@ -108,7 +108,7 @@ class SizeSolver:
 
     def cost(self, values: Sequence[int]) -> tuple[int, int]:
         shapes = self.geometry.solve(self.free(values))[1]
-        work = math.prod(map(pow, values, self.powers))
+        work = math.prod(map(pow, values, self.powers)) or 1  # it is divided by
         elements = max(map(math.prod, shapes), default=work)
         return min(elements, _VAST), min(work, _VAST)
 

@@ -73,3 +73,16 @@ def test_only_a_big_size_also_meets_the_fewest_cores(suite_of):
     plan = plan_for(suite_of("Tensor x", VECTOR).space.geometry)
     spreads = {stop.point.label: stop.spread for stop in plan.stops(2, full=True)}
     assert (spreads["N4096"], spreads["N4099"]) == ("one", "ends")
+
+
+@pytest.mark.parametrize("lists", ["M", "MN"])
+def test_long_lists_of_sizes_are_refused_before_any_is_planned(cases_of, monkeypatch, lists):
+    monkeypatch.setattr("opharness.suite.sweep.all_cases.plan_for", pytest.fail)
+    sweep = "".join(f"sweep.{name} = {list(range(1, 35_000))}\n" for name in lists)
+    with pytest.raises(UserError, match="more than 100,000 cases"):
+        cases_of("Tensor x", f'args.x = "M N"\n{sweep}')
+
+
+def test_a_size_may_list_only_zero(cases_of):
+    cases = cases_of("Tensor x", 'args.x = "M N"\nsweep.M = [0]')
+    assert {dict(case.sizes)["M"] for case in cases} == {0}
