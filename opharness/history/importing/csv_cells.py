@@ -8,7 +8,7 @@ index holds its line numbers.
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from functools import partial
 from typing import Any
 
@@ -20,6 +20,7 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 UNITS_US = {"ns": 1e-3, "us": 1.0, "μs": 1.0, "ms": 1e3, "s": 1e6}
 
 _YEARS = range(1990, 2200)  # any other comes of a slip, or of the wrong order
+_ZONES = timedelta(days=1)  # a local date with no zone may be this far ahead
 _SHORTEST_US, _LONGEST_US = 1e-9, 1e15  # far beyond any real time, either way
 _DATE = re.compile(  # a weekday, the day, the time of day
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+)?(.*?)(?:[T\s,]+(\d\d?:\d\d.*))?$", re.I
@@ -39,7 +40,12 @@ _NUMBERS = {
 def read_dates(cells: "pd.Series[str]", order: str | None) -> "pd.Series[Any]":
     orders = [order] if order else DATE_ORDERS
     readers = {each: partial(_date, order=each, chosen=bool(order)) for each in orders}
-    return _read(cells, readers, "a date such as 2025-03-31", "--date-order")
+    dates = _read(cells, readers, "a date such as 2025-03-31", "--date-order")
+    latest = datetime.now(timezone.utc) + _ZONES
+    for line in dates.index[[date > latest for date in dates]]:
+        problem = f"is in the future ({dates[line]:%Y-%m-%d}). Correct it, or remove the row"
+        raise UserError(f"line {line}: date {cells[line]!r} {problem}.")
+    return dates
 
 
 def read_times(cells: "pd.Series[str]", marks: str, unit_us: float) -> "pd.Series[float]":

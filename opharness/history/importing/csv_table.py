@@ -7,7 +7,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import pandas as pd
 from webencodings import Encoding, decode
@@ -30,6 +30,7 @@ _HEADINGS = {name: name for name in _COLUMNS} | {
     **dict.fromkeys(("caseid", "用例"), "case"),
     **dict.fromkeys(_UNITS, "time_us"),
 }
+_DOTTED = r"\d\d?\.\d\d?\."  # a date
 _NO_TIME = r"(?i:|--?|[–—]|n/?a|nan|null|none|#.*)"  # as in #N/A and #DIV/0!
 
 
@@ -64,14 +65,22 @@ def read_sheet(path: Path, dialect: Dialect) -> Sheet:
         if rows.empty:
             raise UserError(f"there are no timings below the header on line {line}.")
         _check_cells(rows, misfit)
-        # 1.234 can be a thousand only where commas are decimal marks, and those files show it.
-        continental = delimiter == ";" or rows["time_us"].str.contains(",").any()
-        continental |= rows["date"].str.match(r"\d\d?\.\d\d?\.").any()
-        marks = dialect.decimal or (".," if continental else ".")
         unit_us = _UNITS[_word(headings[places["time_us"]])]
         dates = read_dates(rows["date"], dialect.date_order)
+        marks = dialect.decimal or (".," if _may_be_continental(rows, dates, delimiter) else ".")
         times = read_times(rows["time_us"], marks, unit_us).astype(float)
         return Sheet(rows.assign(date=dates, time_us=times), skipped)
+
+
+def _may_be_continental(rows: pd.DataFrame, dates: "pd.Series[Any]", delimiter: str) -> bool:
+    """1.234 can be a thousand only where commas are decimal marks, and those files show it."""
+    times, written = rows["time_us"], rows["date"]
+    if delimiter == ";" or times.str.contains(",").any() or written.str.match(_DOTTED).any():
+        return True
+    leading = written.str.extract(r"^(\d\d?)\D", expand=False).astype(float)
+    day_first = (leading == [date.day for date in dates]).all()
+    # Each of these alone is common where points are decimal marks.
+    return sum(map(bool, (day_first, delimiter != ",", times.str.isdecimal().any()))) > 1
 
 
 def _check_cells(rows: pd.DataFrame, misfit: str) -> None:

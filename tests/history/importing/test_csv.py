@@ -1,6 +1,6 @@
 import csv
 import io
-from datetime import date
+from datetime import date, datetime, timedelta, timezone
 
 import pytest
 from hypothesis import given, settings
@@ -91,8 +91,22 @@ def test_however_it_was_saved(read, form):
             {"encoding": "gbk"},
             (date(2025, 3, 1), "add", "大", 1234.5),
         ),
+        *(
+            (
+                f"{HEADER}{day},a,b,1.234\n{day},a,c,{other}".replace(",", delimiter),
+                "line 2.*1.234 or 1234",
+                {"decimal": ","},
+                (date(2025, 3, 14), "a", "b", 1234),
+            )
+            for day, other, delimiter in (
+                ("14/03/2025", "987", "\t"),
+                ("14/03/2025", "2.345", "\t"),
+                ("14/03/2025", "987", ","),
+                ("2025-03-14", "987", "\t"),
+            )
+        ),
     ],
-    ids=["dates", "comma", "point", "encoding"],
+    ids=["dates", "comma", "point", "encoding", "tabs", "day first", "whole", "iso and whole"],
 )
 def test_what_is_ambiguous_is_asked(read, content, message, dialect, first):
     with pytest.raises(UserError, match=message):
@@ -149,6 +163,20 @@ def test_a_name_is_never_garbled(read, header, name):
                 assert read(content, encoding=encoding) == expected
 
 
+def test_three_decimal_places_alone_raise_no_question(read):
+    text = f"{HEADER}2025-03-14,a,b,1.234\n2025-03-14,a,c,2.345".replace(",", "\t")
+    assert [row[-1] for row in read(text)] == [1.234, 2.345]
+
+
+def test_a_date_may_be_ahead_by_a_time_zone_and_no_more(read):
+    def ahead(hours):
+        return f"{datetime.now(timezone.utc) + timedelta(hours=hours):%Y-%m-%d %H:%M}"
+
+    assert len(read(dated("2025-03-01", ahead(14)))) == 2
+    with pytest.raises(UserError, match=r"old.csv: line 3: .* in the future .* Correct it"):
+        read(dated("2025-03-01", ahead(25)))
+
+
 def test_a_zone_east_of_greenwich_is_ahead(tmp_path):
     path = tmp_path / "old.csv"
     path.write_text(dated("2025-03-01 08:00 GMT+8", "2025-03-01 00:00"))
@@ -156,7 +184,7 @@ def test_a_zone_east_of_greenwich_is_ahead(tmp_path):
 
 
 names = st.lists(st.sampled_from('a算,;|\t"<:/ '), max_size=6).map(lambda s: f"x{''.join(s)}y")
-rows = st.tuples(st.dates(date(2000, 1, 1), date(2040, 1, 1)), names, names, st.floats(1e-3, 1e9))
+rows = st.tuples(st.dates(date(2000, 1, 1), date(2025, 1, 1)), names, names, st.floats(1e-3, 1e9))
 
 
 @quick
