@@ -94,7 +94,8 @@ class Subject:
             self.wait()
         except faults.DeviceFault as fault:
             named = faults.as_fault(error)
-            return named if named.code else fault
+            tells_more = faults.is_queue_failure(error) and not fault.code
+            return named if named.code or tells_more else fault
         if faults.is_queue_failure(error):
             return faults.as_fault(error)
         kind = faults.OutOfMemory if faults.is_out_of_memory(error) else faults.Refusal

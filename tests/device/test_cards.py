@@ -1,8 +1,12 @@
 import fcntl
+import os
+import re
+import socket
 import threading
 
 import pytest
 
+from opharness.device import lock_holders
 from opharness.device.cards import Card, visible_cards
 from opharness.device.locks import CardLocks
 from opharness.errors import UserError
@@ -71,3 +75,29 @@ def test_checks_share_a_card_and_a_timing_has_it_alone(locks, tmp_path):
     timing.join()
 
     assert order == ["checked", "timed alone"]
+
+
+def test_a_wait_names_the_holder_and_ends_once_for_all_cases(locks, monkeypatch):
+    monkeypatch.setenv("OPHARNESS_CARD_WAIT", "0.2")
+    said = []
+    waiter = CardLocks("npu", said.append)
+    holder = rf"held by pid {os.getpid()} of user \S+ \(`.*py.*`\), since \d{{4}}-\d\d-\d\d \d\d:"
+
+    with locks[0].using(CARDS[0], alone=True):
+        for _ in range(2):
+            with pytest.raises(UserError, match=f"card 4 .*{holder}"), waiter.using(CARDS[0]):
+                pass
+    with waiter.using(CARDS[0]):  # now that it is free
+        pass
+    waiter.close()
+
+    assert len(said) == 1 and re.search(f"Waiting for card 4.*{holder}", said[0])
+
+
+def test_a_holder_in_another_container_is_named_by_its_note(locks, tmp_path, monkeypatch):
+    monkeypatch.setattr(lock_holders, "_pids", lambda _: [])
+
+    with locks[0].using(CARDS[0]), (tmp_path / "npu-4.use").open() as lock:
+        text = lock_holders.holders(lock.fileno())
+
+    assert f"pid {os.getpid()} of user" in text and f"on {socket.gethostname()} took it" in text

@@ -38,6 +38,14 @@ def test_a_dead_card_is_named_and_the_others_are_still_tried(capsys, monkeypatch
         assert line in report
 
 
+def test_a_setting_that_opens_no_card_is_not_blamed_on_the_cards(capsys, monkeypatch):
+    monkeypatch.setenv("TASK_QUEUE_ENABLE", "7")
+    status, report = doctor(capsys, "--no-samples")
+    assert status == 1
+    assert "could not be opened" in report and "TASK_QUEUE_ENABLE should be" in report
+    assert "failed card 0" not in report and "ASCEND_RT_VISIBLE_DEVICES" not in report
+
+
 def test_no_card_is_opened_without_a_compiler(capsys, monkeypatch):
     monkeypatch.setenv("CXX", "no-such-compiler")
     status, report = doctor(capsys)

@@ -55,3 +55,31 @@ def test_a_stopped_run_keeps_its_results_and_leaves_nothing_running(project, how
     outcomes = [one["outcome"] for one in project.results(run)]
     assert outcomes == (["passed", "not_run"] if how == signal.SIGINT else ["passed"])
     project.run("--opharness-device=cpu", *cases).assert_outcomes(passed=2)
+
+
+def test_a_worker_that_waits_for_a_card_is_heard_and_the_run_ends_red(project, monkeypatch):
+    monkeypatch.setenv("OPHARNESS_CARD_WAIT", "1")
+    project.ops(STALLS_AT_40)
+    project.suite("stalls", "[8]")
+    project.write(  # takes the card between collection and the first case, while pytest captures
+        "conftest.py",
+        """
+        import pytest
+        from opharness.device.cards import Card
+        from opharness.device.locks import CardLocks
+
+        held = CardLocks("cpu").using(Card(0, "0"), alone=True)
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_collection_finish():
+            yield
+            held.__enter__()
+        """,
+    )
+
+    run = project.check("-n1")
+
+    assert run.ret == 1
+    run.stderr.fnmatch_lines(["*Waiting for card 0*held by pid * (`* -mpytest *`), since *"])
+    assert {one["outcome"] for one in project.results()} == {"not_run"}
+    assert "Gave up waiting for card 0" in project.results()[0]["reason"]
