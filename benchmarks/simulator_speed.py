@@ -68,6 +68,10 @@ def time_kernels(repeats: int, clock: Callable[[], float]) -> None:
 
 
 def time_rebuilds(project: Path) -> None:
+    (unchanged,) = median_seconds(
+        lambda: build_folder(project, TARGET), repeats=5, clock=time.perf_counter
+    )
+    print(f"{'build with nothing changed':<36}{unchanged:>9.2f} s")
     for kernel in sorted(project.glob("csrc/kernel/*.cpp")):
         # A new line of code each time, so that no compiler cache has met the file.
         with kernel.open("a") as file:

@@ -1,11 +1,9 @@
 """Builds a CMake folder. The build tree is in the cache, never in the folder."""
 
-import contextlib
 import ctypes
-import json
 import os
 import re
-import shutil
+import shlex
 import signal
 import subprocess
 import sys
@@ -13,15 +11,22 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+import opharness
 from opharness import cache
+from opharness.build import trees
 from opharness.build.configuration import Configuration, configuration
 from opharness.build.libraries import check_libraries
+from opharness.build.load_order import load_order
 from opharness.build.packages import StagedPackage, stage_packages
-from opharness.cache import objects, tools
+from opharness.build.trees import Record
+from opharness.cache import tools, tracing, variables
+from opharness.cache.snapshot import Files, files_under
+from opharness.cache.tracer_library import tracer_library
+from opharness.cache.tracing import Trace
 from opharness.errors import UserError
 from opharness.machine.target import Target
 
-_SOURCE_NAME = re.compile(r"\.([ch](c|h|ce|pp|xx|uh?)?|asc|def|in[cl]?|[it]pp|cmake)$|^CMakeLists")
+_FORMAT = "1"
 _STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # ninja's "[3/9]", make's "[ 40%]"
 _ERROR = re.compile(r"\berror\b[: ]|CMake Error|undefined reference|cannot find", re.IGNORECASE)
 _LINES_SHOWN = 20
@@ -40,21 +45,23 @@ class Built:
 
 
 def build_folder(source: Path, target: Target) -> Built:
-    """Brings the folder's build up to date, which is quick and silent if it already is."""
+    """Builds in a fresh tree, unless nothing that the last build read has changed."""
     source = source.resolve()
     if not (source / "CMakeLists.txt").is_file():
         raise UserError(f"{source} has no CMakeLists.txt. Name the folder that holds it.")
     config = configuration(target)
-    section = cache.section("builds")
-    tree = section / cache.digest(str(source), *config.identity)
-    with cache.locked(tree):
-        if not tree.exists():
-            cache.prune(section)
-            cache.prune(cache.section("objects"))
-        _Build(source, tree, config, target).update()
-        libraries = _shared_libraries(tree)
+    builds = cache.section("builds")
+    key = cache.digest(
+        _FORMAT,
+        str(source),
+        str(tools.program("cmake")),
+        config.generator,
+        *map(str, config.definitions.items()),
+    )
+    with cache.locked(builds / key):
+        tree, record = _Build(source, config, target).current(cache.entry(builds, key))
+        libraries = [*map(Path, record.libraries)]
         packages = stage_packages(source, libraries, tree / "site")
-        cache.mark_used(tree)
     if not libraries:
         raise UserError(
             f"{source}/CMakeLists.txt builds no shared library, so there is nothing to load. "
@@ -68,68 +75,96 @@ def build_folder(source: Path, target: Target) -> Built:
 @dataclass(frozen=True)
 class _Build:
     source: Path
-    tree: Path
     config: Configuration
     target: Target
 
-    def update(self) -> None:
-        # The record exists only while the tree is sound: a step that is killed leaves none.
-        record = self.tree / "sources.json"
-        files = _source_files(self.source)
-        known = json.loads(record.read_bytes()) if record.exists() else None
-        if known is not None and _went_back_in_time(files, known, record.stat().st_mtime_ns):
-            known = None
-        if known == files and self._is_current():
-            return
-        record.unlink(missing_ok=True)
-        with tools.progress(f"building {self.source.name} for {self.target}") as progress:
-            if known is None:
-                shutil.rmtree(self.tree, ignore_errors=True)
-            if known is None or known.keys() != files.keys():  # the project may glob its sources
-                self._run(self._configure_command(), progress)
-            try:
-                self._run(self._make_command(f"-j{tools.jobs()}"), progress)
-            except UserError:
-                objects.write_whole(record, json.dumps(files).encode())
-                raise
-        objects.write_whole(record, json.dumps(files).encode())
+    def current(self, home: Path) -> tuple[Path, Record]:
+        files, reasons = Files(cache.section("objects")), []
+        for tree in trees.existing(home):
+            if record := Record.read(tree):
+                reason = record.why_stale(self.config.environment, files)
+                if reason is None:
+                    trees.hold(tree)
+                    return tree, record
+                reasons.append(f", since {reason}")
+        if not reasons:
+            cache.prune(home.parent)
+            cache.prune(cache.section("objects"))
+        tree = trees.fresh(home)
+        title = f"building {self.source.name} for {self.target}{''.join(reasons[:1])}"
+        trees.hold(tree)
+        try:
+            with tools.progress(title) as progress:
+                record = self._make(tree, progress)
+            record.write(tree)
+        except BaseException:
+            trees.release(tree)
+            raise
+        return tree, record
 
-    def _is_current(self) -> bool:
-        """Ninja knows of headers outside the folder too. Make can only tell by building."""
-        if self.config.generator != "Ninja":
-            return False
-        dry_run = subprocess.run(self._make_command("-n"), capture_output=True)
-        return b"no work to do" in dry_run.stdout
+    def _make(self, tree: Path, progress: tools.Progress) -> Record:
+        tracer, environment = tracer_library(), self.config.environment
+        make = [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(tree), f"-j{tools.jobs()}"]
+        with tracing.trace(tracer, environment, tree) as trace:
+            self._run(self._configure_command(tree, tracer), tree, trace, progress)
+            trace.environment.update(_outdate_outside_outputs(tree))
+            self._run(make, tree, trace, progress)
+            accesses = trace.accesses()
+        files = Files(cache.section("objects"))
+        inputs = accesses.snapshot(files, without=tree)
+        libraries = [*map(str, load_order(tree, accesses.stamps, self.config))]
+        return Record(
+            libraries,
+            inputs,
+            files.snapshot([*libraries, *files_under(tree)]),
+            sorted(accesses.variables),
+            variables.values(accesses.variables, environment),
+            sorted(accesses.unwatched),
+        )
 
-    def _make_command(self, option: str) -> list[str]:
-        return [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(self.tree), option]
-
-    def _configure_command(self) -> list[str]:
-        query = self.tree / ".cmake/api/v1/query/codemodel-v2"
-        query.parent.mkdir(parents=True, exist_ok=True)
+    def _configure_command(self, tree: Path, tracer: Path) -> list[str]:
+        query = tree / ".cmake/api/v1/query/codemodel-v2"
+        query.parent.mkdir(parents=True)
         query.touch()
+        launcher = str(self._write_launcher(tree, tracer))
         definitions = {
             **self.config.definitions,
-            "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(self.tree / "lib"),
+            "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(tree / "lib"),
+            "CMAKE_C_COMPILER_LAUNCHER": launcher,
+            "CMAKE_CXX_COMPILER_LAUNCHER": launcher,
+            "OPHARNESS_LAUNCHER": launcher,
         }
-        if self.target.kind != "npu":
-            roots = (self.source, self.tree, *self.config.shared_headers)
-            launcher = (sys.executable, "-IS", objects.__file__, cache.section("objects"), *roots)
-            definitions["CMAKE_CXX_COMPILER_LAUNCHER"] = ";".join(map(str, (*launcher, "--")))
         return [
             str(tools.program("cmake")),
-            *("-S", str(self.source), "-B", str(self.tree), "-G", self.config.generator),
+            *("-S", str(self.source), "-B", str(tree), "-G", self.config.generator),
             "--no-warn-unused-cli",
             *(f"-D{name}={value}" for name, value in definitions.items()),
         ]
 
-    def _run(self, command: list[str], progress: tools.Progress) -> None:
-        log = self.tree / "build.log"
+    def _write_launcher(self, tree: Path, tracer: Path) -> Path:
+        """A script, since CANN hands the launcher on to its inner projects as a single word."""
+        code = (
+            f"import sys; sys.path.append({str(Path(opharness.__file__).parent.parent)!r}); "
+            "from opharness.cache.objects import main; main()"
+        )
+        python = (sys.executable, "-Xopharness-untraced", "-IS", "-c", code)
+        roots = (tree, self.source, *self.config.shared_headers)
+        command = shlex.join(map(str, (*python, cache.section("objects"), tracer, *roots)))
+        launcher = tree / "opharness-launcher"
+        launcher.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} -- "$@"\n'))
+        launcher.chmod(0o755)
+        return launcher
+
+    def _run(self, command: list[str], tree: Path, trace: Trace, progress: tools.Progress) -> None:
+        log = tree / "build.log"
+        trace.expect(command[0])
         with (
             log.open("w", encoding="utf-8") as file,
             subprocess.Popen(
                 command,
-                env=self.config.environment,
+                cwd=self.source,
+                env=trace.environment,
+                pass_fds=[trees.hold(tree)],  # a compiler may outlive a build that is killed
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -148,35 +183,23 @@ class _Build:
             )
 
 
+def _outdate_outside_outputs(tree: Path) -> dict[str, str]:
+    """Variables that have make generate anew what an earlier build wrote outside its tree.
+
+    Such a file may look newer than its sources. Ninja needs no telling, and has no such list.
+    """
+    rules, makefile = tree / "CMakeFiles/CMakeRuleHashes.txt", "CMakeFiles/opharness.make"
+    outputs = re.findall(rb"(?m)^\w+ (/.*)", rules.read_bytes()) if rules.exists() else []
+    names = (re.sub(rb"[ #:=]", rb"\\\g<0>", output).replace(b"$", b"$$") for output in outputs)
+    (tree / makefile).write_bytes(
+        b"".join(b"%s: %s\n" % (name, makefile.encode()) for name in names)
+    )
+    return {"MAKEFILES": makefile} if outputs else {}
+
+
 def _end_with_parent() -> None:
     """So that killing opharness leaves no build running in a tree that is no longer locked."""
     _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
-
-
-def _source_files(source: Path) -> dict[str, list[int]]:
-    """Each source's modification time, size and inode."""
-    files = {}
-    for folder, subfolders, names in os.walk(source):
-        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
-        if Path(folder) != source and {"pyvenv.cfg", "CMakeCache.txt"} & {*names}:
-            subfolders.clear()
-            continue
-        for name in filter(_SOURCE_NAME.search, names):
-            with contextlib.suppress(OSError):  # a dangling link
-                status = Path(folder, name).stat()
-                files[f"{folder}/{name}"] = [status.st_mtime_ns, status.st_size, status.st_ino]
-    return files
-
-
-def _went_back_in_time(
-    files: dict[str, list[int]], known: dict[str, list[int]], built_ns: int
-) -> bool:
-    """Whether a file changed but looks older than the build, as after `mv file.bak file`.
-
-    Ninja and make would miss that, and the old code would be tested.
-    """
-    changed = (stamp for name, stamp in files.items() if known.get(name, stamp) != stamp)
-    return any(modified_ns <= built_ns for modified_ns, *_ in changed)
 
 
 def _first_error(log: str) -> str:
@@ -194,19 +217,3 @@ def _first_error(log: str) -> str:
     errors = (at for at, line in enumerate(lines) if _ERROR.search(line))
     start = max(0, next(errors, len(lines) - _LINES_SHOWN) - 5)
     return textwrap.indent("\n".join(lines[start : start + _LINES_SHOWN]), "  ").strip("\n")
-
-
-def _shared_libraries(tree: Path) -> list[Path]:
-    """The project's shared libraries, from CMake's file API. One that links another comes first."""
-    reply = tree / ".cmake/api/v1/reply"
-    index = json.loads(max(reply.glob("index-*.json")).read_bytes())
-    model = json.loads((reply / index["reply"]["codemodel-v2"]["jsonFile"]).read_bytes())
-    listed = model["configurations"][0]["targets"]
-    targets = [json.loads((reply / one["jsonFile"]).read_bytes()) for one in listed]
-    needed = {other["id"] for one in targets for other in one.get("dependencies", ())}
-    paths = [
-        tree / one["artifacts"][0]["path"]
-        for one in sorted(targets, key=lambda one: one["id"] in needed)
-        if one["type"] in ("SHARED_LIBRARY", "MODULE_LIBRARY")
-    ]
-    return [path for path in paths if path.exists()]  # some are not built by default

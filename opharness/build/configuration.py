@@ -9,12 +9,16 @@ from pathlib import Path
 
 import opharness
 from opharness import simulator
-from opharness.cache import tools
+from opharness.cache import tools, variables
 from opharness.errors import UserError
 from opharness.machine import cann, torch_install
 from opharness.machine.target import Target
 
-_FLAG_VARIABLES = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS")
+_ALWAYS_SET = {
+    "PYTHONDONTWRITEBYTECODE": "1",  # bytecode hides an edit that keeps a script's size and time
+    "CMAKE_CONFIG_DIR": "/nonexistent",  # or CMake reads HOME, for queries meant for an editor
+    "CCACHE_NODIRECT": "1",  # in its direct mode, ccache misses a header that shadows another
+}
 
 
 @dataclass(frozen=True)
@@ -22,15 +26,16 @@ class Configuration:
     generator: str
     definitions: dict[str, str]
     environment: dict[str, str]
-    shared_headers: tuple[Path, ...]  # folders outside the project that count by their content
-    identity: tuple[str, ...]  # two builds of a folder share a build tree if this is the same
+    shared_headers: tuple[Path, ...]  # folders outside the project that may move
 
 
 def configuration(target: Target) -> Configuration:
     torch = torch_install.check_torch(target)
     headers = [Path(opharness.__file__).with_name("include")]
-    versions = [torch.version, *tools.compiler()]  # their files can change in place
-    environment = dict(os.environ)
+    environment = variables.for_build(os.environ) | _ALWAYS_SET
+    compiler, *options = tools.compiler()
+    if environment.get("CXX") and not Path(compiler).is_absolute():  # CMake runs in another folder
+        environment["CXX"] = " ".join([str(Path(compiler).absolute()), *options])
     definitions = {
         "TORCH_PATH": str(torch.folder),
         "GLIBCXX_USE_CXX11_ABI": str(int(torch_install.uses_cxx11_abi(torch))),
@@ -52,8 +57,6 @@ def configuration(target: Target) -> Configuration:
             home = cann.check_cann() if cann.under_simulator() else cann.find_cann()
             chip = cann.soc_version(home)
             environment["ASCEND_HOME_PATH"] = str(home)
-            versions += [str(home.resolve()), cann.cann_version(home) or ""]
-        versions.append(torch_npu.version)
         definitions |= {
             "TORCH_NPU_PATH": str(torch_npu.folder),
             "SOC_VERSION": chip,
@@ -66,6 +69,4 @@ def configuration(target: Target) -> Configuration:
     if make is None:
         raise UserError("Building for a card needs `make`, which is not on PATH. Install it.")
     definitions["CMAKE_MAKE_PROGRAM"] = str(make)
-    flags = [environment.get(name, "") for name in _FLAG_VARIABLES]
-    identity = (generator, *map(str, definitions.items()), *flags, *versions)
-    return Configuration(generator, definitions, environment, tuple(headers), identity)
+    return Configuration(generator, definitions, environment, tuple(headers))

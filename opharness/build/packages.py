@@ -1,5 +1,6 @@
 """Puts a folder's Python packages beside its built libraries, as installing it would."""
 
+import os
 import re
 import shutil
 from collections.abc import Sequence
@@ -7,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opharness import cache
+from opharness.cache.snapshot import Files
+from opharness.errors import UserError
 
 _PLACES = ("*/__init__.py", "python/*/__init__.py", "src/*/__init__.py")
 _LOADS = re.compile(rb"load_library|CDLL|from \. import .*\b_C\b|\._C import")
@@ -27,24 +30,53 @@ def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[
     for folder in sorted(init.parent for place in _PLACES for init in source.glob(place)):
         if not folder.name.isidentifier() or folder.name in ("test", "tests"):
             continue
-        files = sorted(folder.rglob("*.py"))
-        code = b"\n".join(file.read_bytes() for file in files)
+        contents = _contents(folder)
+        code = b"\n".join(_read(folder / name) for name in contents if name.suffix == ".py")
         if folder.name in names or _LOADS.search(code):
-            # A new place for each version: a running process may be importing the last one.
-            copy = site / cache.digest(code, *map(str, (*files, *libraries))) / folder.name
-            if not copy.exists():
-                _copy(folder, libraries, copy)
+            copy = _stage(folder, contents, libraries, site)
             registers = _REGISTERS.search(code) is not None
             staged.append(StagedPackage(folder.name, copy / "__init__.py", registers))
     return staged
 
 
-def _copy(folder: Path, libraries: Sequence[Path], copy: Path) -> None:
-    draft = copy.with_suffix(".draft")
-    shutil.rmtree(draft, ignore_errors=True)
-    shutil.copytree(folder, draft, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
-    for place in (draft, draft / "lib"):
-        place.mkdir(exist_ok=True)
-        for library in libraries:
-            (place / library.name).symlink_to(library)
-    draft.rename(copy)
+def _contents(folder: Path) -> list[Path]:
+    """Its code and its data, without what an earlier build or import left there."""
+    paths = (
+        Path(parent, name)
+        for parent, _, names in os.walk(folder, followlinks=True)
+        for name in names
+        if not name.endswith(".so") and Path(parent).name != "__pycache__"
+    )
+    return sorted(path.relative_to(folder) for path in paths if path.is_file())
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}. Make it readable, or move it away.") from None
+
+
+def _stage(folder: Path, contents: list[Path], libraries: Sequence[Path], site: Path) -> Path:
+    files = Files(cache.section("objects"))
+
+    def version(package: Path) -> str:
+        states = (f"{name} {files.state(str((package / name).resolve()))}" for name in contents)
+        return cache.digest(*states)
+
+    # A new place for each version: a running process may be importing the last one.
+    copy = cache.entry(site, version(folder)) / folder.name
+    links = {place / one.name: one for place in (copy, copy / "lib") for one in libraries}
+    if version(copy) == copy.parent.name and all(link.exists() for link in links):
+        return copy
+    cache.discard(copy)
+    cache.prune(site)
+    (copy / "lib").mkdir(parents=True)
+    for name in contents:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        (copy / name).write_bytes(_read(folder / name))
+        shutil.copymode(folder / name, copy / name)
+    for link, library in links.items():
+        link.unlink(missing_ok=True)
+        link.symlink_to(library)
+    return copy

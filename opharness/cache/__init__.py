@@ -15,15 +15,19 @@ _KEEP_UNUSED_S = 30 * 24 * 3600
 
 def section(name: str) -> Path:
     """One part of the cache, which OPHARNESS_CACHE moves."""
-    import platformdirs
-
-    root = os.environ.get("OPHARNESS_CACHE") or platformdirs.user_cache_dir("opharness")
-    folder = Path(root).expanduser().absolute() / name
+    folder = _root() / name
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        _make_usable(folder)
     except OSError as error:
         raise _unwritable(folder, error) from None
     return folder
+
+
+def entry(folder: Path, key: str) -> Path:
+    """A folder in a section, to be filled under `locked`."""
+    _make_usable(folder / key)
+    mark_used(folder / key)
+    return folder / key
 
 
 def digest(*parts: str | bytes) -> str:
@@ -41,10 +45,19 @@ def locked(entry: Path) -> Iterator[None]:
     import filelock
 
     try:
+        os.close(open_lock(entry))
         with filelock.FileLock(f"{entry}.lock"):
             yield
     except OSError as error:
         raise _unwritable(entry.parent, error) from None
+
+
+def open_lock(entry: Path) -> int:
+    """The descriptor of an entry's lock file. One that cannot be opened is replaced."""
+    lock = Path(f"{entry}.lock")
+    if lock.exists() and not os.access(lock, os.R_OK | os.W_OK):
+        lock.unlink(missing_ok=True)
+    return os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
 
 
 def mark_used(entry: Path) -> None:
@@ -57,7 +70,33 @@ def prune(folder: Path) -> None:
     for entry in folder.iterdir():
         with contextlib.suppress(OSError):
             if entry.is_dir() and time.time() - entry.stat().st_mtime > _KEEP_UNUSED_S:
-                shutil.rmtree(entry.rename(f"{entry}.stale"))  # never half of a live entry
+                discard(entry)
+
+
+def discard(entry: Path) -> None:
+    """Renames it first, so that its name is free even if some of it cannot be deleted."""
+    with contextlib.suppress(OSError):
+        stale = entry.rename(entry.with_name(f"{os.urandom(8).hex()}.stale"))
+        stale.unlink() if stale.is_file() else shutil.rmtree(stale, ignore_errors=True)
+
+
+def _root() -> Path:
+    """Users who share a cache each have their own part, so none can spoil another's files."""
+    import platformdirs
+
+    own = Path(platformdirs.user_cache_dir("opharness"))
+    root = Path(os.environ.get("OPHARNESS_CACHE") or own).expanduser().resolve()
+    with contextlib.suppress(OSError):  # section() says what is wrong
+        root.mkdir(parents=True, exist_ok=True)
+        if root.stat().st_uid != os.geteuid():
+            return root / f"user-{os.geteuid()}" if os.access(root, os.W_OK) else own.resolve()
+    return root
+
+
+def _make_usable(folder: Path) -> None:
+    if folder.exists() and not (folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK)):
+        discard(folder)
+    folder.mkdir(parents=True, exist_ok=True)
 
 
 def _unwritable(folder: Path, error: OSError) -> UserError:

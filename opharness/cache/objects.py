@@ -1,136 +1,196 @@
-"""A cache of object files, keyed by the command, the source and the headers that it read.
+"""A cache of what compilers write, keyed by the command and by all that it was seen to read.
 
-Files under the given roots count by their relative name and content, and `__FILE__` is relative
-too, so a copy of a project reuses the original's objects. Other headers count by size and time.
+That includes the headers that it looked for and did not find. Paths under the given roots count by
+their relative names, and `__FILE__` is relative too, so a copy of a project reuses its objects.
 
-CMake runs this file as its compiler launcher, so it needs the standard library alone:
-
-    python objects.py STORE ROOT... -- COMPILER ARGUMENT...
+Each compile of a build starts a Python for this file, so it imports the standard library alone.
 """
 
-import hashlib
+import contextlib
 import itertools
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
-_FORMAT = "2"
-_OUTPUT_OPTIONS = ("-o", "-MF", "-MT")
-_SEARCH_VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
+from opharness import cache
+from opharness.cache import digest, mark_used, sealed, tracing, variables
+from opharness.cache.snapshot import Files, Snapshot, stamp
+from opharness.cache.tracing import Accesses
+
+_FORMAT = "3"
+_VERSIONS_KEPT = 64  # of one command's outputs
+_CANNS_COMPILERS = ("bisheng", "ccec")  # these get their command lines untouched
+_DIRECTIVE = re.compile(r'^#(include|line \d+) "/.*', re.MULTILINE)
 
 
-@dataclass(frozen=True)
+class _Manifest(TypedDict):
+    pinned: list[str]  # roots that are written out in an input or an output, or "" for the others
+    names: list[str]
+    variables: dict[str, str]
+    inputs: Snapshot
+    outputs: dict[str, str]  # each path, with the name of its copy
+
+
 class ObjectCache:
-    store: Path
-    roots: tuple[str, ...]
+    """The first of the roots is the build tree, where the commands write."""
 
-    def compile(self, command: Sequence[str]) -> tuple[int, str]:
-        """Gives the exit status and output of `... -MD -MF DEPS -o OBJECT -c SOURCE`."""
-        options = dict(itertools.pairwise(command))
-        if not {"-c", "-o", "-MF"} <= options.keys() or not _is_cacheable(command):
-            return _run(command)
-        output, depfile = Path(options["-o"]), Path(options["-MF"])
-        entry = self.store / self._key(command, options["-c"])
-        for manifest in entry.glob("*.json"):
-            stamps = json.loads(manifest.read_bytes())
-            paths = [self._absolute(name) for name in stamps]
-            if all(map(str.__eq__, map(self._stamp, paths), stamps.values())):
-                os.utime(entry)
-                shutil.copyfile(manifest.with_suffix(".o"), output)
-                _write_depfile(depfile, options.get("-MT", str(output)), paths)
-                return 0, ""
-        started = time.time()
+    def __init__(self, store: Path, tracer: Path, roots: Sequence[str]) -> None:
+        self._store, self._tracer, self._roots = store, tracer, list(roots)
+        self._inside = f"{roots[0]}/"
+        longest_first = sorted(roots, key=len, reverse=True)
+        self._root = re.compile(f'({"|".join(map(re.escape, longest_first))})(?=[/=":]|$)')
+        self._environment = tracing.untraced(os.environ)
+
+    def run(self, command: Sequence[str], folder: Path) -> tuple[int, str, Accesses]:
+        """Gives the command's exit status, what it printed and what it read."""
+        files = Files(self._store)
+        entry = self._store / self._key(command, folder, files)
+        for manifest in _newest_first(entry):
+            if accesses := self._restore(manifest, files):
+                mark_used(entry)
+                mark_used(manifest)
+                return 0, "", accesses
+        with tracing.trace(self._tracer, self._environment, Path(self._inside)) as trace:
+            trace.expect(command[0])
+            done = subprocess.run(
+                [*command, *self._prefix_maps(command)],
+                cwd=folder,
+                env=trace.environment,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                close_fds=False,  # one of them says that the tree is in use
+            )
+            accesses = trace.accesses()
+        if done.returncode == 0 and not accesses.unwatched:
+            with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
+                self._keep(entry, command, folder, accesses)
+        return done.returncode, done.stdout.decode(errors="replace"), accesses
+
+    def _key(self, command: Sequence[str], folder: Path, files: Files) -> str:
+        arguments = [one if one.startswith("-D") else self._relative(one) for one in command]
+        source = dict(itertools.pairwise(command)).get("-c")
+        content = self._state(str(folder / source), files) if source else ""
+        return digest(_FORMAT, self._relative(str(folder)), content, *arguments)
+
+    def _prefix_maps(self, command: Sequence[str]) -> list[str]:
+        if Path(command[0]).name in _CANNS_COMPILERS:
+            return []
         # The last of these that matches wins, so the innermost root goes last.
-        maps = [f"-ffile-prefix-map={root}/=" for root in sorted(self.roots, key=len)]
-        status, log = _run([*command, *(option for option in maps if option.count("=") == 2)])
-        if status == 0:
-            self._keep(entry, output, _read_depfile(depfile), started)
-        return status, log
+        maps = [f"-ffile-prefix-map={root}/=" for root in sorted(self._roots, key=len)]
+        maps.append(f"-fdebug-prefix-map={self._roots[0]}=.")
+        return [option for option in maps if option.count("=") == 2]
 
-    def _keep(self, entry: Path, output: Path, paths: list[str], started: float) -> None:
-        stamps = {self._relative(path): self._stamp(path) for path in paths}
-        # A file that was saved during the compile may not be what the compiler read.
-        if not all(stamps.values()) or any(Path(path).stat().st_ctime > started for path in paths):
+    def _restore(self, path: Path, files: Files) -> Accesses | None:
+        data = sealed.read(path)
+        if data is None:
+            return None
+        manifest: _Manifest = json.loads(data)
+        pins = zip(manifest["pinned"], self._roots, strict=False)
+        if any(pin not in ("", root) for pin, root in pins):
+            return None
+        if self._values(manifest["names"]) != manifest["variables"]:
+            return None
+        accesses = Accesses(variables=set(manifest["names"]))
+        for name, entry in manifest["inputs"].items():
+            file = self._absolute(name)
+            accesses.stamps[file] = stamp(file)
+            if not files.is_same(file, entry) and self._state(file, files) != entry[1]:
+                return None
+        outputs = {
+            name: sealed.read(path.parent / one) for name, one in manifest["outputs"].items()
+        }
+        if None in outputs.values():
+            return None
+        for name, content in outputs.items():
+            output = Path(self._absolute(name))
+            output.parent.mkdir(parents=True, exist_ok=True)
+            output.write_bytes(content or b"")
+        return accesses
+
+    def _keep(self, entry: Path, command: Sequence[str], folder: Path, accesses: Accesses) -> None:
+        options = dict(itertools.pairwise(command))
+        # A tree is made only once, so nothing needs its depfiles.
+        depfile = os.path.normpath(folder / options.get("-MF", ""))
+        written = (path for path in accesses.written - {depfile} if path.startswith(self._inside))
+        outputs = {path: Path(path).read_bytes() for path in written if Path(path).is_file()}
+        product = os.path.normpath(folder / options.get("-o", next(iter(outputs), "")))
+        # clang refuses a precompiled header that is older than its sources.
+        if product not in outputs or product.endswith(".pch"):
             return
-        manifest = json.dumps(stamps).encode()
-        name = hashlib.sha256(manifest).hexdigest()[:20]
-        entry.mkdir(parents=True, exist_ok=True)
-        write_whole(entry / f"{name}.o", output.read_bytes())
-        write_whole(entry / f"{name}.json", manifest)
+        files = Files(self._store)
+        snapshot = accesses.snapshot(files)
+        if any(state == tracing.CHANGED for _, state in snapshot.values()):
+            return
+        inputs: Snapshot = {}
+        texts = [*map(os.fsdecode, outputs.values()), *(a for a in command if a.startswith("-D"))]
+        for path, (file_stamp, _) in snapshot.items():
+            leads_to_root = any(f"{root}/".startswith(f"{path}/") for root in self._roots)
+            if not leads_to_root and os.path.normpath(path) not in accesses.written:
+                inputs[self._relative(path)] = file_stamp, self._state(path, files)
+                if self._root.match(path) and Path(path).is_file():
+                    texts.append(self._text(path))
+        manifest = _Manifest(
+            pinned=[root * any(root in text for text in texts) for root in self._roots],
+            names=sorted(accesses.variables),
+            variables=self._values(accesses.variables),
+            # The project's own files come first: they are the likeliest to differ.
+            inputs=dict(sorted(inputs.items(), key=lambda item: item[0].startswith("/"))),
+            outputs={},
+        )
+        cache.entry(self._store, entry.name)
+        version = digest(json.dumps(manifest))
+        for path, content in outputs.items():
+            manifest["outputs"][self._relative(path)] = name = f"{version}.{digest(content)}.o"
+            sealed.write(entry / name, content)
+        sealed.write(entry / f"{version}.json", json.dumps(manifest).encode())
+        for old in _newest_first(entry)[_VERSIONS_KEPT:]:
+            for part in entry.glob(f"{old.stem}.*"):
+                part.unlink()
 
-    def _key(self, command: Sequence[str], source: str) -> str:
-        arguments = [
-            argument if argument.startswith("-D") else self._relative(argument)
-            for previous, argument in itertools.pairwise(["", *command])
-            if previous not in _OUTPUT_OPTIONS
-        ]
-        compiler = self._stamp(shutil.which(command[0]) or command[0])
-        search = [os.environ.get(name, "") for name in _SEARCH_VARIABLES]
-        parts = [_FORMAT, compiler, self._stamp(str(Path(source).absolute())), *search, *arguments]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
+    def _values(self, names: Sequence[str] | set[str]) -> dict[str, str]:
+        environment = {name: self._relative(value) for name, value in self._environment.items()}
+        return variables.values(names, environment)
 
-    def _stamp(self, path: str) -> str:
-        try:
-            if self._relative(path) != path:
-                # Generated files, such as CMake's unity sources, include others by absolute path.
-                text = os.fsdecode(Path(path).read_bytes())
-                text = re.sub(r'#include "/.*', lambda line: self._relative(line[0]), text)
-                return hashlib.sha256(os.fsencode(text)).hexdigest()
-            status = Path(path).stat()
-        except OSError:
-            return ""
-        return f"{status.st_size}:{status.st_mtime_ns}"
+    def _state(self, path: str, files: Files) -> str:
+        state = files.state(path)
+        is_generated = path.startswith(self._inside) and state.startswith("file")
+        return digest(self._text(path)) if is_generated else state
 
-    def _relative(self, text: str) -> str:
-        for index, root in sorted(enumerate(self.roots), key=lambda item: -len(item[1])):
-            if root in text:
-                text = re.sub(re.escape(root) + r'(?=[/="]|$)', f"<root {index}>", text)
+    def _text(self, path: str) -> str:
+        """Generated files, such as CMake's unity sources, name others by their absolute paths."""
+        text = os.fsdecode(Path(path).read_bytes())
+        if path.startswith(self._inside):
+            return _DIRECTIVE.sub(lambda line: self._relative(line[0]), text)
         return text
 
+    def _relative(self, text: str) -> str:
+        return self._root.sub(lambda root: f"<{self._roots.index(root[1])}>", text)
+
     def _absolute(self, name: str) -> str:
-        return re.sub(r"<root (\d+)>", lambda match: self.roots[int(match[1])], name)
+        if "<" not in name:
+            return name
+        return re.sub(r"<(\d)>", lambda index: self._roots[int(index[1])], name)
 
 
-def _is_cacheable(command: Sequence[str]) -> bool:
-    """Whether the depfile will name every input, and the object is the only output."""
-    hidden = ("@", "-Winvalid-pch", "-fmodules", "-fprofile", "--coverage", "-gsplit-dwarf")
-    return "-MD" in command and not any(argument.startswith(hidden) for argument in command)
+def _newest_first(entry: Path) -> list[Path]:
+    try:
+        return sorted(entry.glob("*.json"), key=lambda path: -path.stat().st_mtime)
+    except OSError:
+        return []
 
 
-def _run(command: Sequence[str]) -> tuple[int, str]:
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return done.returncode, done.stdout.decode(errors="replace")
-
-
-def _read_depfile(depfile: Path) -> list[str]:
-    rule = os.fsdecode(depfile.read_bytes()).replace("\\\n", " ").splitlines()[0]
-    words = re.findall(r"(?:\\.|\S)+", rule.split(": ", 1)[1])
-    names = (re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in words)
-    return [str(Path(name).absolute()) for name in names]
-
-
-def _write_depfile(depfile: Path, target: str, paths: list[str]) -> None:
-    words = (re.sub(r"([ #])", r"\\\1", path).replace("$", "$$") for path in paths)
-    depfile.write_bytes(os.fsencode(f"{target}: {' '.join(words)}\n"))
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(data)
-    Path(file.name).replace(path)
-
-
-if __name__ == "__main__":
+def main() -> None:
+    """CMake's compiler launcher. Its arguments are `STORE TRACER ROOT... -- COMMAND...`."""
     split = sys.argv.index("--")
-    cache = ObjectCache(Path(sys.argv[1]), tuple(sys.argv[2:split]))
-    exit_status, compiler_output = cache.compile(sys.argv[split + 1 :])
-    sys.stderr.write(compiler_output)
-    sys.exit(exit_status)
+    store, tracer, *roots = sys.argv[1:split]
+    objects = ObjectCache(Path(store), Path(tracer), roots)
+    status, printed, accesses = objects.run(sys.argv[split + 1 :], Path.cwd())
+    if log := os.environ.get(tracing.LOG_VARIABLE):
+        accesses.report(Path(log))
+    sys.stderr.write(printed)
+    sys.exit(status)

@@ -1,5 +1,6 @@
 """Builds the simulator into a folder that is laid out as a CANN toolkit."""
 
+import json
 import os
 import platform
 import shlex
@@ -10,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from opharness import cache
-from opharness.cache import tools
+from opharness.cache import sealed, tools
 from opharness.cache.objects import ObjectCache
+from opharness.cache.snapshot import Files, files_under
+from opharness.cache.tracer_library import tracer_library
 from opharness.errors import UserError
 from opharness.simulator.wheel import TorchNpu
 
@@ -39,7 +42,7 @@ _PLACES = {"include": "include", "cmake": "tools/tikcpp/ascendc_kernel_cmake"}
 
 
 def toolkit() -> Path:
-    """The simulator's CANN folder. It is built on first use, and again when its sources change."""
+    """The simulator's CANN folder. It is built on first use, and again if it is damaged or old."""
     torch_npu = TorchNpu.find()
     files = _read_files(torch_npu)
     key = cache.digest(
@@ -52,9 +55,10 @@ def toolkit() -> Path:
         *(part for name, content in files.items() for part in (name, content)),
     )
     home = cache.section("toolkits") / key
-    if not home.exists():
+    if not _is_whole(home):
         with cache.locked(home):
-            if not home.exists():
+            if not _is_whole(home):
+                cache.discard(home)
                 _build(home, files, torch_npu)
     cache.mark_used(home)
     return home
@@ -68,6 +72,21 @@ def is_toolkit(home: Path) -> bool:
 def extra_flags() -> list[str]:
     """More compiler flags for the simulator and what is built on it, such as a sanitizer's."""
     return shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", ""))
+
+
+def _is_whole(home: Path) -> bool:
+    contents = sealed.read(home / _MARKER)
+    if contents is None:
+        return False
+    snapshot = {f"{home}/{name}": entry for name, entry in json.loads(contents).items()}
+    is_same = Files(cache.section("objects")).first_change(snapshot) is None
+    return is_same and all((home / name).exists() for name in (*_LINKS, "opp"))
+
+
+def _seal(draft: Path) -> None:
+    snapshot = Files(cache.section("objects")).snapshot(files_under(draft))
+    contents = {path.removeprefix(f"{draft}/"): entry for path, entry in snapshot.items()}
+    sealed.write(draft / _MARKER, json.dumps(contents).encode())
 
 
 def _read_files(torch_npu: TorchNpu) -> dict[str, bytes]:
@@ -97,6 +116,7 @@ def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:
         _compile(draft, compiler)
         _link(draft, compiler)
         shutil.rmtree(draft / "src")
+        _seal(draft)
         draft.chmod(0o755)
         draft.rename(home)
     finally:
@@ -104,7 +124,7 @@ def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:
 
 
 def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
-    for name, content in {**files, _MARKER: b"", "src/empty.cpp": b""}.items():
+    for name, content in {**files, "src/empty.cpp": b""}.items():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(content)
     for name in ("lib64", "opp", "tools/tikcpp"):
@@ -115,12 +135,12 @@ def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
 
 
 def _compile(draft: Path, compiler: list[str]) -> None:
-    objects = ObjectCache(cache.section("objects"), (str(draft),))
+    objects = ObjectCache(cache.section("objects"), tracer_library(), [str(draft)])
     sources = sorted(draft.glob("src/**/*.cpp"), key=lambda path: -path.stat().st_size)
 
     def compile_one(source: Path) -> tuple[int, str]:
-        outputs = ["-MD", "-MF", f"{source}.d", "-o", f"{source}.o"]
-        return objects.compile([*compiler, f"-I{draft}/include", *outputs, "-c", str(source)])
+        command = [*compiler, f"-I{draft}/include", "-o", f"{source}.o", "-c", str(source)]
+        return objects.run(command, draft)[:2]
 
     with tools.progress("building the simulator") as update:
         pool = ThreadPoolExecutor(tools.jobs())

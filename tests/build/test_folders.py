@@ -13,12 +13,14 @@ from opharness import simulator
 from opharness.build.loads import resolve_loads
 from opharness.errors import UserError
 from opharness.machine.target import Target
+from tests.build.folders import CPU, opened, write
 
 OPHARNESS = Path(sys.executable).with_name("opharness")
-CPU = Target("cpu")
 CMAKE = """
 cmake_minimum_required(VERSION 3.18)
+set(CMAKE_CXX_COMPILER_FORCED ON)
 project(ops LANGUAGES CXX)
+add_custom_target(once ALL COMMAND mkdir made)
 file(GLOB sources csrc/*.cpp)
 add_library(ops SHARED ${sources})
 target_include_directories(ops PRIVATE ../common)
@@ -33,7 +35,7 @@ extern "C" const char* file() { return __FILE__; }
 
 @pytest.fixture(scope="module")
 def compiler(tmp_path_factory):
-    """One compiler and one cache for all the tests, so that they share objects."""
+    """One compiler for all the tests, so that they share objects."""
     folder = tmp_path_factory.mktemp("compiler")
     (folder / "c++").write_text(f'#!/bin/sh\necho "$@" >> {folder}/calls\nexec g++ "$@"\n')
     (folder / "c++").chmod(0o755)
@@ -48,22 +50,13 @@ def project(tmp_path):
 
 
 @pytest.fixture
-def own_cache(compiler, monkeypatch):
+def own_cache(compiler, cache, monkeypatch):
     monkeypatch.setenv("CXX", str(compiler / "c++"))
-    monkeypatch.setenv("OPHARNESS_CACHE", str(compiler / "cache"))
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
 
 
 def built(project):
-    """Loads a copy, since a process loads each path only once."""
     (library,) = resolve_loads([project.name], project.parent, CPU)
-    copy = project.parent / f"copy{len([*project.parent.iterdir()])}.so"
-    return ctypes.CDLL(shutil.copy(library, copy))
+    return opened(library)
 
 
 def test_every_kind_of_edit_is_built_and_the_folder_stays_clean(project, own_cache, capsys):
@@ -83,6 +76,8 @@ def test_every_kind_of_edit_is_built_and_the_folder_stays_clean(project, own_cac
     assert built(project).value() == 20
     write(project, {"csrc/new.cpp": 'extern "C" int added() { return 9; }'})
     assert built(project).added() == 9
+    (project / "csrc/new.cpp").unlink()
+    assert not hasattr(built(project), "added")
 
 
 def test_a_copy_reuses_the_originals_objects(project, own_cache, compiler):
@@ -101,7 +96,7 @@ def test_a_failed_build_shows_the_compilers_error_each_time(project, own_cache):
             UserError, match=r"(?s)failed to build.*op.cpp:1.*missing.*build.log"
         ) as e:
             built(project)
-    assert "objects.py" not in str(e.value)
+    assert "launcher" not in str(e.value)
     write(project, {"csrc/op.cpp": SOURCE})
     assert built(project).value() == 1
 

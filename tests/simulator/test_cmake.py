@@ -101,6 +101,8 @@ def test_a_project_builds_runs_and_rebuilds_only_its_kernel(tmp_path):
 
     run("cmake", "-GNinja", "-B", "build")
     run("cmake", "--build", "build")
+    assert "libtiled.so => not found" in run("ldd", "build/host").stdout  # CANN turns RPATH off
+    environment["LD_LIBRARY_PATH"] += f":{root}/build"
     host = run("build/host")
     assert host.stdout.splitlines() == ["1 12", "1 23", "2", "7 16"]
     assert "tiled.cpp:6: error:" in host.stderr  # with no harness to take it, a finding is printed

@@ -1,4 +1,5 @@
 # The simulator's stand-in for CANN's ascendc.cmake: kernels are compiled for the host's processor.
+set(CMAKE_SKIP_RPATH TRUE)  # as CANN's does, so that a library that loads here loads on a card
 include_guard(GLOBAL)
 include(GNUInstallDirs)
 
@@ -61,13 +62,14 @@ function(_ascendc_generate target source headers flags result)
   list(APPEND definitions ${folder_definitions})
   separate_arguments(host_flags UNIX_COMMAND "${CMAKE_CXX_FLAGS}")
   set(depfile)
-  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20)
+  if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20 AND NOT OPHARNESS_LAUNCHER)  # its trees are made once
     cmake_policy(SET CMP0116 NEW)
     set(depfile DEPFILE "${output}.d")
   endif()
   add_custom_command(
     OUTPUT "${output}.vector.cpp" "${output}.cube.cpp"
-    COMMAND "${ASCENDC_SIM_PYTHON}" -I -S "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
+    COMMAND ${OPHARNESS_LAUNCHER}  # the object cache, in a build by opharness
+            "${ASCENDC_SIM_PYTHON}" -I -S "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
             "${source}" "${output}" "${headers}"
             "${CMAKE_CXX_COMPILER}" ${host_flags} ${flags} -w
             -MMD -MF "${output}.d" -MQ "${output}.vector.cpp"
