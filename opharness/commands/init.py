@@ -12,10 +12,12 @@ from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 from opharness.project_root import find_root
 from opharness.runner.project import JOBS, Options, Project
+from opharness.scaffold.gitignore import reports_gitignore
 from opharness.scaffold.sample import sample_project
 from opharness.scaffold.templates import python_name, reference_text, suite_text
 from opharness.suite.reading.document import json_schema
 from opharness.suite.reading.inference import find_reference, function_spec
+from opharness.suite.reading.settings import load_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     if args.schema:
         print(json.dumps(json_schema(), indent=2))
     elif args.sample:
-        _create(sample_project(Path.cwd()))
+        root = Path.cwd()
+        _create(sample_project(root) | reports_gitignore(root, load_settings(root)))
         print("Next: pytest --opharness")
     else:
         with Project(find_root(Path.cwd()), Options(args.device)) as project:
@@ -67,6 +70,7 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
         reference = function_spec(reference_path, root, python_name(op.short_name))
     suite = suite_text(op, signature, reference, loads)
     _create({suite_path: suite, reference_path: reference_text(op)})
+    _create(reports_gitignore(root, settings))
     todo = "" if is_written or op.aten_twin else "fill in the reference, "
     print(f"Next: {todo}check the suite, and run pytest --opharness {os.path.relpath(suite_path)}")
 
@@ -79,22 +83,35 @@ def _find(project: Project, name: str) -> OpInfo:
 
 def _load_for(project: Project, name: str) -> tuple[str, ...]:
     """The `load` of another suite that registers this op too."""
+    failures = []
     for path in project.suite_paths:
         with suppress(UserError):
-            entries = project.read(path).load
-            project.load(entries, project.read(path).path)
+            file = project.read(path)
+            try:
+                project.load(file.load, file.path)
+            except UserError as error:
+                failures.append(error)
             _find(project, name)
-            return entries
+            return file.load
+    if failures:  # the op may be in what failed to build
+        raise failures[0]
     return ()
 
 
 def _create(contents: dict[Path, str]) -> None:
     """Overwrites nothing."""
     for path, text in contents.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
+        name = os.path.relpath(path)
+        if os.path.lexists(path):
+            print(f"kept   {name}, which already exists")
+            continue
         try:
+            path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("x", encoding="utf-8") as file:
                 file.write(text)
-            print(f"wrote  {os.path.relpath(path)}")
-        except FileExistsError:
-            print(f"kept   {os.path.relpath(path)}, which already exists")
+        except OSError as error:
+            raise UserError(
+                f"Cannot write {name}: {error}. Make {os.path.relpath(path.parent)} a folder that "
+                "you can write to."
+            ) from None
+        print(f"wrote  {name}")

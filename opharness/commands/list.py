@@ -34,18 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     problems: list[UserError] = []
     with Project(find_root(Path.cwd()), Options(args.device)) as project:
-        ops = {op.name: op for op in project.discover()}
+        project.start()
         suites: dict[str, list[Suite]] = {}
+        # Before discovery, which would be the first to meet a failure to load, and keeps it quiet.
         for path in project.suite_paths:
             try:
                 suite = project.suite(path)
             except UserError as error:
                 problems.append(error)
             else:
-                ops.setdefault(suite.op.name, suite.op)
                 suites.setdefault(suite.op.name, []).append(suite)
+        ops = {name: found[0].op for name, found in suites.items()}
+        ops |= {op.name: op for op in project.discover()}
         rows = [_row(project, ops[name], suites.get(name, []), problems) for name in sorted(ops)]
-    print(json.dumps([asdict(row) for row in rows], indent=2) if args.json else _text(rows))
+    if args.json:
+        print(json.dumps([asdict(row) for row in rows], indent=2))
+    elif rows or not problems:
+        print(_text(rows))
     for problem in problems:
         print(f"opharness: {problem}", file=sys.stderr)
     return 2 if problems else 0

@@ -1,12 +1,14 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from opharness.cli import main
 from opharness.suite.reading.binding import read_suite
 from opharness.suite.reading.settings import load_settings
+from tests.build.folders import HEAD, write
 
 OPS = """
 import torch
@@ -61,6 +63,53 @@ def test_the_sample_project_overwrites_nothing(folder, capsys):
     assert file.load == ("cpp_extension",)
 
 
+def untracked(folder):
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    command = ["git", "ls-files", "--others", "--exclude-standard"]
+    return set(subprocess.check_output(command, cwd=folder, text=True).split())
+
+
+@pytest.mark.parametrize("reports", ["reports", "docs", "."])
+def test_init_keeps_runs_out_of_git_and_nothing_of_the_users(folder, reports):
+    (folder / "pyproject.toml").write_text(f'[tool.opharness]\nreports = "{reports}"')
+    (folder / "docs").mkdir()
+    (folder / "docs/notes.md").write_text("mine")
+    assert main(["init", "--sample"]) == 0
+    (folder / reports / "runs").mkdir()
+    for name in ("runs/run.json", "history.db", ".history.lock"):
+        (folder / reports / name).touch()
+    seen = untracked(folder)
+    assert {"docs/notes.md", "suites/my_add.toml", str(Path(reports, ".gitignore"))} <= seen
+    assert not [name for name in seen if "run" in name or "history" in name]
+
+
+def test_init_keeps_the_users_gitignore_files(folder):
+    (folder / "reports").mkdir()
+    mine = [folder / ".gitignore", folder / "reports/.gitignore"]
+    for path in mine:
+        path.write_text("*.log")
+    assert main(["init", "--sample"]) == 0
+    assert [path.read_text() for path in mine] == ["*.log"] * 2
+
+
+@pytest.mark.parametrize(
+    ("command", "file", "text"),
+    [
+        (["list"], "suites/a.toml", 'op = "mine::a"\nload = "ext"'),
+        (["list"], "pyproject.toml", '[tool.opharness]\nload = "ext"'),
+        (["init", "a"], "suites/b.toml", 'op = "mine::b"\nload = "ext"'),
+    ],
+    ids=["list-suite", "list-settings", "init"],
+)
+def test_a_compilers_error_is_shown(folder, capsys, command, file, text):
+    files = {"ext/CMakeLists.txt": HEAD + "add_library(a SHARED a.c)", "ext/a.c": "int a = oops;"}
+    write(folder, {"pyproject.toml": "", **files, file: text})
+    assert main([*command, "--device", "cpu"]) == 2
+    output = capsys.readouterr()
+    assert "a.c:1" in output.err and "oops" in output.err
+    assert output.out == ""
+
+
 def test_list_shows_how_each_op_is_covered(project, capsys):
     (project / "suites").mkdir()
     (project / "suites" / "abs.toml").write_text('op = "aten::abs"\nargs.self = "*S"')
@@ -91,6 +140,7 @@ def test_init_writes_suites_that_run(project):
     records = map(json.loads, (project / "reports/latest/results.jsonl").read_text().splitlines())
     passed = {record["op"] for record in records if record["outcome"] == "passed"}
     assert passed == {"mine::add", "mine::shift_", "mine::twice"}
+    assert {name for name in untracked(project) if "reports" in name} == {"reports/.gitignore"}
 
 
 def test_init_keeps_what_is_there(project, capsys):
