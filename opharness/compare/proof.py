@@ -15,7 +15,3 @@ class Proof(IntEnum):
     @property
     def is_vacuous(self) -> bool:
         return self in (Proof.TOO_FINE, Proof.TOO_LOOSE)
-
-    @property
-    def vouches(self) -> bool:
-        return self in (Proof.ZEROS, Proof.VALUES)

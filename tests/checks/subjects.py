@@ -160,6 +160,10 @@ def always_zeros(x):
     return torch.zeros_like(x)
 
 
+def faint(x):
+    return x.relu() / 4096
+
+
 def with_small(x):
     return x * 2, x / 4096
 

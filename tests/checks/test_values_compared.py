@@ -66,6 +66,22 @@ def test_a_case_that_an_idle_op_would_pass_is_skipped(cpu, op, text, check, why)
     assert Cause.ZEROS_PASS in [one.cause for one in result.findings]
 
 
+def test_zeros_that_are_right_by_chance_do_not_vouch_for_a_loose_suite(cpu):
+    text = 'args.x = { shape = "N", range = [-1, 1] }\nsweep.N = [1, 2, 64]\n'
+    text += 'reference = "subjects:faint"\ntolerance.atol = 0.01'
+    results = list(cpu.results(cpu.suite("subjects::always_zeros", text), "accuracy"))
+    assert {(one.outcome, one.values) for one in results} == {
+        ("passed", "none"),
+        ("skipped", "none"),
+    }
+
+
+def test_only_a_skip_for_rounding_is_by_chance(cpu):
+    for text, by_chance in (("3e-7", True), ("3e-7\ntolerance.atol = 0.01", False)):
+        causes = [one.cause for one in first(cpu, "nudges", NUDGE + text).findings]
+        assert (Cause.BY_CHANCE in causes) == by_chance
+
+
 def test_small_gradients_are_compared_by_default(cpu):
     result = first(cpu, "lifts", 'reference = "subjects:lifted"', "gradients")
     assert (result.outcome, result.values) == ("passed", "compared")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from opharness.check_table import Check
-from opharness.checks.calling import already_wrong, same_answer
+from opharness.checks.calling import already_wrong, same_answer, zeros_answer
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.suspect import Suspect
 from opharness.checks.calling.trial import Outputs, Trial
@@ -34,6 +34,9 @@ _SPOILT: set[tuple[Check, str]] = {
 _FINITE_ONLY = (
     "where NaN and infinity end up can depend on the order of steps; if that is harmless here, "
     'set values = ["tiny", "large", "ties"] in [sweep]'
+)
+_BY_CHANCE = Finding(
+    Check.VACUOUS, "warning", "may be checked here with another seed", Cause.BY_CHANCE
 )
 
 
@@ -71,9 +74,10 @@ class Examination:
     def findings(self) -> tuple[Finding, ...]:
         """Errors first: the one that the case is for, then a wrong value, then what lay beside."""
         leading = (self.case.check, Check.ACCURACY)
+        by_chance = [_BY_CHANCE] if self.proof is Proof.TOO_FINE else []
         return tuple(
             sorted(
-                self._findings.values(),
+                [*self._findings.values(), *by_chance],
                 key=lambda one: (one.severity != "error", [one.check != c for c in leading]),
             )
         )
@@ -85,9 +89,10 @@ class Examination:
 
     @property
     def compared(self) -> bool:
-        """Zeros that come of an empty input say nothing of the op's arithmetic."""
-        of_nothing = self.proof is Proof.ZEROS and self.case.has_empty_tensor
-        return self.proof.vouches and not of_nothing
+        """Whether the case vouches for the op's values."""
+        if self.proof is Proof.ZEROS:
+            return zeros_answer.vouches(self.case, self.trial, self.other_trial)
+        return self.proof is Proof.VALUES
 
     @property
     def vacuous(self) -> Finding | None:
