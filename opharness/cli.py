@@ -19,8 +19,8 @@ _COMMANDS = {
     "doctor": "check this machine, and say how to mend it",
     "report": "redraw a run's report from its record",
     "compare": "show two runs side by side",
-    "regressions": "list the slowdowns that are still open",
-    "accept": "take a slowdown as the new normal",
+    "regressions": "list the slowdowns and the lost coverage that are still open",
+    "accept": "take a slowdown or lost coverage as the new normal",
     "import": "add other machines' runs, or a CSV of timings, to the history",
 }
 

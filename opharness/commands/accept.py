@@ -1,10 +1,12 @@
-"""Take a slowdown as the new normal."""
+"""Take a slowdown or lost coverage as the new normal."""
 
 import argparse
 
 from opharness.commands.options import add_reports_option, reports_folder
-from opharness.history.slowdowns import accept
-from opharness.wording import duration
+from opharness.history.open_items import accept
+from opharness.wording import counted, duration
+
+_MOST_LOSSES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    for each in accept(reports_folder(args), args.op, args.reason, args.case, args.device):
+    slowdowns, losses = accept(reports_folder(args), args.op, args.reason, args.case, args.device)
+    for each in slowdowns:
         print(
             f"accepted {each.change:+.1%} in {each.key.op} {each.key.case} on {each.key.device}: "
             f"{duration(each.after_us)} is the new normal"
         )
+    for loss in losses[:_MOST_LOSSES]:
+        print(f"accepted the loss on {loss.key.device}: {loss.op} {loss.text}")
+    if len(losses) > _MOST_LOSSES:
+        print(f"and the loss of {counted(len(losses) - _MOST_LOSSES, 'more case')}")
     return 0

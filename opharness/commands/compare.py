@@ -33,9 +33,7 @@ def run(args: argparse.Namespace) -> int:
     rows = [
         [new[key].op, new[key].case, *cells]
         for key in both
-        if (
-            cells := _cells(old[key], new[key], after.info.threshold(key[0]) if alike else math.inf)
-        )
+        if (cells := _cells(old[key], new[key], after.info.threshold(*key) if alike else math.inf))
     ]
     if rows:
         print("", *aligned([["op", "case", "A", "B", "change"], *rows], right=[2, 3, 4]), sep="\n")

@@ -4,11 +4,13 @@ import argparse
 from pathlib import Path
 
 from opharness.commands.options import add_reports_option, reports_folder
-from opharness.history import find_run, judge
+from opharness.errors import UserError
+from opharness.history import judge, judge_alone
 from opharness.history.importing.csv_cells import DATE_ORDERS
 from opharness.history.importing.csv_table import Dialect
+from opharness.history.importing.gate import record_empty_night, tonights_runs
 from opharness.history.importing.paths import import_paths
-from opharness.history.store.records import read_info
+from opharness.history.store.records import point_latest
 from opharness.report import write_report
 
 
@@ -21,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a folder with runs at any depth, or a CSV with columns date, op, case, time_us",
     )
     parser.add_argument(
-        "--gate", action="store_true", help="exit 1 unless the newest run added is whole and sound"
+        "--gate",
+        action="store_true",
+        help="exit 1 unless tonight's run is here and passes",
     )
     add_reports_option(parser)
     sheet = parser.add_argument_group("for a CSV")
@@ -34,12 +38,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     reports = reports_folder(args)
     dialect = Dialect(args.date_order, args.decimal, args.encoding)
-    imported = import_paths(reports, args.paths, dialect, args.device)
-    print(*imported.messages, sep="\n")
-    if imported.newest is None and not args.gate:
-        return 0
-    night = imported.newest or find_run(reports)  # a gate that is run again must not open
-    verdict = judge(reports, night)
-    print(*verdict.lines(), f"report: {write_report(night, verdict)}", sep="\n")
-    sound = verdict.ok and read_info(night).status == "complete"
-    return 1 if args.gate and not sound else 0
+    try:
+        imported = import_paths(reports, args.paths, dialect, args.device)
+    except UserError as error:
+        if args.gate and (reports / "latest").exists():  # which must not stay green
+            night = record_empty_night(reports, str(error))
+            write_report(night, judge_alone(night))
+        raise
+    print(*imported.messages, *(f"skipped: {one}" for one in imported.skipped), sep="\n")
+    status = 0
+    for night in tonights_runs(reports, imported) if args.gate else imported.changed[-1:]:
+        verdict = judge(reports, night)
+        print(*verdict.lines(), f"report: {write_report(night, verdict)}", sep="\n")
+        if args.gate and verdict.exit_status:
+            point_latest(reports, night)
+            status = verdict.exit_status
+    return status

@@ -1,35 +1,47 @@
-"""List the slowdowns that are still open."""
+"""List the slowdowns and the lost coverage that are still open."""
 
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
 from opharness.commands.options import add_reports_option, reports_folder
-from opharness.history.slowdowns import Slowdown, open_slowdowns, read_timeline
+from opharness.history.coverage import Loss
+from opharness.history.open_items import open_items
+from opharness.history.slowdowns import Slowdown
 from opharness.wording import aligned, counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print a JSON list")
+    parser.add_argument("--json", action="store_true", help="print the slowdowns as a JSON list")
     add_reports_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    timeline = read_timeline(reports_folder(args))
-    slowdowns = open_slowdowns(timeline)
-    for problem in timeline.problems:
-        print(f"note: {problem}", file=sys.stderr)
+    found = open_items(reports_folder(args))
+    slowdowns = found.slowdowns
+    for note in found.notes:
+        print(f"note: {note}", file=sys.stderr)
+    for line in _loss_lines(found.losses):
+        print(line, file=sys.stderr if args.json else sys.stdout)
     if args.json:
         print(json.dumps([_record(each) for each in slowdowns], indent=2))
-    else:
-        _print_by_op(slowdowns)
-        count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
-        print(f"{count} in {len(timeline.keys):,} series.")
-        if slowdowns:
-            print("To take one as the new normal: opharness accept OP [--case ID] --reason TEXT")
-    return 1 if slowdowns else 0
+        return 1 if slowdowns or found.losses else 0
+    _print_by_op(slowdowns)
+    count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
+    print(f"{count} in {len(found.series):,} series.")
+    if slowdowns or found.losses:
+        print("To take one as the new normal: opharness accept OP [--case ID] --reason TEXT")
+    return 1 if slowdowns or found.losses else 0
+
+
+def _loss_lines(losses: list[Loss]) -> Iterator[str]:
+    for (op, device), group in groupby(losses, lambda one: (one.op, one.key.device)):
+        yield f"{op} on {device}: lost coverage"
+        yield from (f"  {one.text}" for one in group)
+        yield ""
 
 
 def _print_by_op(slowdowns: list[Slowdown]) -> None:

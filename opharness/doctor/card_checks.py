@@ -24,7 +24,8 @@ from opharness.errors import UserError
 from opharness.history.failure_groups import group_failures
 from opharness.machine.target import Target
 from opharness.runner.project import JOBS, Project
-from opharness.runner.run import Run, Terms
+from opharness.runner.record import Terms
+from opharness.runner.run import Run
 from opharness.suite.sweep.all_cases import all_cases
 
 _SAMPLES = Path(opharness.__file__).parent / "samples"
@@ -97,7 +98,7 @@ def _samples(project: Project) -> str:
         run = Run(project, Terms(Path(reports)))
         suites = [project.suite(path) for path in project.suite_paths]
         chosen = [(one, case) for one in suites for case in all_cases(one)[:_CASES_OF_A_SAMPLE]]
-        if not run.complete(chosen).exit_status:
+        if not run.complete(chosen).verdict.exit_status:
             names = " and ".join(one.op.short_name for one in suites)
             return f"{names} build, and give the right answers"
     groups = group_failures(run.tally.failed.values())

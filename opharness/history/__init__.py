@@ -1,8 +1,17 @@
 """Run records, their index, and the verdict on what changed. Needs no torch or pytest."""
 
-from opharness.history.judging import judge, suspects
+from opharness.history.judging import judge, judge_alone, suspects
 from opharness.history.store.records import check_baseline, find_run, read_run
 from opharness.history.store.run_writer import RunWriter
 from opharness.history.verdict import Verdict
 
-__all__ = ["RunWriter", "Verdict", "check_baseline", "find_run", "judge", "read_run", "suspects"]
+__all__ = [
+    "RunWriter",
+    "Verdict",
+    "check_baseline",
+    "find_run",
+    "judge",
+    "judge_alone",
+    "read_run",
+    "suspects",
+]

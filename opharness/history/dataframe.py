@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from opharness.history.slowdowns import read_timeline
+from opharness.history.detection.timeline import Timeline
+from opharness.history.open_items import read_history
 from opharness.history.store.digest import POINT, SeriesKey
 from opharness.project_root import find_root
 from opharness.suite.reading.settings import load_settings
@@ -19,7 +20,8 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     low_us, high_us, noisy, card, run, commit, cann, torch and torch_npu. `reports` is by default
     the project's reports folder.
     """
-    timeline = read_timeline(Path(reports or load_settings(find_root(Path.cwd())).reports))
+    index = read_history(Path(reports or load_settings(find_root(Path.cwd())).reports))
+    timeline = Timeline(index.entries, index.keys)
     tracks = [timeline.points(key) for key in timeline.keys]
     points = np.concatenate([np.zeros(0, POINT), *(points for points, _ in tracks)])
     places = np.concatenate([np.zeros(0, np.intp), *(places for _, places in tracks)])

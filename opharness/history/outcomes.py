@@ -1,4 +1,4 @@
-"""Changes in correctness: newly failing, still failing, fixed, less accurate and missing."""
+"""Changes in correctness: newly failing, still failing, fixed and less accurate."""
 
 from collections.abc import Iterator, Sequence
 
@@ -22,8 +22,7 @@ def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
     chosen: list[RunInfo] = []
     whole = 0
     for run in reversed(runs):
-        same_device = run.device.name == now.device.name and run.device.kind == now.device.kind
-        if same_device and run.started < now.started and not run.imported_from:
+        if run.shares_device(now) and run.started < now.started and not run.imported_from:
             chosen.append(run)
             whole += run.whole and _same(run, now, *_SCOPE, "seed")
             if whole == _WHOLE_RUNS or len(chosen) == _MOST_RUNS:
@@ -60,31 +59,18 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
         # A case that never ran before is no news about an op that was already failing.
         still = own & failed & (failed_before | (~seen & (place in failing_ops)))
         if names := cases(own & failed & ~still):
-            yield op, Change("newly failing", _listed(names), names)
+            yield op, Change("newly failing", listed(names), names)
         if names := cases(still):
-            yield op, Change("still failing", _listed(names), names)
+            yield op, Change("still failing", listed(names), names)
         names = cases(own & failed_seeded)
-        if names and not (own & failed).any() and place not in waiting["op"]:
-            yield op, Change("fixed", _listed(names), names)
+        judged = all(now.standings[op][name].state != "no_reference" for name in names)
+        if names and judged and not (own & failed).any() and place not in waiting["op"]:
+            yield op, Change("fixed", listed(names), names)
         if names := cases(own & worse):
             top = int(np.argmax(np.where(own & worse, allowance - usual, 0)))
             used = f"{allowance[top]:.0%} of its allowance, up from {usual[top]:.0%}"
             more = f"{len(names):,} cases; " * (len(names) > 1)
             yield op, Change("less accurate", f"{more}{now.cases[top]} uses {used}", names)
-
-
-def missing_ops(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str, Change]]:
-    """Ops that vanished since the last whole run. Only a whole run can tell."""
-    info = now.info
-    last = next((entry for entry in earlier if entry.info.whole), earlier[0] if earlier else None)
-    if not info.whole or last is None:
-        return
-    checked, day = set(last.header.ops), last.info.started.date()
-    for op in sorted((checked | set(last.info.ops)) - set(now.header.ops)):
-        if op not in info.ops and op in last.info.ops:
-            yield op, Change("missing", f"was registered on {day}, and is gone")
-        elif op in checked and _same(last.info, info, *_SCOPE):
-            yield op, Change("missing", f"ran on {day}, and has no case now")
 
 
 class _EarlierChecks:
@@ -131,5 +117,5 @@ def _same(one: RunInfo, other: RunInfo, *settings: str) -> bool:
     return all(one.settings.get(each) == other.settings.get(each) for each in settings)
 
 
-def _listed(cases: tuple[str, ...]) -> str:
+def listed(cases: tuple[str, ...]) -> str:
     return cases[0] if len(cases) == 1 else f"{counted(len(cases), 'case')}, such as {cases[0]}"

@@ -1,20 +1,20 @@
-"""Open slowdowns: describing, listing and accepting them."""
+"""Which slowdowns are open, and describing them."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date, datetime, timezone
-from pathlib import Path
+from dataclasses import dataclass, replace
+from datetime import date, datetime
 
-from opharness.errors import UserError
-from opharness.history.detection.policy import Rise, assess
+import numpy as np
+
+from opharness.history.detection.policy import Assessment, Rise, assess
 from opharness.history.detection.timeline import Series, Timeline
-from opharness.history.store.acceptances import Acceptance, add_acceptances, read_acceptances
-from opharness.history.store.digest import SeriesKey, qualified
-from opharness.history.store.index import read_index
+from opharness.history.store.digest import SeriesKey
 from opharness.history.store.records import RunInfo
-from opharness.spelling import suggest
 from opharness.wording import duration
+
+# In log time: how far a new series' recovery may fall short of the slowdown that it mends.
+_SHORTFALL_SHARE, _MOST_SHORTFALL = 1 / 3, 0.15
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Slowdown:
     commits: str  # "a1b2c3d..e4f5a6b", as git log takes it; empty if unknown or unchanged
     also_changed: tuple[str, ...]  # "cann 8.2 → 8.3"
     normal_from: datetime
+    untimed_after: date | None  # if the device's last run did not time it
 
     @property
     def times(self) -> str:
@@ -38,6 +39,7 @@ class Slowdown:
     def origin(self) -> str:
         """When it began, and what changed then."""
         causes = [f"commits {self.commits}"] * bool(self.commits) + list(self.also_changed)
+        causes += [f"last timed on {self.untimed_after}"] * bool(self.untimed_after)
         return ", ".join([f"{'creeping up ' * self.creep}since {self.since}", *causes])
 
 
@@ -60,14 +62,15 @@ def describe(timeline: Timeline, series: Series, rise: Rise) -> Slowdown:
         commits=f"{old}..{new}" if old and new and old != new else "",
         also_changed=tuple(changed + ["uncommitted changes"] * bad.dirty),
         normal_from=run(rise.normal_from).started,
+        untimed_after=None if run(-1) is timeline.last_on(run(-1)) else run(-1).started.date(),
     )
 
 
 def version_changes(before: RunInfo, after: RunInfo) -> list[tuple[str, str]]:
-    old = dict(before.device.versions)
+    old = dict(before.device.versions + before.device.modes)
     return [
         (name, f"{old[name]} → {new}")
-        for name, new in after.device.versions
+        for name, new in after.device.versions + after.device.modes
         if old.get(name, new) != new
     ]
 
@@ -79,44 +82,37 @@ def summarise(slowdowns: Sequence[Slowdown]) -> str:
     return text if len(slowdowns) == 1 else f"{len(slowdowns):,} cases, at worst {text}"
 
 
-def read_timeline(reports: Path) -> Timeline:
-    if not reports.is_dir():
-        raise UserError(
-            f"There is no reports folder at {reports}. Run `pytest --opharness` or "
-            "`opharness import` first, or name another folder."
-        )
-    index = read_index(reports)
-    return Timeline(index.entries, index.keys, read_acceptances(reports), index.problems)
+def assessed(timeline: Timeline, key: SeriesKey) -> tuple[Series, Assessment]:
+    """A slowdown keeps the threshold that it opened under, so that a looser one closes nothing."""
+    series = timeline.series(key)
+    found = assess(series)
+    tighter = np.flatnonzero(series.points["threshold"] < series.threshold)
+    if found.rise or not len(tighter):
+        return series, found
+    end = int(tighter[-1]) + 1
+    strict = replace(series, threshold=float(series.points["threshold"][end - 1]))
+    then, now = assess(strict.until(end)).rise, assess(strict)
+    kept = then and then.confirmed and now.rise and now.rise.since < end
+    return (strict, now) if kept else (series, found)
 
 
-def open_slowdowns(timeline: Timeline, keys: Sequence[SeriesKey] | None = None) -> list[Slowdown]:
-    every = map(timeline.series, timeline.keys if keys is None else keys)
-    return [describe(timeline, each, rise) for each in every if (rise := assess(each).rise)]
+def mended_in_heir(timeline: Timeline, slowdown: Slowdown) -> bool:
+    """Whether a series of the op that began after this one ended has since sped up by as much.
+
+    An edit to a benchmark ends its series, which can then never recover by itself.
+    """
+    key, size = slowdown.key, math.log1p(slowdown.change)
+    ended = timeline.points(key)[1][-1]
+    for other in timeline.keys if slowdown.untimed_after else ():
+        if other._replace(case=key.case) == key and timeline.points(other)[1][0] > ended:
+            segments = assess(timeline.series(other)).fit.segments
+            fall = segments[0].level - segments[-1].level
+            if fall >= size - min(size * _SHORTFALL_SHARE, _MOST_SHORTFALL):
+                return True
+    return False
 
 
-def accept(
-    reports: Path, op: str, reason: str, case: str | None = None, device: str | None = None
-) -> list[Slowdown]:
-    """Makes the present level of an op's slow series their reference."""
-    if not reason.strip():
-        raise UserError("The reason is empty. Say why the slowdown is acceptable.")
-    timeline = read_timeline(reports)
-    keys = timeline.keys
-    for noun, asked in (("op", op), ("case", case), ("device", device)):
-        if asked is not None:
-            spell = qualified if noun == "op" else str
-            names = sorted({spell(getattr(key, noun)) for key in keys})
-            keys = [key for key in keys if spell(getattr(key, noun)) == spell(asked)]
-            if not keys:
-                hint = suggest(spell(asked), names)
-                raise UserError(f"{reports} holds no timings of the {noun} {asked!r}. {hint}")
-    slowdowns = open_slowdowns(timeline, keys)
-    if not slowdowns:
-        what = f"{op} {case}" if case else op
-        raise UserError(f"{what} has no open slowdown. `opharness regressions` lists them.")
-    now = datetime.now(timezone.utc)
-    add_acceptances(
-        reports,
-        (Acceptance(each.key, each.normal_from, each.change, reason, now) for each in slowdowns),
-    )
-    return slowdowns
+def open_slowdowns(timeline: Timeline) -> list[Slowdown]:
+    every = (assessed(timeline, key) for key in timeline.keys)
+    found = (describe(timeline, series, one.rise) for series, one in every if one.rise)
+    return [one for one in found if not mended_in_heir(timeline, one)]

@@ -7,10 +7,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from opharness.history.detection.policy import assess
 from opharness.history.detection.steps import Floats, Segment
 from opharness.history.detection.timeline import Timeline
-from opharness.history.slowdowns import version_changes
+from opharness.history.slowdowns import assessed, version_changes
 from opharness.history.store.digest import SeriesKey
 from opharness.history.verdict import Status
 
@@ -18,7 +17,7 @@ from opharness.history.verdict import Status
 @dataclass(frozen=True)
 class Mark:
     index: int
-    kind: str  # "commit", "accepted", or what changed version: "cann", "torch", "torch_npu"
+    kind: str  # "commit", "accepted", or the version or mode that changed, such as "cann"
     text: str
 
 
@@ -38,8 +37,7 @@ class Trend:
 
 
 def trend(timeline: Timeline, key: SeriesKey, status: Status | None) -> Trend:
-    series = timeline.series(key)
-    assessment = assess(series)
+    series, assessment = assessed(timeline, key)
     runs = [timeline.runs[place] for place in series.runs]
     steps = {segment.start for segment in assessment.fit.segments}
     marks = [Mark(first, "accepted", each.reason) for first, each in series.accepted]

@@ -1,9 +1,10 @@
-"""What changed in a run, op by op."""
+"""What the judge says of a run: what changed, op by op, and whether the run passes."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from opharness.history.coverage import Loss
 from opharness.history.detection.timeline import Timeline
 from opharness.history.slowdowns import Slowdown
 from opharness.history.store.digest import SeriesKey
@@ -12,15 +13,26 @@ from opharness.wording import counted
 Status = Literal[
     "newly failing",
     "still failing",
+    "unchecked",
     "slower",
     "missing",
+    "lost coverage",
+    "values not compared",
+    "uncovered",
     "less accurate",
     "noisy",
     "fixed",
     "faster",
 ]
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
-_ALARMS = ("newly failing", "still failing", "slower", "missing")
+Tone = Literal["good", "warn", "bad", "quiet"]
+TONES: dict[Status, Tone] = {
+    **dict.fromkeys(STATUSES[:6], "bad"),
+    **dict.fromkeys(STATUSES[6:9], "warn"),
+    "noisy": "quiet",
+    "fixed": "good",
+    "faster": "good",
+}
 
 
 @dataclass(frozen=True)
@@ -41,29 +53,51 @@ class OpVerdict:
 
 
 @dataclass(frozen=True)
+class Problem:
+    """A reason why the run fails."""
+
+    text: str  # with the mend; empty if the cases tell it all
+    title: str = ""  # for the headline, unless an op's status is there already
+
+
+@dataclass(frozen=True)
 class Verdict:
     against: str  # "12 earlier runs"
+    is_first: bool  # on its kind of device, so that there was nothing to hold it against
     ops: tuple[OpVerdict, ...]  # worst first
-    slowdowns: tuple[Slowdown, ...]  # confirmed and open, among this run's cases
+    slowdowns: tuple[Slowdown, ...]  # confirmed and open, among what this run is for
+    losses: tuple[Loss, ...]  # likewise
+    problems: tuple[Problem, ...]
+    doubts: tuple[str, ...]  # what would fail a gate that this run does not have
     notes: tuple[str, ...]
     series: tuple[tuple[SeriesKey, Status | None], ...] = field(repr=False)  # most telling first
     timeline: Timeline = field(repr=False, compare=False)
 
     @property
-    def missing_ops(self) -> tuple[str, ...]:
-        return tuple(each.op for each in self.ops if "missing" in each.statuses)
+    def exit_status(self) -> int:
+        return int(bool(self.problems))
 
     @property
-    def ok(self) -> bool:
-        return not any(status in _ALARMS for each in self.ops for status in each.statuses)
+    def tone(self) -> Tone:
+        """A regression is bad even where no gate fails on it."""
+        tones = {TONES[status] for each in self.ops for status in each.statuses}
+        if self.problems or "bad" in tones:
+            return "bad"
+        return "warn" if "warn" in tones or self.doubts else "good"
 
     @property
     def headline(self) -> str:
-        if not self.ops:
-            return "No results"
         counts = Counter(status for each in self.ops for status in each.statuses)
-        parts = [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
-        return f"{counted(len(self.ops), 'op')}: {', '.join(parts) or 'nothing to report'}"
+        parts = list(dict.fromkeys(one.title for one in self.problems if one.title))
+        parts += [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
+        if not self.ops:
+            return ", ".join(dict.fromkeys(["no results", *parts])).capitalize()
+        calm = "first run on this device" if self.is_first else "nothing to report"
+        return f"{counted(len(self.ops), 'op')}: {', '.join(parts) or calm}"
+
+    @property
+    def reasons(self) -> list[str]:
+        return [one.text for one in self.problems if one.text]
 
     def lines(self) -> list[str]:
         rows = [(change, each.op) for each in self.ops for change in each.changes]
@@ -71,5 +105,6 @@ class Verdict:
         return [
             f"{self.headline} (against {self.against})",
             *(f"  {change.status:{width}}  {op}  {change.text}" for change, op in rows),
-            *(f"  note: {note}" for note in self.notes),
+            *(f"  note: {note}" for note in (*self.doubts, *self.notes)),
+            *(f"  fails: {reason.splitlines()[0]}" for reason in self.reasons),
         ]

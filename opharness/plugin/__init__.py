@@ -1,6 +1,7 @@
 """The pytest entry point. Without --opharness it adds its options, and imports nothing more."""
 
 import argparse
+from collections.abc import Generator
 
 import pytest
 
@@ -25,12 +26,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--opharness-seed", type=int, default=0, metavar="N", help="Seed of the inputs.")
     add("--opharness-reports", metavar="DIR", help="Where runs are kept. Default: reports.")
-    add("--opharness-gate", action="store_true", help="Fail on a confirmed slowdown.")
+    add("--opharness-gate", action="store_true", help="Fail on a slowdown or lost coverage.")
     add("--opharness-baseline", metavar="DIR", help="Judge against this run, not the history.")
     add(
         "--opharness-strict",
         action="store_true",
-        help="Fail on an op with no suite, or one that vanished since the last run.",
+        help="Fail on an op with no suite or no reference, and on lost coverage.",
     )
     add("--opharness-shard", type=_shard, metavar="I/N", help="Run share I of N, counting from 1.")
 
@@ -50,7 +51,22 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
     return pytest.main(words, config.invocation_params.plugins)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    try:
+        return (yield)
+    except Exception as error:
+        if early_config.known_args_namespace.opharness:
+            from opharness.plugin.activation import record_early_end
+
+            record_early_end(early_config, early_config.known_args_namespace, str(error))
+        raise
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    for name in () if config.option.opharness else ("gate", "strict"):
+        if config.getoption(f"opharness_{name}"):
+            raise pytest.UsageError(f"--opharness-{name} checks nothing alone. Add --opharness.")
     if config.option.opharness and not config.option.help:
         from opharness.plugin.activation import activate
 

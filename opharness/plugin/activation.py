@@ -1,7 +1,7 @@
 """Registers the plugin's parts, each in the processes that need it."""
 
+import argparse
 import contextlib
-import importlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +12,12 @@ from opharness.device.process import ForkServer
 from opharness.errors import UserError
 from opharness.project_root import find_root
 
+_LISTINGS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "setupplan")
+
 
 def activate(config: pytest.Config) -> None:
     """Importing torch takes longest, so that starts first, and our own imports go on meanwhile."""
-    root, server = _root(config), None
+    root, server = _root(config, config.option), None
     is_controller = config.getoption("dist", "no") != "no" and not config.option.collectonly
     if not is_controller:  # of xdist, whose workers run the cases
         server = ForkServer(root)
@@ -28,15 +30,13 @@ def activate(config: pytest.Config) -> None:
     from opharness.plugin.state import STATE, State
     from opharness.plugin.terminal import Summary
 
-    with _as_usage_error():
+    with _as_usage_error(config):
         state = config.stash[STATE] = State(config, root, server)
         config.add_cleanup(state.run.close)
         parts = {"collection": Collection(state), "items": items, "lookahead": Lookahead()}
-    if not hasattr(config, "workerinput"):
+    if _records(config, config.option):
         recorder = Recorder(state)
         parts |= {"recorder": recorder, "summary": Summary(state, recorder)}
-        if server and not config.option.collectonly:
-            importlib.import_module("opharness.report.plots")  # now, while there is time to spare
     for name, part in parts.items():
         config.pluginmanager.register(part, f"opharness-{name}")
 
@@ -46,25 +46,52 @@ def count_cards(config: pytest.Config) -> int | None:
     from opharness.device.cards import visible_cards
     from opharness.runner.project import Options, Project
 
-    with _as_usage_error():
-        target = Project(_root(config), Options(config.option.opharness_device)).target
+    with _as_usage_error(config):
+        target = Project(
+            _root(config, config.option), Options(config.option.opharness_device)
+        ).target
         return None if target.kind == "cpu" else len(visible_cards(target))
 
 
-def _root(config: pytest.Config) -> Path:
+def record_early_end(config: pytest.Config, option: argparse.Namespace, error: str) -> None:
+    """Leaves a failed run as `latest`, though pytest ends before its session starts."""
+    from opharness.plugin.state import options_of, terms_of
+    from opharness.runner.record import open_record, write_verdict_alone
+    from opharness.suite.reading.settings import load_settings
+
+    root = _root(config, option)
+    reports = root / "reports"
+    with contextlib.suppress(UserError):  # which may be the very error
+        reports = load_settings(root).reports
+    terms = terms_of(config, option, reports)
+    is_project = option.opharness_reports or reports.is_dir() or (root / "pyproject.toml").exists()
+    if is_project and _records(config, option):
+        with contextlib.suppress(UserError):  # the first error matters more
+            writer = open_record(root, options_of(option), terms)
+            writer.add_error(error)
+            writer.finish("interrupted")
+            write_verdict_alone(writer)
+
+
+def _records(config: pytest.Config, option: argparse.Namespace) -> bool:
+    only_lists = any(getattr(option, name, False) for name in _LISTINGS)
+    return not (only_lists or hasattr(config, "workerinput"))
+
+
+def _root(config: pytest.Config, option: argparse.Namespace) -> Path:
     """As pytest looks: from what its paths have in common, then from each, then from here."""
-    if config.option.rootdir or config.option.inifilename:
+    if option.rootdir or option.inifilename:
         return find_root(config.rootpath)
     here = config.invocation_params.dir
-    given = config.args if config.args_source == config.ArgsSource.ARGS else []
-    paths = [Path(os.path.normpath(here / one.partition("::")[0])) for one in given]
+    paths = [Path(os.path.normpath(here / one.partition("::")[0])) for one in option.file_or_dir]
     folders = [one if one.is_dir() else one.parent for one in paths if one.exists()]
     return find_root(Path(os.path.commonpath(folders or [here])), *folders, here)
 
 
 @contextlib.contextmanager
-def _as_usage_error() -> Iterator[None]:
+def _as_usage_error(config: pytest.Config) -> Iterator[None]:
     try:
         yield
     except UserError as error:
+        record_early_end(config, config.option, str(error))
         raise pytest.UsageError(str(error)) from None

@@ -14,7 +14,7 @@ from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
 from opharness.plugin.items import CaseItem
 from opharness.plugin.state import MANIFEST, STATE, State
-from opharness.runner.planning import shard_of
+from opharness.runner.record import Terms
 from opharness.suite import Case, Suite
 
 INFERRED = "inferred-"
@@ -27,7 +27,7 @@ class Collection:
         # An op with no suite has no file of its own, so its cases hang on this one.
         anchors = [project.root / "pyproject.toml", *project.suite_paths]
         self._anchor = next(filter(Path.is_file, anchors), None)
-        if not state.run.terms.picks_suites:
+        if not state.picks_suites:
             if self._anchor is None:
                 raise UserError(
                     f"{project.root} has no suite in {project.settings.suites.name}/ and no "
@@ -41,10 +41,13 @@ class Collection:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self) -> Generator[None, object, object]:
-        if not self._state.config.pluginmanager.has_plugin("dsession"):  # workers collect
+        config = self._state.config
+        if not config.pluginmanager.has_plugin("dsession"):  # workers collect
             try:
                 self._project.start()
             except UserError as error:
+                if hasattr(config, "workeroutput"):
+                    config.workeroutput["opharness_error"] = str(error)
                 raise pytest.UsageError(str(error)) from None
         gc.disable()  # it would walk the growing heap of items again and again
         try:
@@ -75,22 +78,20 @@ class Collection:
         if file_path != self._anchor:
             return None
         asked = any(f"::{INFERRED}" in argument for argument in parent.config.args)
-        if self._state.run.terms.picks_suites and file_path.name != "pyproject.toml" and not asked:
+        if self._state.picks_suites and file_path.name != "pyproject.toml" and not asked:
             return None
         return OpsWithoutSuites.at(file_path, parent)
 
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        only, shard = config.option.opharness_only, config.option.opharness_shard
-        if not (only or shard):
+        terms = self._state.run.terms
+        if not (terms.only or terms.shard):
             return
         kept: list[pytest.Item] = []
         dropped: list[pytest.Item] = []
         for item in items:
-            other_half = only and isinstance(item, CaseItem) and item.case.kind != only
-            other_shard = shard and _shard_of(item, shard[1]) != shard[0]
-            (dropped if other_half or other_shard else kept).append(item)
+            (kept if _is_wanted(item, terms) else dropped).append(item)
         items[:] = kept
         config.hook.pytest_deselected(items=dropped)
 
@@ -99,7 +100,7 @@ class Collection:
             return
         state, items = self._state, (one for one in session.items if isinstance(one, CaseItem))
         cases = {item.nodeid: (item.suite, item.case) for item in items}
-        manifest = state.run.plan.manifest(cases, not state.run.terms.picks_suites, state.uncovered)
+        manifest = state.run.plan.manifest(cases, state.run.terms.wants)
         state.manifest = MANIFEST.dump_python(manifest, mode="json")
         if not session.items and hasattr(session.config, "workeroutput"):
             session.config.workeroutput["opharness_manifest"] = self._state.manifest
@@ -151,11 +152,9 @@ class OpWithoutSuite(_Collector):
 
     def _children(self) -> Iterator[pytest.Item]:
         state = self.config.stash[STATE]
-        if suite := state.project.inferred(self._op):
+        if suite := state.run.plan.inferred(self._op):
             yield from self._items(suite, state.run.plan.cases(suite))
-            return
-        state.uncovered.append(self._op.name)
-        if self.config.option.opharness_strict:
+        elif self.config.option.opharness_strict:
             yield Uncovered.from_parent(self, name="uncovered", op=self._op.name)
 
 
@@ -165,17 +164,15 @@ class Uncovered(pytest.Item):
         self._op = op
 
     def runtest(self) -> None:
-        pytest.fail(uncovered_text(self._op), pytrace=False)
+        mend = f"Run `opharness init {shlex.quote(self._op)}`."
+        pytest.fail(f"{self._op} has no suite and no reference. {mend}", pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self._op
 
 
-def uncovered_text(op: str) -> str:
-    return f"{op} has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
-
-
-def _shard_of(item: pytest.Item, count: int) -> int:
+def _is_wanted(item: pytest.Item, terms: Terms) -> bool:
     if isinstance(item, CaseItem):
-        return shard_of(item.suite.op.name, item.case, count)
-    return zlib.crc32(item.nodeid.encode()) % count + 1
+        return terms.wants(item.suite, item.case)
+    index, count = terms.shard or (1, 1)
+    return zlib.crc32(item.nodeid.encode()) % count + 1 == index

@@ -16,6 +16,7 @@ from opharness.suite import Case, Suite
 from opharness.suite.description import describe
 
 _MAX_OTHER_FINDINGS = 4
+_NOT_COMPARED = ("opharness", "values not compared")
 
 
 class CaseItem(pytest.Item):
@@ -36,6 +37,8 @@ class CaseItem(pytest.Item):
             self.session.shouldfail = "opharness cannot start a device process"
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         self.result = result
+        if result.values == "no_reference":
+            self.user_properties.append(_NOT_COMPARED)  # which --junitxml writes
         if result.outcome == "failed":
             pytest.fail(failure_text(result, describe(self.suite, self.case)), pytrace=False)
         if result.outcome == "xfailed":
@@ -67,6 +70,17 @@ def pytest_runtest_makereport(
         if isinstance(report.longrepr, tuple):
             report.longrepr = (str(item.path), 1, report.longrepr[2])
     return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_report_teststatus(report: pytest.TestReport) -> tuple[str, str, str] | None:
+    if (
+        report.when == "call"
+        and report.passed
+        and _NOT_COMPARED in map(tuple, report.user_properties)
+    ):
+        return "passed", ".", f"PASSED ({_NOT_COMPARED[1]})"
+    return None
 
 
 def failure_text(result: Result, case: str) -> str:

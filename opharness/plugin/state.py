@@ -1,6 +1,8 @@
 """What the plugin's parts share within one pytest process."""
 
+import argparse
 import contextlib
+import dataclasses
 import os
 import shlex
 from pathlib import Path
@@ -13,7 +15,8 @@ from opharness import history
 from opharness.device.process import ForkServer
 from opharness.runner.manifest import Manifest
 from opharness.runner.project import Options, Project
-from opharness.runner.run import Run, Terms
+from opharness.runner.record import Terms
+from opharness.runner.run import Run
 
 MANIFEST = pydantic.TypeAdapter(Manifest)  # xdist carries only builtin types
 
@@ -21,11 +24,13 @@ MANIFEST = pydantic.TypeAdapter(Manifest)  # xdist carries only builtin types
 class State:
     def __init__(self, config: pytest.Config, root: Path, server: ForkServer | None) -> None:
         self.config, option = config, config.option
-        options = Options(option.opharness_device, option.opharness_sweep, option.opharness_seed)
-        self.project = Project(root, options, server=server)
+        self.project = Project(root, options_of(option), server=server)
         self.here = config.invocation_params.dir
-        self.run = Run(self.project, self._terms(), self._say)
-        self.uncovered: list[str] = []
+        self.picks_suites = config.args_source == config.ArgsSource.ARGS
+        terms = terms_of(config, option, self.project.settings.reports)
+        if terms.baseline and not hasattr(config, "workerinput"):  # which may be another machine
+            terms = dataclasses.replace(terms, baseline=history.check_baseline(terms.baseline))
+        self.run = Run(self.project, terms, self._say)
         self.manifest: dict[str, Any] | None = None  # until the first report takes it
 
     def uncaptured(self) -> contextlib.AbstractContextManager[object]:
@@ -41,28 +46,29 @@ class State:
         within_file = item.nodeid.partition("::")[2]
         return shlex.join([*words, f"{os.path.relpath(item.path, self.here)}::{within_file}"])
 
-    def _terms(self) -> Terms:
-        config, option = self.config, self.config.option
-        reports, baseline = (
-            self.here / Path(given).expanduser() if given else None
-            for given in (option.opharness_reports, option.opharness_baseline)
-        )
-        records = not hasattr(config, "workerinput")  # a worker may be on another machine
-        filters = (option.keyword, option.markexpr, option.deselect, getattr(option, "lf", False))
-        return Terms(
-            reports or self.project.settings.reports,
-            history.check_baseline(baseline) if baseline and records else None,
-            option.opharness_gate,
-            option.opharness_strict,
-            option.opharness_only,
-            option.opharness_shard,
-            picks_suites=config.args_source == config.ArgsSource.ARGS,
-            picks_cases=any(filters) or any("::" in path for path in config.args),
-        )
-
     def _say(self, line: str) -> None:
         if terminal := self.config.pluginmanager.getplugin("terminalreporter"):
             terminal.write_line(f"\n{line}")
+
+
+def options_of(option: argparse.Namespace) -> Options:
+    return Options(option.opharness_device, option.opharness_sweep, option.opharness_seed)
+
+
+def terms_of(config: pytest.Config, option: argparse.Namespace, usual_reports: Path) -> Terms:
+    reports, baseline = (
+        config.invocation_params.dir / Path(given).expanduser() if given else None
+        for given in (option.opharness_reports, option.opharness_baseline)
+    )
+    return Terms(
+        reports or usual_reports,
+        baseline,
+        option.opharness_gate,
+        option.opharness_strict,
+        option.opharness_only,
+        option.opharness_shard,
+        option.opharness_reports,
+    )
 
 
 STATE = pytest.StashKey[State]()

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, get_args
 import pytest
 
 from opharness.history.failure_groups import group_failures
-from opharness.plugin.collection import uncovered_text
 from opharness.plugin.recorder import Recorder
 from opharness.plugin.state import State
 from opharness.project_root import shown
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
 _MAX_WARNINGS = 12
-_DOUBTS = ("warning", "not run", "set aside", "uncovered", "unchecked")
+_DOUBTS = ("warning", "not run", "set aside")
 
 
 class Summary:
@@ -46,19 +45,17 @@ class Summary:
 
     def _write(self, terminal: "TerminalReporter") -> None:
         manifest = self._run.manifest
-        if manifest is None:
-            return
-        title = f"opharness on {manifest.device.name}"
-        if manifest.device.clock == "model":
+        title = f"opharness on {manifest.device.name}" if manifest else "opharness"
+        if manifest and manifest.device.clock == "model":
             title += " (modelled times, not calibrated against hardware)"
         terminal.write_sep("=", title)
         if self._run.tally.ops:
             terminal.write_line("\n".join(_table(self._run.tally)) + "\n")
-        for label, text in self._remarks(manifest.uncovered):
+        for label, text in self._remarks():
             terminal.write(f"{label:<10} ", red=label == "failed", yellow=label in _DOUBTS)
             terminal.write_line(text)
 
-    def _remarks(self, uncovered: list[str]) -> Iterator[tuple[str, str]]:
+    def _remarks(self) -> Iterator[tuple[str, str]]:
         tally, conclusion = self._run.tally, self._recorder.conclusion
         for group in group_failures(tally.failed.values()):
             cases = _cases(group.example.case, len(group.members))
@@ -68,18 +65,15 @@ class Summary:
             yield "warning", f"{result.op} {finding.message}  {_cases(result.case, count)}"
         if len(tally.warnings) > _MAX_WARNINGS:
             yield "warning", f"and {len(tally.warnings) - _MAX_WARNINGS} more, in the report"
-        for _, refusal in tally.unchecked():
-            yield "unchecked", f"{refusal.op} was judged in no case: {refusal.reason}"
         for reason, count in tally.not_run.items():
             yield "not run", f"{count:,} cases: {reason}"
         for card, reason in sorted(self._recorder.set_aside.items()):
             yield "set aside", f"card {card}: {reason}"
-        yield from (("uncovered", uncovered_text(op)) for op in uncovered)
-        yield from (("verdict", line) for line in conclusion.verdict)
-        yield from (("warning", note) for note in conclusion.notes)
-        yield from (("failed", problem) for problem in conclusion.problems)
-        if conclusion.report:
+        if conclusion:
+            yield from (("verdict", line) for line in conclusion.verdict.lines())
             yield "report", shown(conclusion.report)
+        if self._recorder.trouble:
+            yield "failed", self._recorder.trouble
 
 
 def _cases(first: str, count: int) -> str:
@@ -93,6 +87,7 @@ def _table(tally: Tally) -> list[str]:
     for name, op in sorted(tally.ops.items()):
         counts = (f"{op.outcomes[outcome]:,}" for outcome in outcomes)
         used = "" if op.allowance_used is None else f"{op.allowance_used:.0%}"
+        used = used or "values not compared" * op.has_no_reference
         best = op.best
         time = f"{duration(best.timing.time_us)}  {best.case}" if best and best.timing else ""
         rows.append([name, *counts, used, time])

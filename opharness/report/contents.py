@@ -8,20 +8,8 @@ import pandas as pd
 
 from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
-from opharness.history.store.records import RESULTS, RunInfo, from_record, read_info, read_records
+from opharness.history.store.records import RunInfo, from_record, read_info, read_results
 from opharness.report.results_table import results_frame, timed
-from opharness.report.tables import Tone
-
-STATUS_TONES: dict[str, Tone] = {
-    "newly failing": "bad",
-    "still failing": "bad",
-    "slower": "bad",
-    "missing": "warn",
-    "less accurate": "warn",
-    "noisy": "quiet",
-    "fixed": "good",
-    "faster": "good",
-}
 
 
 @dataclass(frozen=True)
@@ -43,16 +31,6 @@ class Contents:
         found = self.results["outcome"].value_counts().items()
         return {"passed": 0, "failed": 0} | {str(name).replace("_", " "): n for name, n in found}
 
-    @property
-    def tone(self) -> Tone:
-        """Good only if something passed, and nothing is wrong or was left undone."""
-        tones = {STATUS_TONES[status] for op in self.verdict.ops for status in op.statuses}
-        counts = self.counts
-        if "bad" in tones or counts["failed"]:
-            return "bad"
-        unfinished = self.info.status != "complete" or "not run" in counts
-        return "warn" if "warn" in tones or unfinished or not counts["passed"] else "good"
-
 
 def caveat(simulated: bool, clock: str) -> str:
     if clock == "model":
@@ -64,7 +42,7 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
     info = read_info(run)
     # A Result is costly to build, so only the records with something to say become one.
     records, telling = [], []
-    for record in filter(None, read_records(run / RESULTS)):
+    for record in filter(None, read_results(run)):
         with suppress(ValueError):  # one damaged line costs only itself
             if record["outcome"] == "failed" or record.get("findings"):
                 telling.append(from_record(record))

@@ -13,6 +13,7 @@ _MOST_FAILURES = 8
 _MOST_TIMINGS = 12
 _MOST_NOTES = 5
 _LONGEST_COMMAND = 500
+_LONGEST_NOTE = 600
 _SHOWN = (Label.WHERE, Label.WORST, Label.SMALLEST, Label.HINT)
 _SIGNS = {"good": "✅", "warn": "⚠️", "bad": "❌"}
 # An underscore within a word is not emphasis, and is left alone so that names can be searched for.
@@ -26,17 +27,24 @@ def render_summary(contents: Contents) -> str:
 
 def _blocks(contents: Contents) -> Iterator[str]:
     info, verdict = contents.info, contents.verdict
-    yield f"## {_SIGNS[contents.tone]} opharness: {_text(verdict.headline)}"
+    yield f"## {_SIGNS[verdict.tone]} opharness: {_text(verdict.headline)}"
     facts = [
         ", ".join(f"{count:,} {outcome}" for outcome, count in contents.counts.items()),
         info.device.name,
+        f"{info.started:%Y-%m-%d %H:%M %Z}",
         f"commit {info.short_commit}{' with local changes' * info.dirty}" if info.commit else "",
         f"against {verdict.against}",
     ]
     yield " · ".join(_text(fact) for fact in facts if fact)
-    for note in (contents.caveat, *verdict.notes[:_MOST_NOTES]):
+    for reason in verdict.reasons[:_MOST_NOTES]:
+        first, _, rest = reason.partition("\n")
+        yield f"> **Fails:** {_text(first, _LONGEST_NOTE)}"
+        if rest.strip():
+            yield _code(shortened(rest.strip("\n"), _LONGEST_NOTE))
+    yield from _rest(len(verdict.reasons) - _MOST_NOTES, "reason")
+    for note in (contents.caveat, *(*verdict.doubts, *verdict.notes)[:_MOST_NOTES]):
         if note:
-            yield f"> Note: {_text(note)}"
+            yield f"> Note: {_text(note, _LONGEST_NOTE)}"
 
     changes = [(op.op, change.status, change.text) for op in verdict.ops for change in op.changes]
     if changes:
@@ -79,9 +87,9 @@ def _rest(count: int, noun: str) -> Iterator[str]:
         yield f"And {counted(count, f'more {noun}')} in report.html."
 
 
-def _text(text: str) -> str:
+def _text(text: str, longest: int = 200) -> str:
     """One line with no markup in it, which mentions nobody."""
-    line = shortened(" ".join(text.split()), 200)
+    line = shortened(" ".join(text.split()), longest)
     return _MARKUP.sub(r"\\\g<0>", line).translate(_ENTITIES)
 
 

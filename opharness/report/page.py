@@ -4,8 +4,9 @@ import json
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from opharness.history.verdict import TONES
 from opharness.report import gallery, tables
-from opharness.report.contents import STATUS_TONES, Contents
+from opharness.report.contents import Contents
 from opharness.report.findings import cards
 from opharness.results import WrongMap
 from opharness.wording import counted, shortened
@@ -33,7 +34,7 @@ def render_page(contents: Contents, most_plots: int) -> str:
         contents=contents,
         info=contents.info,
         verdict=verdict,
-        tones=STATUS_TONES,
+        tones=TONES,
         changes=changes[:_MOST_CHANGES],
         change_count=len(changes),
         unchanged=[each.op for each in verdict.ops if not each.changes],

@@ -13,6 +13,7 @@ from opharness.wording import bandwidth, duration, flop_rate, share, shortened, 
 Tone = Literal["", "good", "bad", "warn", "quiet"]
 
 MOST_ROWS = 2500
+_UNCOMPARED = {"no_reference": "values not compared"}
 _NOTES = {"noisy": "noisy", "launch_bound": "launch-bound", "escapes_stream": "escapes the stream"}
 _OUTCOME_TONES: dict[str, Tone] = {  # most urgent first
     "failed": "bad",
@@ -50,9 +51,13 @@ def outcome_matrix(frame: pd.DataFrame) -> Table:
     for (op, dtype, outcome), number in counts.items():
         tallies.setdefault(op, {}).setdefault(dtype, {})[outcome] = number
     dtypes = sorted(set(frame["dtype"]))
+    notes = frame["values"].map(_UNCOMPARED).dropna().groupby(frame["op"]).first()
     ops = sorted(tallies, key=lambda op: all("failed" not in one for one in tallies[op].values()))
     rows = [
-        [Cell(op), *(_tally_cell(tallies[op].get(dtype, {})) for dtype in dtypes)]
+        [
+            Cell(op, note=notes.get(op, "")),
+            *(_tally_cell(tallies[op].get(dtype, {})) for dtype in dtypes),
+        ]
         for op in ops[:MOST_ROWS]
     ]
     return Table(("Op", *(dtype or "no dtype" for dtype in dtypes)), rows, len(ops))
@@ -148,7 +153,9 @@ def cases(frame: pd.DataFrame) -> Table:
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op": lambda row: Cell(row.op),
         "Case": lambda row: Cell(row.case),
-        "Outcome": _outcome_cell,
+        "Outcome": lambda row: _outcome_cell(row)._replace(
+            note=_UNCOMPARED * (row.values == "no_reference")
+        ),
         "Allowance used": lambda row: _number(share, row.allowance_used),
         "Findings": lambda row: Cell(shortened(row.findings or row.reason)),
     }

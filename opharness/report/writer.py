@@ -11,6 +11,8 @@ from opharness.report.page import render_page
 from opharness.report.results_table import as_csv
 
 MOST_PLOTS = 12  # of each kind
+# An op's message may hold NUL or ESC, which cut a file short or drive a terminal.
+_VISIBLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
 
 
 def write_report(run: Path, verdict: Verdict, most_plots: int = MOST_PLOTS) -> Path:
@@ -27,4 +29,4 @@ def write_report(run: Path, verdict: Verdict, most_plots: int = MOST_PLOTS) -> P
 
 
 def _write(path: Path, text: str) -> None:
-    replace_file(path, text.encode(errors="replace"))
+    replace_file(path, text.translate(_VISIBLE).encode(errors="replace"))

@@ -30,7 +30,9 @@ class Planned(NamedTuple):
 @dataclass(frozen=True)
 class Manifest:
     device: DeviceInfo
-    ops: list[str]  # all that exist, whether or not this run has cases for them
-    uncovered: list[str]
-    thresholds: dict[str, float]
     cases: dict[str, Planned]  # by whatever the driver calls them, such as pytest's node ids
+    thresholds: dict[str, float]  # by op; by "op case" where its suites differ
+    ops: list[str]  # all that exist; in a partial run, those that it has cases for
+    partial: bool
+    whole_ops: list[str]  # those with no case left out
+    uncovered: list[str]

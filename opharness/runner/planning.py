@@ -4,11 +4,12 @@ import dataclasses
 import functools
 import os
 import zlib
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from opharness.errors import UserError
+from opharness.history.store.digest import qualified
 from opharness.ops.schema import OpInfo
 from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.project import Project
@@ -21,32 +22,61 @@ class Plan:
         self._project = project
         self._files_by_op: dict[str, list[Path]] = defaultdict(list)
         self._without_files: dict[str, Suite] = {}
+        self._made: dict[str, tuple[Suite, Iterable[Case]]] = {}  # by the suite's path
+        self._guessed: dict[str, Suite | None] = {}
         self._unreadable = False
         for path in project.suite_paths:
             try:
-                self._files_by_op[project.read(path).op].append(path)
+                self._files_by_op[qualified(project.read(path).op)].append(path)
             except UserError:  # reported where that suite is collected
                 self._unreadable = True
 
     def cases(self, suite: Suite, path: Path | None = None) -> dict[str, Case]:
         """By the name of their pytest item. `path` is the suite's file, if it has one."""
         cases = all_cases(suite, self._project.options.sweep)
+        self._made[suite.path] = suite, cases
         if path is None:
             self._without_files[suite.path] = suite
-        if path is None or path == self._main_file(self._project.read(path).op, path):
+        if path is None or path == self._main_file(qualified(self._project.read(path).op), path):
             return {case.id: case for case in cases}
         # Two suites of one op may use one id for different calls, which must not share a series.
         return {case.id: dataclasses.replace(case, id=f"{path.stem}/{case.id}") for case in cases}
 
+    def inferred(self, op: OpInfo) -> Suite | None:
+        if op.name not in self._guessed:
+            self._guessed[op.name] = self._project.inferred(op)
+        return self._guessed[op.name]
+
     def manifest(
-        self, cases: Mapping[str, tuple[Suite, Case]], every_op: bool, uncovered: Sequence[str] = ()
+        self, cases: Mapping[str, tuple[Suite, Case]], wanted: Callable[[Suite, Case], bool]
     ) -> Manifest:
-        """A run of some suites loads no other's extension, so it cannot list `every_op`."""
-        thresholds = {suite.op.name: suite.timing.threshold for suite, _ in cases.values()}
-        found = {op.name for op in self._discovered} | self._covered if every_op else ()
+        """A run is whole if it has every `wanted` case, however it came by them."""
         planned = {key: Planned.of(*one) for key, one in cases.items()}
-        ops = sorted({*thresholds, *found})
-        return Manifest(self._project.info, ops, list(uncovered), thresholds, planned)
+        counts = Counter(source for source, _ in {(p.source, p.case) for p in planned.values()})
+        whole = {
+            source: suite.op.name
+            for source, (suite, made) in self._made.items()
+            if counts[source] == sum(wanted(suite, case) for case in made)
+        }
+        sources = [
+            [self._project.read(path).path for path in paths]
+            for paths in self._files_by_op.values()
+        ]
+        done = [own for own in sources if whole.keys() >= set(own)]
+        whole_ops = {whole[own[0]] for own in done}
+        whole_ops |= {op for source, op in whole.items() if source in self._without_files}
+        ops, uncovered = {one.op for one in planned.values()}, []
+        # A run of some suites loads no other's extension, so it cannot know what else exists.
+        partial = self._unreadable or len(done) < len(sources)
+        if not partial:
+            ops |= {op.name for op in self._discovered} | self._covered
+            bare = (op for op in self.ops_without_suites() if op.name not in whole_ops)
+            uncovered = [op.name for op in bare if self._is_uncovered(op)]
+            ran = {one.op for one in planned.values() if not one.inferred}
+            partial = not ops <= {*whole_ops, *uncovered, *ran}
+        thresholds = _thresholds(cases.values())
+        names = (sorted(ops), partial, sorted(whole_ops) * partial, uncovered * (not partial))
+        return Manifest(self._project.info, planned, thresholds, *names)
 
     def find(self, planned: Planned) -> tuple[Suite, Case]:
         """A case that was planned by another process, or for another build."""
@@ -54,7 +84,7 @@ class Plan:
         suite, path = self._without_files.get(planned.source), None
         if suite is None and planned.inferred:
             project.discover()  # which loads what the other suites name
-            suite = project.inferred(project.describe(planned.op))
+            suite = self.inferred(project.describe(planned.op))
         elif suite is None:
             suite = project.suite(path := Path(os.path.normpath(project.root / planned.source)))
         cases = {case.id: case for case in self.cases(suite, path).values()} if suite else {}
@@ -66,6 +96,12 @@ class Plan:
         if self._unreadable:  # that file may be their suite
             return []
         return [op for op in self._discovered if op.name not in self._covered]
+
+    def _is_uncovered(self, op: OpInfo) -> bool:
+        try:
+            return self.inferred(op) is None
+        except UserError:  # reported where that op is collected
+            return False
 
     @functools.cached_property
     def _discovered(self) -> list[OpInfo]:
@@ -85,6 +121,15 @@ class Plan:
         """The file named after the op, else the one with the shortest name."""
         files = self._files_by_op.get(op) or [path]
         return min(files, key=lambda file: (not op.endswith(f"::{file.stem}"), len(file.stem)))
+
+
+def _thresholds(cases: Iterable[tuple[Suite, Case]]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for suite, case in cases:
+        op, own = suite.op.name, suite.timing.threshold
+        if found.setdefault(op, own) != own and case.kind == "benchmark":
+            found[f"{op} {case.id}"] = own
+    return found
 
 
 def shard_of(op: str, case: Case, count: int) -> int:

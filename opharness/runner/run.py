@@ -8,41 +8,26 @@ from pathlib import Path
 
 from opharness import history
 from opharness.errors import UserError
-from opharness.results import Kind, Result
+from opharness.results import Result
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.planning import Plan
 from opharness.runner.project import Project
+from opharness.runner.record import Terms, open_record, write_verdict_alone
 from opharness.runner.shrinking import Shrinker
 from opharness.runner.tally import Tally
 from opharness.suite import Case, Suite
-
-
-@dataclass(frozen=True)
-class Terms:
-    """Where a run is kept, what part of the work it is, and what fails it."""
-
-    reports: Path
-    baseline: Path | None = None
-    gate: bool = False
-    strict: bool = False
-    only: Kind | None = None
-    shard: tuple[int, int] | None = None
-    picks_suites: bool = False
-    picks_cases: bool = False
+from opharness.wording import counted
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    exit_status: int = 0
-    verdict: tuple[str, ...] = ()
-    report: Path | None = None
-    notes: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()  # why it fails, other than by its cases
+    verdict: history.Verdict
+    report: Path
 
 
 class Run:
-    """Call `begin`, then `add` with what `case` gives, then `finish`; or `complete` for all three.
+    """Call `start`, `begin`, `add` with what `case` gives, and `finish`; or `complete` for all.
 
     `case` may be called on another process's Run, as it is under xdist.
     """
@@ -67,20 +52,36 @@ class Run:
 
     def complete(self, cases: Sequence[tuple[Suite, Case]]) -> Conclusion:
         keyed = {str(number): one for number, one in enumerate(cases)}
-        self.begin(self.plan.manifest(keyed, every_op=not self.terms.picks_suites))
+        self.start()
+        self.begin(self.plan.manifest(keyed, self.terms.wants))
         for key, (suite, case) in keyed.items():
             self.add(key, self.case(suite, case))
         return self.finish()
 
+    def start(self) -> None:
+        """Before anything is built or loaded, so that a run which dies there is on record."""
+        self._writer = open_record(self.project.root, self.project.options, self.terms)
+        write_verdict_alone(self._writer)
+
     def begin(self, manifest: Manifest) -> None:
-        self.manifest, self.waiting, terms = manifest, dict(manifest.cases), self.terms
-        if not (manifest.cases or terms.shard):  # a night needs every shard
-            return
-        options = dataclasses.asdict(self.project.options)
-        settings = {**options, "only": terms.only, "thresholds": manifest.thresholds}
-        place = (terms.reports, self.project.root, manifest.device)
-        partial = terms.picks_suites or terms.picks_cases
-        self._writer = history.RunWriter(*place, settings, manifest.ops, terms.shard, partial)
+        self.manifest, self.waiting, info = manifest, dict(manifest.cases), self.writer.info
+        planned = dataclasses.replace(
+            info,
+            device=manifest.device,
+            settings=info.settings | {"thresholds": manifest.thresholds},
+            ops=tuple(manifest.ops),
+            partial=manifest.partial,
+            planned=len(manifest.cases),
+            whole_ops=tuple(manifest.whole_ops),
+            inferred=tuple(sorted({one.op for one in manifest.cases.values() if one.inferred})),
+            uncovered=tuple(manifest.uncovered),
+        )
+        self.writer.describe(planned)
+
+    @property
+    def writer(self) -> history.RunWriter:
+        assert self._writer is not None
+        return self._writer
 
     def case(
         self, suite: Suite, case: Case, ahead: Iterable[Case] = (), rerun: Callable[[], str] = str
@@ -92,8 +93,7 @@ class Run:
         return self._shrinker.explain(suite, case, result, rerun())
 
     def add(self, key: str, result: Result) -> None:
-        assert self._writer is not None
-        self._writer.append(result)
+        self.writer.append(result)
         del self.waiting[key]
         self.tally.add(key, result)
 
@@ -102,23 +102,18 @@ class Run:
         from opharness.report import write_report  # pandas and matplotlib are slow to import
 
         self._runner.stop()
-        writer, manifest, terms = self._writer, self.manifest, self.terms
-        if writer is None or manifest is None:
-            return Conclusion()
-        whole, notes = not self.waiting, []
-        for key, planned in list(self.waiting.items()):
-            self.add(key, planned.unrun(manifest.device, "the run ended first"))
-        try:
-            while whole and (found := history.suspects(terms.reports, writer.path, terms.baseline)):
-                self._remeasure(manifest, writer, set(found))
-        except UserError as error:
-            notes.append(f"Suspected slowdowns could not be measured again: {error}")
-        writer.finish("complete" if whole else "interrupted")
-        verdict = history.judge(terms.reports, writer.path, terms.baseline)
-        problems = tuple(self._problems(verdict))
-        status = int(bool(problems) or self._falls_short(manifest))
-        report = write_report(writer.path, verdict)
-        return Conclusion(status, tuple(verdict.lines()), report, tuple(notes), problems)
+        writer, manifest, reports = self.writer, self.manifest, self.terms.reports
+        complete = manifest is not None and not self.waiting
+        if manifest:
+            for key, planned in list(self.waiting.items()):
+                self.add(key, planned.unrun(manifest.device, "the run ended first"))
+            while complete and (
+                found := history.suspects(reports, writer.path, self.terms.baseline)
+            ):
+                self._remeasure(manifest, set(found))
+        writer.finish("complete" if complete else "interrupted")
+        verdict = history.judge(reports, writer.path, self.terms.baseline)
+        return Conclusion(verdict, write_report(writer.path, verdict))
 
     @contextlib.contextmanager
     def samplers(self, planned: Planned, *others: Path) -> Iterator[list[Callable[[], float]]]:
@@ -138,29 +133,34 @@ class Run:
             self._others[root] = Plan(project), CaseRunner(project)
         return self._others[root]
 
-    def _remeasure(
-        self, manifest: Manifest, writer: history.RunWriter, suspects: set[tuple[str, str]]
-    ) -> None:
+    def _remeasure(self, manifest: Manifest, suspects: set[tuple[str, str]]) -> None:
         """A whole process can run fast or slow, so each round has a fresh one."""
-        if (here := self.project.info.name) != manifest.device.name:
-            raise UserError(f"this machine has {here}, and the workers had {manifest.device.name}.")
-        cases = [self.plan.find(one) for one in manifest.cases.values() if one[:2] in suspects]
-        self._say(f"Measuring {len(cases)} suspects again, in a fresh process")
-        self.project.supervisor.replace()
-        for suite, case in cases:
-            writer.add_remeasurement(self._runner.run(suite, case))
+        chosen = {key: one for key, one in manifest.cases.items() if one[:2] in suspects}
+        self._say(f"Measuring {counted(len(chosen), 'suspect')} again, in a fresh process")
+        trouble = ""
+        try:
+            if (here := self.project.info.name) != manifest.device.name:
+                raise UserError(f"this machine has {here}; the workers had {manifest.device.name}.")
+            self.project.supervisor.replace()
+        except UserError as error:
+            trouble = str(error)
+        for key, planned in chosen.items():
+            result = planned.unrun(manifest.device, trouble)
+            try:
+                result = result if trouble else self.case(*self.plan.find(planned))
+            except UserError as error:
+                result = planned.unrun(manifest.device, str(error))
+            if result.outcome == "failed":
+                result = _when_measured_again(result)
+                self.tally.overturn(key, result)
+            self.writer.add_remeasurement(result)
 
-    def _problems(self, verdict: history.Verdict) -> Iterator[str]:
-        if self.terms.gate and verdict.slowdowns:
-            yield "--opharness-gate: a slowdown is open. Fix it, or run `opharness accept`."
-        if self.terms.strict and (gone := ", ".join(verdict.missing_ops)):
-            yield f"--opharness-strict: {gone} vanished since the last run."
 
-    def _falls_short(self, manifest: Manifest) -> bool:
-        # A guessed suite may be at fault itself, and a selection may hold nothing but probes.
-        terms, tally = self.terms, self.tally
-        unchecked = (
-            terms.strict or not manifest.cases[key].inferred for key, _ in tally.unchecked()
-        )
-        whole_ops = not (terms.picks_cases or terms.shard)
-        return bool(tally.failed or tally.not_run or (whole_ops and any(unchecked)))
+def _when_measured_again(result: Result) -> Result:
+    findings = (
+        dataclasses.replace(one, message=f"{one.message} when run again to confirm its time")
+        if one is result.errors[0]
+        else one
+        for one in result.findings
+    )
+    return dataclasses.replace(result, findings=tuple(findings))

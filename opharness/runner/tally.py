@@ -11,6 +11,7 @@ class OpTally:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     allowance_used: float | None = None  # the most, among cases that passed
     best: Result | None = None  # the fastest at the largest size
+    has_no_reference: bool = False
 
 
 class Tally:
@@ -20,24 +21,20 @@ class Tally:
         self.warnings: Counter[tuple[str, str, str]] = Counter()
         self.first_warnings: dict[tuple[str, str, str], tuple[Result, Finding]] = {}
         self.not_run: Counter[str] = Counter()
-        self._refusals: dict[str, tuple[str, Result]] = {}  # each op's first, with its key
 
-    def unchecked(self) -> list[tuple[str, Result]]:
-        """A refusal or skip of each op that was judged in no case at all."""
-        answers: tuple[Outcome, ...] = ("passed", "failed", "xfailed")
-        return [
-            refusal
-            for op, refusal in self._refusals.items()
-            if not any(self.ops[op].outcomes[outcome] for outcome in answers)
-        ]
+    def overturn(self, key: str, result: Result) -> None:
+        """A case that had passed has failed."""
+        op = self.ops[result.op]
+        op.outcomes["passed"] -= 1
+        op.best = None if op.best and op.best.case == result.case else op.best
+        self.add(key, result)
 
     def add(self, key: str, result: Result) -> None:
         op = self.ops[result.op]
         op.outcomes[result.outcome] += 1
+        op.has_no_reference |= result.values == "no_reference"
         if result.outcome == "failed":
             self.failed[key] = result
-        elif result.outcome in ("unsupported", "skipped"):
-            self._refusals.setdefault(result.op, (key, result))
         elif result.outcome == "not_run":
             self.not_run[result.reason] += 1
         elif result.outcome == "passed":

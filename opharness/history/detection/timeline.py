@@ -1,5 +1,6 @@
 """The runs' points, regrouped by series."""
 
+import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from opharness.history.detection.card_offsets import card_offsets, moves_between
+from opharness.history.detection.renames import present_names
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
 from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, series_id
@@ -26,6 +28,12 @@ class Series:
     accepted: tuple[tuple[int, Acceptance], ...]  # with the first point that each covers
     threshold: float
 
+    def until(self, end: int) -> "Series":
+        """As it was when it had that many points."""
+        accepted = tuple(one for one in self.accepted if one[0] < end)
+        points, runs, offsets = self.points[:end], self.runs[:end], self.card_offsets[:end]
+        return Series(self.key, points, runs, offsets, accepted, self.threshold)
+
 
 class Timeline:
     def __init__(
@@ -33,12 +41,13 @@ class Timeline:
         entries: Sequence[Entry],
         keys: Mapping[int, SeriesKey],
         acceptances: Sequence[Acceptance] = (),
-        problems: tuple[str, ...] = (),
     ) -> None:
-        self.problems = problems  # why runs were left out
         self.runs: tuple[RunInfo, ...] = tuple(entry.info for entry in entries)
         ids = np.array(sorted(keys), np.int64)
         rows = [np.searchsorted(ids, entry.points["series"]) for entry in entries]
+        present = present_names(entries, rows, len(ids))
+        rows = [present[row] for row in rows]
+        self._renamed: dict[int, int] = dict(zip(ids.tolist(), ids[present].tolist(), strict=True))
         counts = np.zeros(len(ids), np.intp)
         for row in rows:
             counts[row] += 1
@@ -65,7 +74,15 @@ class Timeline:
         self.cards = tuple(card for _, card in cards)
         self._acceptances = defaultdict(list)
         for acceptance in acceptances:
-            self._acceptances[series_id(acceptance.key)].append(acceptance)
+            if not acceptance.lost:
+                self._acceptances[self._id(acceptance.key)].append(acceptance)
+
+    def _id(self, key: SeriesKey) -> int:
+        return self._renamed.get(series_id(key), 0)
+
+    def last_on(self, run: RunInfo) -> RunInfo:
+        """The last run on the same kind of device."""
+        return next(one for one in reversed(self.runs) if one.shares_device(run))
 
     @cached_property
     def keys(self) -> list[SeriesKey]:
@@ -73,18 +90,20 @@ class Timeline:
 
     def points(self, key: SeriesKey) -> tuple[Rows, Ints]:
         """A series' points, and the place in `runs` of each."""
-        span = self._spans.get(series_id(key), slice(0))
+        span = self._spans.get(self._id(key), slice(0))
         return self._points[span], self._runs[span]
 
     def series(self, key: SeriesKey) -> Series:
         points, runs = self.points(key)
         accepted = []
-        for each in self._acceptances.get(series_id(key), ()):
+        for each in self._acceptances.get(self._id(key), ()):
             first = bisect_left(runs, each.normal_from, key=lambda run: self.runs[run].started)
             if first < len(runs):
                 accepted.append((first, each))
         offsets = self._card_offsets[points["card"]] * (key.clock != "model")
-        threshold = self._thresholds.get(key.op, DEFAULT_THRESHOLD)
+        threshold = float(points["threshold"][-1])
+        if math.isnan(threshold):  # from a CSV
+            threshold = self._thresholds.get(key.op, DEFAULT_THRESHOLD)
         return Series(key, points, runs, offsets, tuple(accepted), threshold)
 
     @cached_property

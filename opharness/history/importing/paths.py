@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from textwrap import shorten
 
@@ -13,6 +14,7 @@ from opharness.history.importing.csv_table import Dialect, read_sheet
 from opharness.history.importing.shards import join_shard
 from opharness.history.store.acceptances import ACCEPTED, add_acceptances, read_acceptances
 from opharness.history.store.files import writing
+from opharness.history.store.marks import Mark
 from opharness.history.store.records import (
     INFO,
     REMEASUREMENTS,
@@ -29,8 +31,13 @@ from opharness.wording import counted
 
 @dataclass(frozen=True)
 class Imported:
-    newest: Path | None  # of the runs that were added or grew
+    changed: Sequence[Path]  # the runs that were added or grew, oldest first
     messages: tuple[str, ...]
+    skipped: tuple[str, ...]  # the runs from elsewhere that could not be read
+
+    @property
+    def newest(self) -> Path | None:
+        return next(reversed(self.changed), None)
 
 
 def import_paths(
@@ -42,7 +49,8 @@ def import_paths(
     if device and not sheets:
         raise UserError("--device is for a CSV. A run folder names its own device.")
     messages: list[str] = []
-    sources = {run: info for path in folders for run, info in _runs_under(path, messages)}
+    skipped: list[str] = []
+    sources = {run: info for path in folders for run, info in _runs_under(path, reports, skipped)}
     accepted = [
         each
         for path in folders
@@ -61,22 +69,30 @@ def import_paths(
             messages.append(f"{path}: {new if added else 'nothing new'}")
             if sheet.skipped:
                 lines = shorten(", ".join(map(str, sheet.skipped)), 40, placeholder=" …")
-                skipped = counted(len(sheet.skipped), "row")
-                messages.append(f"{path}: skipped {skipped} with no timing, on line {lines}")
+                rows = counted(len(sheet.skipped), "row")
+                messages.append(f"{path}: skipped {rows} with no timing, on line {lines}")
         if accepted:
             add_acceptances(reports, accepted)
-        runs = readable_runs(reports)
-        joined = {part.id for run in runs.values() for part in run.parts}
-        standing = [path for path, run in runs.items() if run.id not in joined]
-        standing.sort(key=lambda path: runs[path].started)
-        if changed:
-            point_latest(reports, standing[-1])
-    newest = next((path for path in reversed(standing) if path in changed), None)
-    return Imported(newest, tuple(messages))
+        runs = standing_runs(reports)
+        for path in changed:
+            Mark.ALL_CLEAR.take_off(path)
+        present = datetime.now(timezone.utc)
+        dated = [path for path, run in runs.items() if not run.is_after(present)]
+        if changed and dated:
+            point_latest(reports, dated[-1])
+    return Imported([path for path in runs if path in changed], tuple(messages), tuple(skipped))
 
 
-def _runs_under(path: Path, messages: list[str]) -> Iterator[tuple[Path, RunInfo]]:
-    files = sorted(path.rglob(INFO))
+def standing_runs(reports: Path) -> dict[Path, RunInfo]:
+    """Oldest first, less the shards that were joined into a night."""
+    runs = readable_runs(reports)
+    joined = {part.id for run in runs.values() for part in run.parts}
+    ordered = sorted(runs.items(), key=lambda each: each[1].started)
+    return {path: run for path, run in ordered if run.id not in joined}
+
+
+def _runs_under(path: Path, reports: Path, skipped: list[str]) -> Iterator[tuple[Path, RunInfo]]:
+    files = sorted(one for one in path.rglob(INFO) if not one.parent.name.startswith("."))
     if not files:
         raise UserError(
             f"{path} holds no run: there is no {INFO} under it. "
@@ -88,7 +104,8 @@ def _runs_under(path: Path, messages: list[str]) -> Iterator[tuple[Path, RunInfo
         except DamagedRun as error:
             if len(files) == 1:
                 raise
-            messages.append(f"skipped: {error}")
+            if not file.resolve().is_relative_to(reports.resolve()):  # the judge tells of those
+                skipped.append(str(error))
 
 
 def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) -> set[Path]:

@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from opharness.check_table import Check
+from opharness.history.store.digest import digest
 from opharness.history.store.files import json_lines
 from opharness.history.store.records import (
+    NIGHT,
+    NO_DEVICE,
     REMEASUREMENTS,
     RESULTS,
     Part,
@@ -18,7 +21,8 @@ from opharness.history.store.records import (
     store_run,
 )
 
-_NIGHT = timedelta(hours=20)  # room for a queue, but short of the next night
+# A node that is failing can cause a crash or a hang, but not these.
+_WRONG_ANSWERS = [one for one in Check if one.spec.module or one.spec.symptom]
 
 
 def join_shard(
@@ -27,10 +31,12 @@ def join_shard(
     """Adds a shard to its night among `runs`, or begins one. None if there is nothing to add."""
     assert shard.shard is not None
     index, count = shard.shard
-    part = Part(shard.id, index, shard.status)
     homes = [path for path, run in runs.items() if shard.id in (each.id for each in run.parts)]
-    if homes and part in runs[homes[0]].parts and part.status != "running":
+    tries = [each for home in homes for each in runs[home].parts if each.index == index]
+    if tries and (tries[-1].id != shard.id or _is_done(tries[-1])):
         return None
+    errors = (*shard.errors, *digest(folder).header.faults(folder))
+    part = Part(shard.id, index, shard.status, shard.planned, errors)
     homes = homes or [path for path, run in runs.items() if _has_room(run, shard, index, count)]
     home = min(homes, key=lambda path: abs(runs[path].started - shard.started), default=None)
     tag = blake2b(shard.id.encode(errors="replace"), digest_size=3).hexdigest()
@@ -39,40 +45,68 @@ def join_shard(
 
     fresh = {_case(record): record for record in _records(folder, RESULTS)}
     results = {_case(record): record for record in _records(home, RESULTS)}
-    if part in night.parts and fresh.items() <= results.items():
+    again = _records(home, REMEASUREMENTS)
+    if part in night.parts and fresh.keys() <= results.keys():
         return None
-    again = [record for record in _records(home, REMEASUREMENTS) if _case(record) not in fresh]
+    # A retry does not make a wrong answer right.
+    fresh |= {_case(one): one for one in (*results.values(), *again) if _is_wrong(one)}
+    again = [*(one for one in again if _case(one) not in fresh), *_records(folder, REMEASUREMENTS)]
     parts = (*(each for each in night.parts if each.id != shard.id), part)
-    done = {each.index for each in parts if each.status == "complete"}
-    thresholds = night.settings.get("thresholds", {}) | shard.settings.get("thresholds", {})
-    night = replace(
+    night = replace(_with_shard(night, shard, parts), remeasured=len(again))
+    files = {RESULTS: json_lines((results | fresh).values()), REMEASUREMENTS: json_lines(again)}
+    return store_run(reports, night, files, home), night
+
+
+def _with_shard(night: RunInfo, shard: RunInfo, parts: tuple[Part, ...]) -> RunInfo:
+    standing = {each.index: each for each in parts}.values()  # each shard's last try
+    complete = sum(each.status == "complete" for each in standing) == night.part_count
+    opened = [run for run in (night, shard) if run.device != NO_DEVICE] or [night]
+    narrowed = [set(run.whole_ops) for run in opened if run.partial]
+    settings = night.settings | {
+        "thresholds": night.settings.get("thresholds", {}) | shard.settings.get("thresholds", {}),
+        **{name: True for name in ("gate", "strict") if shard.settings.get(name)},
+    }
+    errors = (error for each in standing for error in each.errors)
+    return replace(
         night,
-        status="complete" if len(done) == count else "interrupted",
+        device=opened[0].device,
+        status="complete" if complete else "interrupted",
         parts=parts,
-        partial=night.partial or shard.partial,
+        planned=sum(each.planned or 0 for each in standing),
+        errors=tuple(dict.fromkeys(errors)),
+        partial=bool(narrowed),
+        whole_ops=tuple(sorted(set.intersection(*narrowed))) if narrowed else (),
         dirty=night.dirty or shard.dirty,
         ops=tuple(sorted({*night.ops, *shard.ops})),
-        settings=night.settings | {"thresholds": thresholds},
+        inferred=tuple(sorted({*night.inferred, *shard.inferred})),
+        uncovered=tuple(sorted({*night.uncovered, *shard.uncovered})),
+        settings=settings,
     )
-    files = {
-        RESULTS: json_lines((results | fresh).values()),
-        REMEASUREMENTS: json_lines([*again, *_records(folder, REMEASUREMENTS)]),
-    }
-    return store_run(reports, night, files, home), night
+
+
+def _is_done(part: Part) -> bool:
+    return part.status == "complete" and not part.errors
+
+
+def _is_wrong(record: dict[str, Any]) -> bool:
+    errors = (one for one in record.get("findings") or () if one["severity"] == "error")
+    return record["outcome"] == "failed" and any(one["check"] in _WRONG_ANSWERS for one in errors)
 
 
 def _has_room(night: RunInfo, shard: RunInfo, index: int, count: int) -> bool:
     """A shard that is there already marks another night, unless it failed and this is its retry."""
+    devices = {(run.device.name, run.device.clock) for run in (night, shard)}
     return (
         night.part_count == count
         and _identity(night) == _identity(shard)
-        and abs(night.started - shard.started) < _NIGHT
-        and not any(part.index == index and part.status == "complete" for part in night.parts)
+        and (len(devices) == 1 or NO_DEVICE in (night.device, shard.device))
+        and abs(night.started - shard.started) < NIGHT
+        and not any(part.index == index and _is_done(part) for part in night.parts)
     )
 
 
 def _identity(run: RunInfo) -> tuple[object, ...]:
-    return run.commit, run.device.name, run.device.clock, run.settings.get("sweep")
+    return run.commit, run.settings.get("sweep"), run.settings.get("only")
 
 
 def _records(folder: Path | None, name: str) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
-"""accepted.jsonl: the slowdowns that someone took as the new normal."""
+"""accepted.jsonl: the slowdowns and lost coverage that someone took as the new normal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,24 +17,31 @@ ACCEPTED = "accepted.jsonl"
 
 @dataclass(frozen=True)
 class Acceptance:
-    key: SeriesKey
-    normal_from: Moment  # the start of the first run at the accepted level
+    key: SeriesKey  # with no case, for an op that is gone
+    normal_from: Moment  # the start of the first run at the accepted level, or with the loss
     change: float
     reason: str
     accepted: Moment
+    lost: bool = False  # of coverage, and not of speed
+    time_us: float | None = None  # the accepted level
 
 
 _ACCEPTANCE = TypeAdapter(Acceptance)
 
 
 def read_acceptances(reports: Path) -> list[Acceptance]:
-    found = []
-    for record in filter(None, read_lines(reports / ACCEPTED)):
-        with suppress(KeyError, TypeError, ValueError):  # its slowdown opens again, and is seen
+    return list(filter(None, read_acceptance_lines(reports)))
+
+
+def read_acceptance_lines(reports: Path) -> Iterator[Acceptance | None]:
+    """With None for a damaged line, so that what it accepted is open again."""
+    for line in read_lines(reports / ACCEPTED):
+        found, record = None, line or {}
+        with suppress(KeyError, TypeError, ValueError):
             check_format(record["format"], reports / ACCEPTED)
             key = [record[name] for name in SeriesKey._fields]
-            found.append(_ACCEPTANCE.validate_python(record | {"key": key}))
-    return found
+            found = _ACCEPTANCE.validate_python(record | {"key": key})
+        yield found
 
 
 def add_acceptances(reports: Path, acceptances: Iterable[Acceptance]) -> None:
@@ -44,7 +51,7 @@ def add_acceptances(reports: Path, acceptances: Iterable[Acceptance]) -> None:
             {
                 "format": FORMAT,
                 **each.key._asdict(),
-                **_ACCEPTANCE.dump_python(each, exclude={"key"}),
+                **_ACCEPTANCE.dump_python(each, exclude={"key"}, exclude_defaults=True),
             }
             for each in acceptances
             if each not in known

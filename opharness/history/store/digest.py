@@ -1,8 +1,10 @@
-"""Boils a run folder down to the two arrays that the verdict needs."""
+"""Boils a run folder down to what the verdict needs."""
 
 import json
 import math
+import re
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
@@ -13,18 +15,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from opharness.history.store.files import is_torn
 from opharness.history.store.records import (
     REMEASUREMENTS,
     RESULTS,
     RunInfo,
+    damaged,
     read_info,
     read_records,
+    read_results,
 )
+from opharness.history.store.standings import Standings, standing
+from opharness.wording import counted
 
-VERSION = 2  # raise it with any change to what a digest holds, so that the index is made again
+VERSION = 3  # raise it with any change to what a digest holds, so that the index is made again
 POINT = np.dtype(
     [
         ("series", "<i8"),
+        ("workload", "<i8"),  # equal for one call under two names; 0 if that is unknown
+        ("threshold", "<f8"),  # NaN if imported
         ("first_us", "<f8"),  # as in results.jsonl
         ("time_us", "<f8"),  # that of the remeasurement that counts, if there are any
         ("low_us", "<f4"),  # with high_us, spans the intervals of all measurements; NaN if imported
@@ -45,6 +54,7 @@ _IN_ORDER = itemgetter(*POINT.names or ())
 _REMEMBERED = 1 << 16  # hashes, since every night has much the same names
 _LARGEST = 1e30  # with its inverse, well within a float32
 _WIDEST = 100  # times the median, for an interval's end, whose log must be finite
+_NAME = re.compile(r"\w+=")
 _QUIET_PROCESSES = 3  # the fewest that show a spread; the slower ones met load
 
 Rows = NDArray[np.void]
@@ -65,7 +75,11 @@ class Header:
     info: RunInfo
     ops: tuple[str, ...]  # those with a result of any outcome
     cards: tuple[str | None, ...]
-    damaged_lines: int
+    results: int
+    damage: tuple[tuple[str, str], ...]  # each file's name, and what is wrong with it
+
+    def faults(self, folder: Path) -> list[str]:
+        return [damaged(folder / name, cause) for name, cause in self.damage]
 
 
 @dataclass(frozen=True)
@@ -75,10 +89,19 @@ class Entry:
     header: Header
     points: Rows
     checks: Rows | None  # read only where asked for, since sweeps can be large
+    standings: Mapping[str, Standings]  # by op
+    folder: Path
 
     @property
     def info(self) -> RunInfo:
         return self.header.info
+
+    @property
+    def whole(self) -> bool:
+        return self.info.whole and not self.header.damage
+
+    def covers(self, op: str) -> bool:
+        return self.info.covers(op) and not self.header.damage
 
 
 @dataclass(frozen=True)
@@ -86,6 +109,7 @@ class Digest(Entry):
     checks: Rows
     series: tuple[SeriesKey, ...]  # one for each point
     cases: tuple[str, ...]  # one for each check: those that passed or failed
+    reasons: Mapping[tuple[str, str], str]  # by op and case, for one that was not run or judged
 
 
 def qualified(op: str) -> str:
@@ -100,34 +124,73 @@ def series_id(key: SeriesKey) -> int:
 
 def digest(folder: Path) -> Digest:
     info = read_info(folder)
+    repeats = list(read_records(folder / REMEASUREMENTS))
     again = defaultdict(list)
-    for record in filter(None, read_records(folder / REMEASUREMENTS)):
+    for record in filter(None, repeats):
         again[record["op"], record["case"]].append(record)
+    reasons = {key: str(lines[-1].get("reason", "")) for key, lines in again.items()}
     ops: dict[str, int] = {}
     cards: dict[str | None, int] = {}
-    points = {}
-    checks = {}
-    damaged = 0
-    for line in read_records(folder / RESULTS):
+    standings: dict[str, Standings] = defaultdict(dict)
+    points, checks = {}, {}
+    count = unreadable = 0
+    for line in read_results(folder):
         if line is None:
-            damaged += 1
+            unreadable += 1
             continue
-        op, case = line["op"], line["case"]
+        count += 1
+        op, case, timed = line["op"], line["case"], _timed(line)
         place = ops.setdefault(op, len(ops))
+        if line.get("reason"):
+            reasons[op, case] = str(line["reason"])
+        if not info.imported_from:
+            standings[op][case] = standing(line, timed)
         if line["outcome"] in ("passed", "failed") and not info.imported_from:
-            allowance = _number(line.get("allowance_used"))
-            failed = line["outcome"] == "failed"
-            checks[op, case] = (_hash(f"{op}\0{case}"), place, min(allowance, _LARGEST), failed)
-        if _timed(line):
+            allowance = min(_number(line.get("allowance_used")), _LARGEST)
+            if (failed := line["outcome"] == "failed") or (op, case) not in checks:
+                checks[op, case] = (_hash(f"{op}\0{case}"), place, allowance, failed)
+        if timed:
             key = SeriesKey(op, case, line["device"], line["clock"], line["simulated"])
-            points[key] = _IN_ORDER(_point(key, line, again.get((op, case), []), cards))
+            point = _point(key, line, again.get((op, case), []), cards)
+            point["threshold"] = math.nan if info.imported_from else info.threshold(op, case)
+            points[key] = _IN_ORDER(point)
+    torn = repeats.count(None)
+    damage = (
+        *_damage(info, folder / RESULTS, count, unreadable, info.planned),
+        *_damage(info, folder / REMEASUREMENTS, len(repeats) - torn, torn, info.remeasured),
+    )
     return Digest(
-        Header(info, tuple(ops), tuple(cards), damaged),
+        Header(info, tuple(ops), tuple(cards), count, damage),
         np.array(list(points.values()), POINT),
         np.array(list(checks.values()), CHECK),
+        dict(standings),
+        folder,
         tuple(points),
         tuple(case for _, case in checks),
+        reasons,
     )
+
+
+def _damage(
+    info: RunInfo, path: Path, count: int, unreadable: int, expected: int | None
+) -> Iterator[tuple[str, str]]:
+    """A killed run's files may end anywhere. Any other's hold all that its run.json says."""
+    ended = info.status == "complete" or (info.status == "interrupted" and not info.parts)
+    if unreadable:
+        yield path.name, f"{counted(unreadable, 'line')} cannot be read"
+    elif ended and count < (expected or 0):
+        yield path.name, f"it has {count:,} of its {expected:,} results"
+    elif ended and (is_torn(path) if path.exists() else expected is None):
+        yield path.name, "it is cut short"
+
+
+def _workload(key: SeriesKey, record: dict[str, Any]) -> int:
+    """A benchmark's id ends in a fingerprint of its arguments, which no name goes into."""
+    if "bench-" not in key.case or not record.get("dtype"):
+        return 0
+    sizes = sorted(_NAME.sub("", str(record.get("sizes"))).split(", "))
+    unnamed = key._replace(case=key.case.rpartition("-")[2])
+    return _hash(repr((unnamed, record["dtype"], record.get("block_dim"), sizes)))
 
 
 def _point(
@@ -154,6 +217,7 @@ def _point(
     card = settled.get("card")
     return {
         "series": series_id(key),
+        "workload": _workload(key, first),
         "first_us": first["time_us"],
         "time_us": settled["time_us"],
         "low_us": low,

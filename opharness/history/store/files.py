@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -68,7 +69,7 @@ def append_lines(path: Path, records: Iterable[dict[str, Any]]) -> None:
 def read_lines(path: Path) -> Iterator[dict[str, Any] | None]:
     """Each line's object, or None for a damaged line. A torn last line was never recorded."""
     try:
-        with path.open(encoding="utf-8", errors="replace") as file:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
             for line in file:
                 try:
                     record = json.loads(line)
@@ -81,3 +82,14 @@ def read_lines(path: Path) -> Iterator[dict[str, Any] | None]:
         return
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def is_torn(path: Path) -> bool:
+    """Whether the file ends within a line."""
+    with path.open("rb") as file:
+        last = b"".join(deque(file, maxlen=1))
+    try:
+        json.loads(last.strip() or b"{}")
+    except ValueError:
+        return True
+    return False

@@ -6,22 +6,28 @@ import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 from hashlib import blake2b
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import AfterValidator, PlainSerializer, TypeAdapter, ValidationError
+from pydantic import AfterValidator, NonNegativeFloat, PlainSerializer, TypeAdapter, ValidationError
 
 from opharness.errors import UserError
 from opharness.history.store.files import FORMAT, check_format, read_lines, replace_file, writing
-from opharness.results import DeviceInfo, Result
+from opharness.results import DeviceInfo, Kind, Outcome, Result
 
 INFO = "run.json"
 RESULTS = "results.jsonl"
 REMEASUREMENTS = "remeasurements.jsonl"
 DEFAULT_THRESHOLD = 0.05  # a few times the noise expected of a card
+NO_DEVICE = DeviceInfo("cpu", "no device", "wall", 0, 0, 0, 0)  # until a run has opened one
+NIGHT = timedelta(hours=20)  # room for a queue, but short of the next night
+ZONES = timedelta(days=1)  # a CSV's date may be local
 
+_CLOCK_SKEW = timedelta(hours=1)  # between machines
+_SWEEPS = ("smoke", "default", "full")
+_OUTCOMES = frozenset(get_args(Outcome))
 _REQUIRED = {
     "op": str,
     "case": str,
@@ -39,6 +45,7 @@ Moment = Annotated[
     PlainSerializer(datetime.isoformat),  # with "+00:00", as format 1 has it, and not "Z"
 ]
 _RESULT = TypeAdapter(Result)
+_THRESHOLDS = TypeAdapter(dict[str, NonNegativeFloat])
 
 
 class DamagedRun(UserError):
@@ -52,6 +59,8 @@ class Part:
     id: str
     index: int
     status: RunStatus
+    planned: int | None = None
+    errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,11 +75,17 @@ class RunInfo:
     opharness: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     ops: tuple[str, ...] = ()  # all that existed, whether run or not
-    partial: bool = False
+    partial: bool = False  # whether any case of its sweep was left out
     shard: tuple[int, int] | None = None  # (I, N), counted from 1
     parts: tuple[Part, ...] = ()
     part_count: int = 0  # the N of a joined night
     imported_from: str | None = None  # the name of a CSV
+    planned: int | None = None  # how many results it should have
+    remeasured: int = 0  # and how many remeasurements
+    errors: tuple[str, ...] = ()  # in loading, in collecting, or outside any case
+    whole_ops: tuple[str, ...] = ()  # of a partial run, those with no case left out
+    inferred: tuple[str, ...] = ()  # the ops whose suites were guessed
+    uncovered: tuple[str, ...] = ()  # those with neither a suite nor a reference
 
     @property
     def is_shard(self) -> bool:
@@ -79,14 +94,33 @@ class RunInfo:
     @property
     def whole(self) -> bool:
         """Whether what this run lacks is really gone."""
-        return self.status == "complete" and not self.partial and not self.is_shard
+        return self.covers(None)
+
+    def covers(self, op: str | None) -> bool:
+        """The same, for one op's cases."""
+        ended_well = self.status == "complete" and not self.errors and not self.is_shard
+        return ended_well and (not self.partial or op in self.whole_ops)
+
+    def reaches(self, other: "RunInfo", kind: Kind) -> bool:
+        """Whether this run's options would bring a case of that kind from the other run."""
+        ours, theirs = (run.settings.get("sweep") for run in (self, other))
+        narrower = ours in _SWEEPS and theirs in _SWEEPS[_SWEEPS.index(ours) + 1 :]
+        return not narrower and self.settings.get("only") in (None, kind)
+
+    def shares_device(self, other: "RunInfo") -> bool:
+        return (self.device.name, self.device.kind) == (other.device.name, other.device.kind)
+
+    def is_after(self, present: datetime) -> bool:
+        return self.started > present + (ZONES if self.imported_from else _CLOCK_SKEW)
 
     @property
     def short_commit(self) -> str:
         return (self.commit or "")[:9]  # unique in all but the largest repositories
 
-    def threshold(self, op: str) -> float:
-        return float(self.settings.get("thresholds", {}).get(op, DEFAULT_THRESHOLD))
+    def threshold(self, op: str, case: str = "") -> float:
+        """A case has its own only where the op's suites differ."""
+        given = self.settings.get("thresholds", {})
+        return float(given.get(f"{op} {case}", given.get(op, DEFAULT_THRESHOLD)))
 
 
 _INFO = TypeAdapter(RunInfo)
@@ -106,6 +140,7 @@ def run_id(started: datetime, tag: str) -> str:
 
 def write_info(folder: Path, info: RunInfo) -> None:
     record = {"format": FORMAT, **_INFO.dump_python(info)}
+    record["modes"] = dict(record["device"].pop("modes"))
     record["versions"] = dict(record["device"].pop("versions"))
     record |= {"chip": info.device.name, "simulated": info.device.simulated}
     replace_file(folder / INFO, json.dumps(record, indent=2, default=str).encode())
@@ -114,18 +149,19 @@ def write_info(folder: Path, info: RunInfo) -> None:
 def store_run(
     reports: Path, info: RunInfo, files: Mapping[str, bytes], folder: Path | None = None
 ) -> Path:
-    """Writes a run that was made elsewhere. It counts once run.json, written last, is there."""
+    """Writes a run's files. A new folder appears whole, or not at all."""
     if folder is None:
         name = info.id
         if not re.fullmatch(r"\w[\w.-]{0,99}", name, re.ASCII):  # it must stay inside reports
             name = run_id(info.started, blake2b(ascii(name).encode(), digest_size=4).hexdigest())
         folder = reports / "runs" / name
+    draft = folder if folder.exists() else folder.with_name(f".{folder.name}")
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    for name, content in files.items():
-        replace_file(folder / name, content)
-    write_info(folder, info)
-    return folder
+        draft.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            replace_file(draft / name, content)
+        write_info(draft, info)
+        return draft.rename(folder)
 
 
 def read_info(folder: Path) -> RunInfo:
@@ -133,15 +169,22 @@ def read_info(folder: Path) -> RunInfo:
     try:
         record = json.loads(path.read_bytes())
         check_format(int(record["format"]), path)
+        record["device"]["modes"] = list(record.get("modes", {}).items())
         record["device"]["versions"] = list(record["versions"].items())
-        return _INFO.validate_python(record)
+        info = _INFO.validate_python(record)
+        _THRESHOLDS.validate_python(info.settings.get("thresholds", {}))
+        return info
     except OSError as error:
-        raise DamagedRun(f"Cannot read {path}: {error.strerror}.") from None
+        cause = str(error.strerror)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         if isinstance(error, ValidationError):
-            cause = "; ".join(f"{one['loc'][-1]}: {one['msg']}" for one in error.errors())
-        raise DamagedRun(f"{path} is damaged ({cause}). Restore it, or remove the run.") from None
+            cause = "; ".join(f"{(error.title, *o['loc'])[-1]}: {o['msg']}" for o in error.errors())
+    raise DamagedRun(damaged(path, cause))
+
+
+def damaged(path: Path, cause: str) -> str:
+    return f"{path} is damaged ({cause}). Restore it, or delete its folder."
 
 
 def to_record(result: Result) -> dict[str, Any]:
@@ -162,21 +205,30 @@ def read_records(path: Path) -> Iterator[dict[str, Any] | None]:
     types = list(_REQUIRED.values())
     for record in read_lines(path):
         sound = record is not None and [*map(type, map(record.get, _REQUIRED))] == types
-        yield record if sound else None
+        yield record if record and sound and record["outcome"] in _OUTCOMES else None
+
+
+def read_results(folder: Path) -> Iterator[dict[str, Any] | None]:
+    """As `read_records`, but a case that failed when it was measured again has failed."""
+    again = filter(None, read_records(folder / REMEASUREMENTS))
+    failed = {(one["op"], one["case"]): one for one in again if one["outcome"] == "failed"}
+    for record in read_records(folder / RESULTS):
+        yield record and failed.get((record["op"], record["case"]), record)
 
 
 def read_run(folder: Path) -> StoredRun:
     info = read_info(folder)
     results = []
-    for record in filter(None, read_records(folder / RESULTS)):
+    for record in filter(None, read_results(folder)):
         with suppress(ValueError):  # one damaged line costs only itself
             results.append(from_record(record))
     return StoredRun(folder, info, tuple(results))
 
 
 def run_folders(reports: Path) -> list[Path]:
-    folders = (path.parent for path in (reports / "runs").glob(f"*/{INFO}"))
-    return sorted(folder for folder in folders if not folder.name.startswith("."))
+    """With those that have lost their run.json, which are damaged."""
+    files = (path for name in (INFO, RESULTS) for path in (reports / "runs").glob(f"[!.]*/{name}"))
+    return sorted({path.parent for path in files if path.name == INFO or path.stat().st_size})
 
 
 def readable_runs(reports: Path) -> dict[Path, RunInfo]:
@@ -215,13 +267,18 @@ def find_run(reports: Path, name: str | Path = "latest") -> Path:
 
 
 def check_baseline(path: Path) -> Path:
-    """The baseline's real folder, since `latest` moves when the run ends."""
+    """The baseline's real folder, since `latest` moves when a run starts."""
     if not (path / INFO).is_file():
         raise UserError(
             f"The baseline {path} is not a run folder: it has no {INFO}. "
             "Name a folder under reports/runs/, or reports/latest."
         )
-    read_info(path)
+    info = read_info(path)
+    if path.name == "latest" and (info.status == "running" or info.planned == 0):
+        # The job that makes baselines may be running at this moment.
+        runs = readable_runs(path.parent)
+        ended = [one for one, run in runs.items() if run.whole and run.started < info.started]
+        path = max(ended, key=lambda one: runs[one].started, default=path)
     return path.resolve()
 
 

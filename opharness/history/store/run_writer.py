@@ -1,10 +1,9 @@
-"""Records one run as its results arrive."""
+"""Records one run, from before anything is loaded to its last result."""
 
 import os
 import secrets
 import socket
 import subprocess
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from importlib.metadata import version
@@ -14,66 +13,72 @@ from typing import Any, Literal
 
 from opharness.history.store.files import append_lines, writing
 from opharness.history.store.records import (
+    NO_DEVICE,
     REMEASUREMENTS,
     RESULTS,
     RunInfo,
     point_latest,
     run_id,
+    store_run,
     to_record,
     write_info,
 )
-from opharness.results import DeviceInfo, Result
+from opharness.results import Result
 
 _GIT_WAIT_S = 30  # a hung network disk must not hold up the run
 
 
 class RunWriter:
-    """Each run has a folder of its own, so runs at once need no lock."""
+    """Each run has a folder of its own, so runs at once need no lock.
+
+    It is `latest` from its start, so that a run which dies does not leave a good one there.
+    """
 
     def __init__(
         self,
         reports: Path,
         root: Path,
-        device: DeviceInfo,
         settings: dict[str, Any],
-        ops: Sequence[str],
         shard: tuple[int, int] | None = None,
-        partial: bool = False,
     ) -> None:
         started = datetime.now(timezone.utc)
         commit = _git(root, "rev-parse", "--verify", "HEAD")
-        self._reports = reports
-        self._info = RunInfo(
+        self._reports, self._remeasured = reports, 0
+        self.info = RunInfo(
             id=run_id(started, secrets.token_hex(3)),
             started=started,
-            device=device,
+            device=NO_DEVICE,
             commit=commit,
             dirty=bool(commit and _git(root, "status", "--porcelain", "--untracked-files=no")),
             host=socket.gethostname(),
             opharness=version("opharness"),
             settings=settings,
-            ops=tuple(sorted(ops)),
-            partial=partial,
             shard=shard,
+            planned=0,
         )
-        self.path = reports / "runs" / self._info.id
-        with writing(self.path):
-            self.path.mkdir(parents=True)
-            (self.path / RESULTS).touch()
-        write_info(self.path, self._info)
-        if not (reports / "latest").exists():
-            point_latest(reports, self.path)
+        self.path = store_run(reports, self.info, {RESULTS: b""})
+        point_latest(reports, self.path)
+
+    def describe(self, info: RunInfo) -> None:
+        self.info = info
+        write_info(self.path, info)
+
+    def add_error(self, error: str) -> None:
+        if error not in self.info.errors:  # every xdist worker tells of it
+            self.describe(replace(self.info, errors=(*self.info.errors, error)))
 
     def append(self, result: Result) -> None:
         append_lines(self.path / RESULTS, [to_record(result)])
 
     def add_remeasurement(self, result: Result) -> None:
         append_lines(self.path / REMEASUREMENTS, [to_record(result)])
+        self._remeasured += 1
 
     def finish(self, status: Literal["complete", "interrupted"]) -> None:
-        with writing(self.path / RESULTS), (self.path / RESULTS).open("ab") as results:
-            os.fsync(results.fileno())
-        write_info(self.path, replace(self._info, status=status))
+        for path in filter(Path.exists, (self.path / RESULTS, self.path / REMEASUREMENTS)):
+            with writing(path), path.open("ab") as file:
+                os.fsync(file.fileno())
+        self.describe(replace(self.info, status=status, remeasured=self._remeasured))
         point_latest(self._reports, self.path)
 
 

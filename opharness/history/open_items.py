@@ -1,0 +1,89 @@
+"""The slowdowns and the lost coverage that are open now, on every device, and accepting them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from pathlib import Path
+
+from opharness.errors import UserError
+from opharness.history.coverage import Loss, open_losses
+from opharness.history.detection.timeline import Timeline
+from opharness.history.judging import judge
+from opharness.history.past import read_accepted, recorded_baseline, sound_runs, without_experiments
+from opharness.history.slowdowns import Slowdown, open_slowdowns
+from opharness.history.store.acceptances import Acceptance, add_acceptances
+from opharness.history.store.digest import SeriesKey, qualified
+from opharness.history.store.index import Index, read_index
+from opharness.spelling import suggest
+
+
+@dataclass(frozen=True)
+class OpenItems:
+    slowdowns: list[Slowdown]
+    losses: list[Loss]
+    series: list[SeriesKey]  # all that there are
+    notes: list[str]
+
+
+def read_history(reports: Path) -> Index:
+    if not reports.is_dir():
+        raise UserError(
+            f"There is no reports folder at {reports}. Run `pytest --opharness` or "
+            "`opharness import` first, or name another folder."
+        )
+    return read_index(reports)
+
+
+def open_items(reports: Path) -> OpenItems:
+    """In the history, and between each device's newest run and the baseline that it was given."""
+    index, present = read_history(reports), datetime.now(timezone.utc)
+    runs, flaws = sound_runs(index, present)
+    runs = without_experiments(runs)
+    accepted, notes = read_accepted(reports, present)
+    timeline = Timeline(runs, index.keys, accepted)
+    slowdowns = {one.key: one for one in open_slowdowns(timeline)}
+    by_device = defaultdict(list)
+    for run in runs:
+        if run.header.ops:
+            by_device[run.info.device.name, run.info.device.kind].append(run)
+    losses: dict[SeriesKey, Loss] = {}
+    for own in by_device.values():
+        losses |= {one.key: one for one in open_losses(own, accepted)}
+        if recorded_baseline(own[-1].info):
+            verdict = judge(reports, own[-1].folder)
+            slowdowns |= {one.key: one for one in verdict.slowdowns}
+            losses |= {one.key: one for one in verdict.losses}
+    return OpenItems([*slowdowns.values()], [*losses.values()], timeline.keys, [*flaws, *notes])
+
+
+def accept(
+    reports: Path, op: str, reason: str, case: str | None = None, device: str | None = None
+) -> tuple[list[Slowdown], list[Loss]]:
+    """Makes an op's present times its reference, and its present coverage all that is expected."""
+    if not reason.strip():
+        raise UserError("The reason is empty. Say why this is acceptable.")
+    found = open_items(reports)
+    keys = {*found.series, *(one.key for one in found.slowdowns), *(o.key for o in found.losses)}
+    for noun, asked in (("op", op), ("case", case), ("device", device)):
+        if asked is not None:
+            spell = qualified if noun == "op" else str
+            names = sorted({spell(getattr(key, noun)) for key in keys})
+            keys = {key for key in keys if spell(getattr(key, noun)) == spell(asked)}
+            if not keys:
+                hint = suggest(spell(asked), names)
+                raise UserError(f"{reports} has nothing open for the {noun} {asked!r}. {hint}")
+    slowdowns = [one for one in found.slowdowns if one.key in keys]
+    losses = [one for one in found.losses if one.key in keys]
+    if not (slowdowns or losses):
+        what = f"{op} {case}" if case else op
+        raise UserError(
+            f"{what} has no open slowdown and no lost coverage. `opharness regressions` lists them."
+        )
+    now = datetime.now(timezone.utc)
+    accepted = [
+        Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after_us)
+        for one in slowdowns
+    ]
+    accepted += [Acceptance(one.key, one.since.started, 0, reason, now, True) for one in losses]
+    add_acceptances(reports, accepted)
+    return slowdowns, losses

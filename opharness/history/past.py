@@ -1,0 +1,139 @@
+"""Reads what a run is held against: the history before it, or a baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+
+from opharness.history.detection.timeline import Timeline
+from opharness.history.outcomes import comparable
+from opharness.history.store.acceptances import ACCEPTED, Acceptance, read_acceptance_lines
+from opharness.history.store.digest import Digest, Entry, SeriesKey, digest, series_id
+from opharness.history.store.index import Index, read_index
+from opharness.history.store.marks import Mark
+from opharness.history.store.records import INFO, ZONES, RunInfo
+from opharness.wording import counted
+
+
+@dataclass(frozen=True)
+class Past:
+    now: Digest
+    present: datetime
+    earlier: Sequence[Entry] = ()  # oldest first
+    keys: Mapping[int, SeriesKey] | None = None  # of their series
+    acceptances: Sequence[Acceptance] = ()
+    is_baseline: bool = False
+    flaws: tuple[str, ...] = ()  # runs that are damaged or misdated, and may hide a regression
+    notes: tuple[str, ...] = ()  # those that cannot
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """It ends with the run being judged."""
+        keys = {**(self.keys or {}), **{series_id(key): key for key in self.now.series}}
+        accepted = () if self.is_baseline else self.acceptances
+        return Timeline([*self.earlier, self.now], keys, accepted)
+
+    @cached_property
+    def alike(self) -> list[Entry]:
+        """The earlier runs with results on this kind of device."""
+        info = self.now.info
+        return [one for one in self.earlier if one.header.ops and one.info.shares_device(info)]
+
+
+def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
+    """With no `baseline`, that which the run was given, if it is still there."""
+    present, info = datetime.now(timezone.utc), now.info
+    accepted, notes = read_accepted(reports, present)
+    if baseline := baseline or recorded_baseline(info):
+        old = digest(baseline)
+        keys = {series_id(key): key for key in old.series}
+        flaws = tuple(_flaws(old, present))
+        return Past(now, present, [_raised(old, accepted)], keys, accepted, True, flaws, notes)
+    index = read_index(reports, lambda runs: comparable(info, runs))
+    own = {info.id, *(part.id for part in info.parts)}
+    others = [one for one in index.entries if one.info.id not in own]
+    before = [one for one in others if one.info.started < info.started]
+    *earlier, _ = without_experiments([*(one for one in before if _dated(one, present)), now])
+
+    # Whatever an older run held, a later one with nothing open has since vouched for it.
+    clear = (one for one in reversed(earlier) if _vouches(one, info))
+    since = next((one.folder.name for one in clear), "")
+    found = [(text, folder.name > since) for folder, text in index.unreadable.items()]
+    for one in others:
+        hides = one.info.shares_device(info) and one.folder.name > since
+        found += [(text, hides) for text in _flaws(one, present)]
+    flaws = tuple(text for text, hides in found if hides)
+    notes += tuple(text for text, hides in found if not hides)
+    return Past(now, present, earlier, index.keys, accepted, False, flaws, notes)
+
+
+def recorded_baseline(info: RunInfo) -> Path | None:
+    given = info.settings.get("baseline")
+    return Path(given) if isinstance(given, str) and Path(given, INFO).is_file() else None
+
+
+def read_accepted(reports: Path, present: datetime) -> tuple[list[Acceptance], tuple[str, ...]]:
+    """The acceptances that count, and a note of any that do not."""
+    lines = list(read_acceptance_lines(reports))
+    sound = [one for one in lines if one and one.normal_from <= present + ZONES]
+    note = (
+        f"{reports / ACCEPTED} has {counted(len(lines) - len(sound), 'line')} damaged or dated in "
+        "the future, which accept nothing. Correct or delete them."
+    )
+    return sound, (note,) * (len(sound) < len(lines))
+
+
+def sound_runs(index: Index, present: datetime) -> tuple[list[Entry], list[str]]:
+    """The runs that can be put in order, and what is wrong with any run."""
+    flaws = [text for one in index.entries for text in _flaws(one, present)]
+    dated = [one for one in index.entries if _dated(one, present)]
+    return dated, [*index.unreadable.values(), *flaws]
+
+
+def without_experiments(runs: Sequence[Entry]) -> list[Entry]:
+    """Less those with uncommitted changes that lie between two runs with none."""
+    clean: dict[str, list[int]] = {}
+    for place, run in enumerate(runs):
+        if run.info.commit and not run.info.dirty and run.header.ops:
+            clean.setdefault(run.info.device.name, [place, place])[1] = place
+    return [
+        run
+        for place, run in enumerate(runs)
+        if not (run.info.dirty and place in range(*clean.get(run.info.device.name, [0])))
+    ]
+
+
+def future_date(run: Entry) -> str:
+    return (
+        f"{run.folder} is dated {run.info.started:%Y-%m-%d %H:%M}, which is in the future. Set "
+        f"this machine's clock, correct `started` in its {INFO}, or delete the folder."
+    )
+
+
+def _dated(run: Entry, present: datetime) -> bool:
+    return not run.info.is_after(present)
+
+
+def _flaws(run: Entry, present: datetime) -> Iterator[str]:
+    yield from run.header.faults(run.folder)
+    if not _dated(run, present):
+        yield future_date(run)
+
+
+def _vouches(run: Entry, now: RunInfo) -> bool:
+    covers = run.whole and run.info.shares_device(now) and run.info.reaches(now, "benchmark")
+    return covers and run.info.reaches(now, "correctness") and Mark.ALL_CLEAR.is_on(run.folder)
+
+
+def _raised(baseline: Digest, accepted: Sequence[Acceptance]) -> Digest:
+    """With each time that was accepted since, in place of its own."""
+    points = baseline.points.copy()
+    for one in accepted:
+        if not one.lost and one.normal_from > baseline.info.started:
+            for place in (points["series"] == series_id(one.key)).nonzero()[0]:
+                was = baseline.points["time_us"][place]
+                level = max(one.time_us or was * (1 + one.change), was)
+                for field in ("time_us", "low_us", "high_us"):
+                    points[field][place] = baseline.points[field][place] * level / was
+    return replace(baseline, points=points)

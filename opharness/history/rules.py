@@ -1,0 +1,230 @@
+"""The one judge: from a run's record and its past to its verdict and exit status. It is pure."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from opharness.history.coverage import Loss, open_losses
+from opharness.history.movements import (
+    Movement,
+    most_telling_first,
+    movement,
+    timing_changes,
+    untimed_slowdowns,
+)
+from opharness.history.outcomes import listed, outcome_changes
+from opharness.history.past import Past, future_date
+from opharness.history.store.digest import Digest
+from opharness.history.store.standings import PASSES, State
+from opharness.history.verdict import STATUSES, Change, OpVerdict, Problem, Status, Verdict
+from opharness.wording import counted
+
+
+def decide(past: Past, gate: bool = False) -> Verdict:
+    """`gate` adds one to a run that was made without."""
+    now, info = past.now, past.now.info
+    gate, strict = gate or bool(info.settings.get("gate")), bool(info.settings.get("strict"))
+    movements = [movement(past.timeline, key) for key in now.series]
+    movements += untimed_slowdowns(past)
+    every_loss = open_losses([*past.alike, now], past.acceptances) if now.header.ops else []
+    losses = [one for one in every_loss if _is_due(one, now)]
+    checked = [entry for entry in reversed(past.earlier) if entry.checks is not None]
+    changes = [
+        *outcome_changes(now, checked),
+        *_without_evidence(now),
+        *_loss_changes(losses, now),
+        *timing_changes(movements),
+    ]
+    gaps = list(_gaps(past, movements))
+    problems = (*_run_problems(past), *_op_problems(now, changes, gate, strict), *gaps * gate)
+    return Verdict(
+        against=_against(past),
+        is_first=_is_first(past),
+        ops=_by_op(now, changes),
+        slowdowns=tuple(each.slowdown for each in movements if each.slowdown),
+        losses=tuple(losses),
+        problems=problems,
+        doubts=() if gate else tuple(one.text for one in gaps),
+        notes=(*_notes(past, every_loss, len(every_loss) - len(losses)), *past.notes),
+        series=most_telling_first(movements),
+        timeline=past.timeline,
+    )
+
+
+def _run_problems(past: Past) -> Iterator[Problem]:
+    """What fails any run."""
+    now, info = past.now, past.now.info
+    yield from (Problem(error, counted(len(info.errors), "error")) for error in info.errors)
+    yield from (Problem(fault, "damaged record") for fault in now.header.faults(now.folder))
+    if info.is_after(past.present):
+        yield Problem(future_date(now), "dated in the future")
+    states = (one.state for cases in now.standings.values() for one in cases.values())
+    undone = Counter(states)["not_run"] + max((info.planned or 0) - now.header.results, 0)
+    if absent := sorted(set(range(1, info.part_count + 1)) - {part.index for part in info.parts}):
+        text = f"Of {info.part_count} shards, this night lacks {', '.join(map(str, absent))}."
+        yield Problem(f"{text} Run each, and import it.", "incomplete")
+    elif info.status == "running":
+        text = "The run was killed, or is still going. `opharness report` shows what it recorded."
+        yield Problem(text, "unfinished")
+    elif info.status != "complete" and not info.errors:
+        yield Problem("The run did not finish.", "unfinished")
+    elif not (now.header.ops or info.errors or info.is_shard):
+        yield Problem("No case was run. Check what selects the cases.", "no results")
+    if undone and not now.header.damage:
+        yield Problem(f"No result for {counted(undone, 'case')}.", f"{undone:,} not run")
+
+
+def _op_problems(
+    now: Digest, changes: Sequence[tuple[str, Change]], gate: bool, strict: bool
+) -> Iterator[Problem]:
+    ops: dict[Status, list[str]] = defaultdict(list)
+    for op, change in changes:
+        # A guessed suite may be at fault itself.
+        if gate or strict or change.status != "unchecked" or op not in now.info.inferred:
+            ops[change.status].append(op)
+    if ops["newly failing"] or ops["still failing"]:
+        yield Problem("")
+    accept = f"`opharness accept OP --reason TEXT{_reports_option(now)}`"
+    rules: list[tuple[Status, bool, str]] = [
+        ("unchecked", True, "No case vouches for {}. Mend the op, or its suite."),
+        ("slower", gate, "A slowdown is open in {}. Fix it, or run {}."),
+        ("missing", gate or strict, "{} vanished. Bring it back, or run {}."),
+        ("lost coverage", gate or strict, "Coverage of {} was lost. Mend it, or run {}."),
+        ("values not compared", strict, "--opharness-strict: give {} a reference."),
+        ("uncovered", strict, "--opharness-strict: give {} a suite."),
+    ]
+    for status, fails, text in rules:
+        if fails and (names := ops[status]):
+            more = f" and {counted(len(names) - 1, 'other op')}" * (len(names) > 1)
+            yield Problem(text.format(names[0] + more, accept))
+
+
+def _gaps(past: Past, movements: Sequence[Movement]) -> Iterator[Problem]:
+    """Evidence that a gate needs, and lacks."""
+    now = past.now
+    yield from (Problem(flaw, "history in doubt") for flaw in past.flaws)
+    states = {one.state for cases in now.standings.values() for one in cases.values()}
+    if states and states.isdisjoint({*PASSES, "failed", "xfailed"}) and not now.info.is_shard:
+        yield Problem("Every case was refused or skipped.", "nothing passed")
+    for each in movements:
+        last = past.timeline.points(each.key)[0][-1]
+        if each.status == "noisy" and each.change > 0 and last["attempts"] > last["repeats"] == 0:
+            why = now.reasons.get((each.key.op, each.key.case)) or "it gave no time"
+            text = f"{each.key.op} {each.key.case} looks slower, and could not be timed again"
+            yield Problem(f"{text}: {why}", "slowdown in doubt")
+    if past.is_baseline and now.header.ops and not _has_common_ground(past):
+        old = past.earlier[0]
+        has = f"{counted(len(old.points), 'timing')} on {old.info.device.name}"
+        yield Problem(
+            f"The baseline {old.folder} has nothing to compare with this run: it has {has}, "
+            f"{old.info.device.clock} clock. Name a whole run on the same kind of device.",
+            "nothing compared",
+        )
+
+
+def _has_common_ground(past: Past) -> bool:
+    now = past.now
+    if not now.series:
+        return bool(past.alike)
+    if now.info.is_shard:  # its own few benchmarks may all be new
+        kinds = {key[2:] for key in (past.keys or {}).values()}
+        return now.series[0][2:] in kinds
+    return _new_series(past) < len(now.series)
+
+
+def _new_series(past: Past) -> int:
+    return sum(len(past.timeline.points(key)[1]) == 1 for key in past.now.series)
+
+
+def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
+    for op, cases in now.standings.items():
+        states = Counter(one.state for one in cases.values())
+        if states["no_reference"]:
+            text = "has no reference, so its calls were only held to each other"
+            yield op, Change("values not compared", text)
+        # An xfail is the user's word for a case, but not for those that zeros would pass.
+        excused = (states["xfailed"] or states["untimed"]) and not states["zeros_pass"]
+        answers: tuple[State, ...] = ("compared", "no_reference", "failed", "not_run")
+        if now.covers(op) and not excused and not any(states[one] for one in answers):
+            reasons = Counter(filter(None, (now.reasons.get((op, case)) for case in cases)))
+            why = max(reasons, key=reasons.__getitem__, default="none had values to compare")
+            yield op, Change("unchecked", f"was judged in no case: {why}")
+    for op in now.info.uncovered:
+        text = f"has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
+        yield op, Change("uncovered", text)
+
+
+def _is_due(loss: Loss, now: Digest) -> bool:
+    """A narrow run answers for what it was asked to run. The rest stays open."""
+    if loss.case in now.standings.get(loss.op, ()):
+        return True
+    unregistered = not loss.case and loss.op not in now.info.ops
+    return now.covers(loss.op) and (unregistered or now.info.reaches(loss.had, loss.kind))
+
+
+def _loss_changes(losses: Sequence[Loss], now: Digest) -> Iterator[tuple[str, Change]]:
+    by_op = defaultdict(list)
+    for loss in losses:
+        by_op[loss.op].append(loss)
+    for op, (first, *others) in by_op.items():
+        cases = tuple(one.case for one in (first, *others))
+        if not first.case:
+            yield op, Change("missing", first.what)
+            continue
+        why = now.reasons.get((op, first.case))
+        text = f"{listed(cases)}{', which' * bool(others)} {first.what}{f': {why}' * bool(why)}"
+        yield op, Change("lost coverage", text, cases)
+
+
+def _notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
+    now, info = past.now, past.now.info
+    if _is_first(past):
+        yield f"This is the first run on {info.device.name}, so nothing could be found slower."
+    elif (new := _new_series(past)) and not info.imported_from:
+        yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
+    if info.is_shard:
+        yield "This is one shard. `opharness import --gate` judges the whole night."
+    elif info.partial and now.header.ops and not info.imported_from:
+        yield "Only the selected cases ran."
+    if elsewhere and now.header.ops:
+        yield f"Lost coverage is still open in {counted(elsewhere, 'case')} outside this run."
+    yield from _removals(past, {(one.op, one.case) for one in losses})
+
+
+def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
+    now = past.now
+    scope = [now.info.settings.get(name) for name in ("sweep", "only")]
+    alike = [one for one in past.alike if [*map(one.info.settings.get, ("sweep", "only"))] == scope]
+    for op in filter(now.covers, now.standings):
+        last = next((one for one in reversed(alike) if one.covers(op)), None)
+        gone = last.standings.get(op, {}).keys() - now.standings[op].keys() if last else ()
+        if cases := tuple(sorted(case for case in gone if (op, case) not in lost)):
+            yield f"{op} no longer has {listed(cases)}."
+
+
+def _is_first(past: Past) -> bool:
+    now = past.now
+    same_clock = any(one.info.device.clock == now.info.device.clock for one in past.alike)
+    return bool(now.header.ops) and not (same_clock or past.is_baseline or past.flaws)
+
+
+def _against(past: Past) -> str:
+    if past.is_baseline:
+        return f"the baseline {past.earlier[0].info.id}"
+    return counted(len(past.alike), "earlier run") if past.alike else "no earlier run"
+
+
+def _by_op(now: Digest, changes: Sequence[tuple[str, Change]]) -> tuple[OpVerdict, ...]:
+    found: dict[str, list[Change]] = {op: [] for op in now.header.ops}
+    for op, change in sorted(changes, key=lambda pair: STATUSES.index(pair[1].status)):
+        found.setdefault(op, []).append(change)
+
+    def rank(op: str) -> tuple[int, str]:
+        return STATUSES.index(found[op][0].status) if found[op] else len(STATUSES), op
+
+    return tuple(OpVerdict(op, tuple(found[op])) for op in sorted(found, key=rank))
+
+
+def _reports_option(now: Digest) -> str:
+    given = now.info.settings.get("reports")
+    return f" --reports {shlex.quote(str(given))}" if given else ""
