@@ -103,7 +103,7 @@ class Verdict:
         rows = [(change, each.op) for each in self.ops for change in each.changes]
         width = max((len(change.status) for change, _ in rows), default=0)
         return [
-            f"{self.headline} (against {self.against})",
+            self.headline + f" (against {self.against})" * bool(self.ops),
             *(f"  {change.status:{width}}  {op}  {change.text}" for change, op in rows),
             *(f"  note: {note}" for note in (*self.doubts, *self.notes)),
             *(f"  fails: {reason.splitlines()[0]}" for reason in self.reasons),

@@ -98,9 +98,7 @@ class Recorder:
         if run.manifest and run.manifest.uncovered:  # the judge tells of those
             others = [key for key in others if not key.endswith("::uncovered")]
         if others:
-            yield f"pytest failed {others[0]}" + f" and {len(others) - 1:,} more" * (
-                len(others) > 1
-            )
+            yield f"pytest failed {counted(len(others), 'other test')}, such as {others[0]}."
         known = self._failed or run.waiting or run.writer.info.errors
         if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not known:
             yield f"pytest ended with status {int(exitstatus)}. See its output."

@@ -153,9 +153,7 @@ def cases(frame: pd.DataFrame) -> Table:
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op": lambda row: Cell(row.op),
         "Case": lambda row: Cell(row.case),
-        "Outcome": lambda row: _outcome_cell(row)._replace(
-            note=_UNCOMPARED * (row.values == "no_reference")
-        ),
+        "Outcome": lambda row: _outcome_cell(row)._replace(note=_UNCOMPARED.get(row.values, "")),
         "Allowance used": lambda row: _number(share, row.allowance_used),
         "Findings": lambda row: Cell(shortened(row.findings or row.reason)),
     }

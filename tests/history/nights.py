@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
 from opharness.history import judge, suspects
-from opharness.history.slowdowns import open_slowdowns, read_timeline
+from opharness.history.open_items import open_items
 from opharness.history.store.files import append_lines
 from opharness.history.store.records import (
     REMEASUREMENTS,
@@ -45,6 +45,7 @@ class Nights:
             "device": self.device,
             "status": "complete",
             "commit": f"{self.count:09d}abc",
+            "planned": len(results),
             "ops": tuple(sorted({result.op for result in results})),
             "settings": {"sweep": "default", "seed": 0} | info.pop("settings", {}),
         }
@@ -76,7 +77,11 @@ class Nights:
             self.record([timed(time_us, device=self.device)])
 
     def open(self):
-        return open_slowdowns(read_timeline(self.reports))
+        return open_items(self.reports).slowdowns
+
+
+def ops_with(verdict, status):
+    return tuple(each.op for each in verdict.ops if status in each.statuses)
 
 
 def statuses(verdict, op=ADD):

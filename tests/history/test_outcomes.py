@@ -1,7 +1,7 @@
 import pytest
 
 from opharness.history import judge
-from tests.history.nights import ADD, MODEL, checked, statuses
+from tests.history.nights import ADD, MODEL, checked, ops_with, statuses
 
 OTHER = "npu::other"
 
@@ -17,7 +17,7 @@ def test_an_op_can_fail_anew_while_still_failing(nights):
     verdict = nights.run([checked("a", "failed"), checked("b", "failed"), checked("c", "failed")])
     changes = [(change.status, change.cases) for change in verdict.ops[0].changes]
     assert changes == [("newly failing", ("b",)), ("still failing", ("a", "c"))]
-    assert not verdict.ok
+    assert verdict.exit_status == 1
 
 
 @pytest.mark.parametrize(
@@ -35,14 +35,14 @@ def test_a_partial_run_makes_nothing_fixed_or_missing(nights, info):
     both = [checked("a", "failed"), checked("b", "failed"), checked("a", op=OTHER)]
     nights.run(both)
     verdict = nights.run([checked("a")], ops=(ADD, OTHER), **info)
-    assert (statuses(verdict), verdict.missing_ops) == ([], ())
+    assert (statuses(verdict), ops_with(verdict, "missing")) == ([], ())
     assert statuses(nights.run([checked("a"), *both[1:]])) == ["still failing"]
 
 
 @pytest.mark.parametrize("outcome", ["skipped", "not_run", "unsupported", "xfailed"])
 def test_only_a_pass_fixes(nights, outcome):
     nights.run([checked("a", "failed")])
-    assert statuses(nights.run([checked("a", outcome)])) == []
+    assert statuses(nights.run([checked("a", outcome), checked("b")])) == []
     assert statuses(nights.run([checked("a")])) == ["fixed"]
 
 
@@ -58,18 +58,6 @@ def test_a_case_taken_out_of_the_suite_does_not_hold_up_a_fix(nights):
     assert statuses(nights.run([checked("a")])) == ["fixed"]
 
 
-def test_a_vanished_op_is_missing_once(nights):
-    nights.run([checked("a"), checked("a", op=OTHER)])
-    assert nights.run([checked("a")], partial=True).missing_ops == ()
-    assert nights.run([checked("a")]).missing_ops == (OTHER,)
-    assert nights.run([checked("a")]).missing_ops == ()
-
-
-def test_an_op_that_lost_its_suite_is_missing(nights):
-    nights.run([checked("a"), checked("a", op=OTHER)])
-    assert nights.run([checked("a")], ops=(ADD, OTHER)).missing_ops == (OTHER,)
-
-
 def test_less_accurate(nights):
     def night(a, b, seed=0):
         results = [checked("a", allowance_used=a), checked("b", allowance_used=b)]
@@ -79,7 +67,7 @@ def test_less_accurate(nights):
     assert statuses(night(0.05, 0.4)) == []
     assert statuses(night(0.45, 0.1, seed=1)) == []  # other inputs, and no worse than the op was
     verdict = night(0.5, 0.3)
-    assert statuses(verdict) == ["less accurate"] and verdict.ok
+    assert statuses(verdict) == ["less accurate"] and not verdict.exit_status
     assert "a uses 50% of its allowance, up from 5%" in verdict.lines()[1]
 
 

@@ -45,8 +45,12 @@ def test_one_slow_process_is_no_slowdown(reports, device):
 
 def test_a_suspect_that_cannot_be_measured_again_is_not_confirmed(nights):
     nights.time(100)
-    verdict = nights.run([timed(160)], lambda: [checked("big", "failed", kind="benchmark")])
+    again = [checked("big", "not_run", kind="benchmark", reason="no card is left")]
+    verdict = nights.run([timed(160)], lambda: again, settings={"gate": True})
     assert (statuses(verdict), verdict.slowdowns) == (["noisy"], ())
+    assert verdict.reasons == [
+        f"{ADD} big looks slower, and could not be timed again: no card is left"
+    ]
 
 
 def test_twenty_gated_runs_on_a_noisy_wall_clock_raise_no_alarm(reports):
@@ -207,7 +211,7 @@ def test_a_baseline_replaces_the_history(nights):
     assert nights.time(130, baseline=slow).slowdowns == ()
     assert nights.time(130, baseline=fast).slowdowns[0].change == pytest.approx(0.3)
     other = nights.run([timed(130, device=MODEL)], device=MODEL, baseline=fast)
-    assert "no timing was compared" in other.notes[0]
+    assert "has nothing to compare" in other.doubts[0]
 
 
 def test_moving_to_a_slower_card_is_no_regression(nights):

@@ -80,6 +80,12 @@ class Project:
         lines = (self.path / run / "results.jsonl").read_text().splitlines()
         return [json.loads(line) for line in lines]
 
+    def summary(self):
+        return (self.path / "reports/latest/summary.md").read_text()
+
+    def info(self):
+        return json.loads((self.path / "reports/latest/run.json").read_text())
+
     def outcomes(self, run="reports/latest"):
         return {(one["op"], one["case"]): one["outcome"] for one in self.results(run)}
 

@@ -45,7 +45,10 @@ def test_an_op_with_no_suite_is_inferred_or_uncovered(project):
     run = project.check()
 
     run.stdout.fnmatch_lines(
-        ["uncovered  demo::mystery *`opharness init demo::mystery`*", "torch imported: False"]
+        [
+            "verdict *uncovered  demo::mystery *`opharness init demo::mystery`*",
+            "torch imported: False",
+        ]
     )
     run.stdout.no_fnmatch_line("*test_own*")
     assert {one["op"] for one in project.results()} == {"demo::flip_sign"}
@@ -63,7 +66,7 @@ def test_strict_fails_an_uncovered_op_and_one_that_vanished(project):
     run = project.run(*whole)
 
     assert run.ret == 1
-    run.stdout.fnmatch_lines(["failed *demo::mystery vanished*"])
+    run.stdout.fnmatch_lines(["*fails: demo::mystery vanished*"])
 
 
 def test_each_bad_suite_is_one_clear_collection_error(project):
@@ -92,6 +95,7 @@ def test_each_bad_suite_is_one_clear_collection_error(project):
         run.stdout.fnmatch_lines([f"*suites/{name}.toml*{cause}*"])
     run.stdout.no_fnmatch_line("*Traceback*")
     run.stdout.no_fnmatch_line("*opharness/*.py*")
+    assert project.summary().startswith("## ❌ opharness: No results, 6 errors")
 
 
 def test_pytests_own_selection_works_and_two_suites_of_an_op_stay_apart(project):
@@ -126,6 +130,8 @@ def test_a_bad_option_is_a_usage_error(project, argument, message):
     assert run.ret == pytest.ExitCode.USAGE_ERROR
     run.stderr.fnmatch_lines([message])
     run.stderr.no_fnmatch_line("*Traceback*")
+    if "shard" not in argument:  # which pytest refuses before any plugin sees it
+        assert project.summary().startswith("## ❌")
 
 
 def test_an_op_that_refuses_every_probe_does_not_pass(project):
@@ -135,7 +141,7 @@ def test_an_op_that_refuses_every_probe_does_not_pass(project):
     run = project.check()
 
     assert run.ret == 1
-    run.stdout.fnmatch_lines(["unchecked  demo::shy was judged in no case*not today"])
+    run.stdout.fnmatch_lines(["*unchecked  demo::shy  was judged in no case*not today"])
 
 
 def test_a_reports_folder_that_exists_elsewhere_is_not_taken_for_the_project(project, tmp_path):

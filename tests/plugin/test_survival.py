@@ -54,6 +54,7 @@ def test_a_stopped_run_keeps_its_results_and_leaves_nothing_running(project, how
     [run] = (project.path / "reports/runs").glob("[!.]*")
     outcomes = [one["outcome"] for one in project.results(run)]
     assert outcomes == (["passed", "not_run"] if how == signal.SIGINT else ["passed"])
+    assert project.summary().startswith("## ❌") and "unfinished" in project.summary()
     project.run("--opharness-device=cpu", *cases).assert_outcomes(passed=2)
 
 

@@ -74,10 +74,11 @@ def test_a_cards_report_does_not_say_simulated(tmp_path):
     ("results", "status", "tone"),
     [
         ([checked("a")], "complete", "good"),
-        ([], "complete", "warn"),
-        ([checked("a", "skipped")], "complete", "warn"),
-        ([checked("a"), checked("b", "not_run")], "complete", "warn"),
-        ([checked("a")], "running", "warn"),
+        ([], "complete", "bad"),
+        ([checked("a", "skipped")], "complete", "bad"),
+        ([checked("a", values="no_reference")], "complete", "warn"),
+        ([checked("a"), checked("b", "not_run")], "complete", "bad"),
+        ([checked("a")], "running", "bad"),
         ([checked("a", "failed")], "complete", "bad"),
     ],
 )
@@ -139,7 +140,7 @@ def test_the_command_redraws_a_damaged_run_with_no_torch_or_pytest(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert str(page) in done.stdout
-    assert "damaged line" in read(page)
+    assert "cannot be read" in read(page)
 
 
 def test_the_command_says_when_there_is_no_run(tmp_path, capsys):

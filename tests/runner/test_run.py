@@ -13,7 +13,8 @@ from opharness.errors import UserError
 from opharness.history import read_run
 from opharness.runner.manifest import Planned
 from opharness.runner.project import Options, Project
-from opharness.runner.run import Run, Terms
+from opharness.runner.record import Terms
+from opharness.runner.run import Run
 from opharness.suite import Case, Suite, TensorSpec
 from opharness.suite.sweep.all_cases import all_cases
 from tests.plugin.conftest import PRELUDE
@@ -106,7 +107,7 @@ def test_a_given_call_keeps_its_strides_and_offset(project, tmp_path, strides):
 
     sound, results = run_call(project, tmp_path / "sound", "sound", spec)
 
-    assert sound.exit_status == 0
+    assert sound.verdict.exit_status == 0
     assert {"call", "call-repeats", "call-order", "call-leaks"} <= {
         name for name, result in results.items() if result.outcome == "passed"
     }
@@ -118,7 +119,7 @@ def test_a_fault_in_a_given_call_fails_the_run_and_gets_a_script(project, tmp_pa
 
     conclusion, results = run_call(project, tmp_path, "ignores_the_offset", spec)
 
-    assert (conclusion.exit_status, results["call"].outcome) == (1, "failed")
+    assert (conclusion.verdict.exit_status, results["call"].outcome) == (1, "failed")
     assert "reproduce.py" in dict(results["call"].errors[0].details)["script"]
 
 

@@ -8,7 +8,7 @@ from opharness.errors import UserError
 from opharness.history import judge, read_run
 from opharness.history.importing.csv_table import Dialect
 from opharness.history.importing.paths import import_paths
-from opharness.history.slowdowns import accept
+from opharness.history.open_items import accept
 from opharness.history.store.records import run_folders
 from tests.history.nights import (
     ADD,
@@ -17,6 +17,7 @@ from tests.history.nights import (
     MODEL,
     Nights,
     checked,
+    ops_with,
     statuses,
     timed,
 )
@@ -126,10 +127,10 @@ def test_shards_make_one_night_with_one_verdict(tmp_path, reports, add):
     late = shard(tmp_path / "1", 1, 1, [on_model(120, ADD)])
     early = shard(tmp_path / "2", 2, 1, [checked("a", "failed", "npu::mul", MODEL)])
     half = judge(reports, add(early).newest)
-    assert (half.missing_ops, half.notes) == ((), ("of 2 shards, this night lacks 1",))
+    assert not ops_with(half, "missing") and "Of 2 shards, this night lacks 1." in half.reasons[0]
     whole = judge(reports, add(late).newest)
     assert (statuses(whole), statuses(whole, "npu::mul")) == (["slower"], ["newly failing"])
-    assert (whole.missing_ops, whole.notes) == (("npu::gone",), ())
+    assert ops_with(whole, "missing") == ("npu::gone",)
     assert len(read_run(reports / "latest").results) == len(run_folders(reports)) == 2
     assert add(tmp_path / "in", late, early).newest is None
 

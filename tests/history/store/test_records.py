@@ -5,6 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from opharness import load_history
 from opharness.errors import UserError
 from opharness.history import RunWriter, check_baseline, find_run, judge, read_run
-from opharness.history.slowdowns import open_slowdowns, read_timeline
+from opharness.history.open_items import open_items
 from opharness.history.store import digest
 from opharness.history.store.acceptances import add_acceptances, read_acceptances
 from opharness.history.store.index import read_index
@@ -21,7 +22,9 @@ from tests.history.nights import ADD, CARD, Nights, checked, statuses, timed
 
 
 def start(reports):
-    return RunWriter(reports, reports.parent, CARD, {"seed": 0}, [ADD])
+    writer = RunWriter(reports, reports.parent, {"seed": 0})
+    writer.describe(replace(writer.info, device=CARD, ops=(ADD,), planned=1))
+    return writer
 
 
 def times(reports):
@@ -57,7 +60,8 @@ def test_a_run_cut_at_any_byte_keeps_its_whole_lines(nights, reports):
         path.write_bytes(content[:size])
         verdict = judge(reports, nights.path)
         assert len(verdict.series) == content[: size + 1].count(b"\n")
-        assert verdict.notes == ("the run did not finish, so some cases have no result",)
+        assert verdict.exit_status == 1 and "unfinished" in verdict.headline
+        assert "damaged" not in verdict.headline
 
 
 def test_a_full_disk_is_told_and_loses_nothing(reports):
@@ -66,10 +70,10 @@ def test_a_full_disk_is_told_and_loses_nothing(reports):
         from pathlib import Path
         from opharness.errors import UserError
         from opharness.history import judge
-        from tests.history.nights import ADD, CARD, timed
+        from tests.history.nights import timed
         from opharness.history import RunWriter
         reports = Path(sys.argv[1])
-        writer = RunWriter(reports, reports.parent, CARD, {}, [ADD])
+        writer = RunWriter(reports, reports.parent, {})
         resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
         try:
             for count in range(100):
@@ -114,6 +118,8 @@ def test_a_damaged_index_is_rebuilt(nights, reports):
         "DELETE FROM series",
         "DELETE FROM runs",
         "DROP TABLE runs",
+        "DELETE FROM standings",
+        "PRAGMA user_version = 77",
         "UPDATE runs SET header = NULL",
         "UPDATE series SET key = '[1]'",
     ):
@@ -157,20 +163,17 @@ def test_a_damaged_run_or_line_costs_only_itself(nights, reports):
     (nights.path / "run.json").write_text("{")
     results = nights.record([timed(2)]) / "results.jsonl"
     results.write_bytes(b'\0\xff\n[1]\n{"op": 3}\n' + results.read_bytes())
-    notes = judge(reports, nights.path).notes
-    assert "3 damaged lines" in notes[0] and "run.json is damaged" in notes[1]
+    verdict = judge(reports, nights.path)
+    assert "3 lines cannot be read" in verdict.reasons[0]
+    assert "run.json is damaged" in verdict.doubts[0]
     assert times(reports) == [2]
 
 
-@pytest.mark.parametrize("name", ["run.json", "history.db", "accepted.jsonl"])
+@pytest.mark.parametrize("name", ["run.json", "accepted.jsonl"])
 def test_a_newer_format_is_refused_and_left_alone(nights, reports, command, name):
     nights.time(100)
     path = (nights.path if name == "run.json" else reports) / name
-    if name == "history.db":
-        with closing(sqlite3.connect(path)) as database:
-            database.execute("PRAGMA user_version = 2")
-    else:
-        path.write_text('{"format": 2}\n')
+    path.write_text('{"format": 2}\n')
     before = path.read_bytes()
     status, output = command("regressions")
     assert status == 2 and f"{name} is in format 2" in output and "Upgrade" in output
@@ -181,7 +184,7 @@ def test_format_1_stays_readable(reports):
     """The files in format_1/ are as the first release wrote them. Never make them again."""
     shutil.copytree(Path(__file__).parent / "format_1", reports)
     assert sorted(times(reports)) == [50, 65, 99.5, 100, 130]
-    (slowdown,) = open_slowdowns(read_timeline(reports))  # the other was accepted
+    (slowdown,) = open_items(reports).slowdowns  # the other was accepted
     assert (slowdown.key.case, round(slowdown.change, 2)) == ("big", 0.3)
     latest = find_run(reports)
     assert statuses(judge(reports, latest)) == ["newly failing", "slower"]
@@ -192,7 +195,8 @@ def test_format_1_is_written_as_it_was(reports):
     old = Path(__file__).parent / "format_1"
     for folder in (old / "runs").iterdir():
         copy = store_run(reports, read_run(folder).info, {})
-        assert (copy / "run.json").read_text() == (folder / "run.json").read_text()
+        was, now = (json.loads((one / "run.json").read_text()) for one in (folder, copy))
+        assert was.items() <= now.items()
         assert len(read_run(folder).results) == (folder / "results.jsonl").read_text().count("\n")
     add_acceptances(reports, read_acceptances(old))
     assert (reports / "accepted.jsonl").read_text() == (old / "accepted.jsonl").read_text()
@@ -211,10 +215,18 @@ def test_runs_are_found_by_name(nights, reports):
 def test_a_baseline_stays_put_when_latest_moves(reports):
     first = start(reports)
     first.finish("complete")
-    second = start(reports)
     baseline = check_baseline(reports / "latest")
+    second = start(reports)
     second.finish("complete")
     assert (baseline, find_run(reports)) == (first.path, second.path)
+
+
+def test_a_baseline_of_latest_is_never_a_run_that_is_still_going(reports):
+    first = start(reports)
+    first.append(timed(1))
+    first.finish("complete")
+    second = start(reports)
+    assert (find_run(reports), check_baseline(reports / "latest")) == (second.path, first.path)
 
 
 def test_latest_recovers_from_being_copied_as_a_folder(reports):
