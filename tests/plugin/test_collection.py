@@ -46,7 +46,7 @@ def test_an_op_with_no_suite_is_inferred_or_uncovered(project):
 
     run.stdout.fnmatch_lines(
         [
-            "verdict *uncovered  demo::mystery *`opharness init demo::mystery`*",
+            "verdict *uncovered *demo::mystery *`opharness init demo::mystery`*",
             "torch imported: False",
         ]
     )
