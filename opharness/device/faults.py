@@ -85,6 +85,10 @@ class FellBack(UserError):
 
     def __init__(self, op: str | None) -> None:
         super().__init__(f"{op or 'a step'} has no NPU kernel, so torch_npu runs it on the CPU")
+        self.op = op or ""
+
+    def __reduce__(self) -> tuple[type["FellBack"], tuple[str]]:
+        return FellBack, (self.op,)
 
 
 class OutOfMemory(Exception):

@@ -78,9 +78,9 @@ class Subject:
         fallbacks = cpu_fallback.count()
         try:
             yield
-        except _OURS:
+        except (*_OURS, SystemExit):
             raise
-        except Exception as error:
+        except BaseException as error:
             raise self.explain(error) from error
         finally:
             if not self._queued:

@@ -40,7 +40,8 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
         if isinstance(error, Refusal) and not case.probe:
             refusal = _raised(error, separate=True)
     except FellBack:
-        raise
+        if not (case.probe and exam.errors):
+            raise
     except UserError as error:
         if not exam.errors:
             raise _unless_probe(case, error) from None
@@ -83,8 +84,10 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
         return _inconclusive(str(error)) if by_chance else Attempt(skipped=str(error))
     if isinstance(error, FellBack):
         message = f"was not checked on the NPU: {error}"
-        finding = Finding(Check.SUITE, "error", message, "falls back to the CPU")
-        return Attempt((finding.with_hint(error.hint),))
+        finding = Finding(Check.SUITE, "error", message, "falls back").with_hint(error.hint)
+        # An op may hand to ATen what it does not support, and a probe asks for just that.
+        handed_over = error.op.startswith("aten::") and error.op != subject.suite.op.name
+        return Attempt(refusal=finding) if handed_over else Attempt((finding,))
     if isinstance(error, faults.Refusal):
         return Attempt(refusal=_raised(error))
     if isinstance(error, faults.OutOfMemory) or isinstance(explained, faults.OutOfMemory):

@@ -67,6 +67,12 @@ def reads_on_the_host(x):
     return -x + x.cpu().count_nonzero().item() * 0
 
 
+@op("PrivateUse1")
+def inverts(x):
+    """torch_npu has a kernel for `inverse`, but none for the ops that ATen spells it with."""
+    return -x * torch.ones(1, 1, device=x.device).inverse()[0]
+
+
 @op("CompositeImplicitAutograd")
 def sound_composite(x):
     return _ops.sound(x)

@@ -31,6 +31,16 @@ def test_every_case_fails_with_one_cause_whatever_else_it_would_have_been(bench)
     assert len({error.message for one in results for error in one.errors}) == 1
 
 
+def test_a_probe_that_an_op_hands_to_aten_is_only_unsupported(bench):
+    result = bench.run(bench.suite("through_aten"), probe=True)
+
+    assert result.outcome == "unsupported" and "aten::nextafter" in result.reason
+
+
+def test_what_only_the_simulator_runs_in_steps_is_no_fallback(bench):
+    assert bench.run(bench.suite("inverts")).outcome == "passed"
+
+
 def test_a_backward_that_falls_back_fails(bench):
     suite = bench.suite("cpu_backward")
 

@@ -33,6 +33,12 @@ def joined(x):
 
 ops = dict(plain=torch.clone, aten=torch.neg, slow_host=slow_host, escaping=escaping, joined=joined)
 timings = {name: opharness.measure(op, x, budget_s=0.1) for name, op in ops.items()}
+try:
+    opharness.measure(torch.lgamma, x)
+except Exception as error:
+    assert "aten::lgamma has no NPU kernel" in str(error), error
+else:
+    raise AssertionError("a call that falls back to the CPU was timed")
 print(json.dumps({name: dataclasses.asdict(timing) for name, timing in timings.items()}))
 """
 
