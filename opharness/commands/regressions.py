@@ -13,6 +13,8 @@ from opharness.history.open_items import open_items
 from opharness.history.slowdowns import Slowdown
 from opharness.wording import aligned, counted
 
+_MOST_LOSSES = 20  # of each op
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the slowdowns as a JSON list")
@@ -39,8 +41,11 @@ def run(args: argparse.Namespace) -> int:
 
 def _loss_lines(losses: list[Loss]) -> Iterator[str]:
     for (op, device), group in groupby(losses, lambda one: (one.op, one.key.device)):
+        own = list(group)
         yield f"{op} on {device}: lost coverage"
-        yield from (f"  {one.text}" for one in group)
+        yield from (f"  {one.text}" for one in own[:_MOST_LOSSES])
+        if len(own) > _MOST_LOSSES:
+            yield f"  and {counted(len(own) - _MOST_LOSSES, 'more case')}"
         yield ""
 
 

@@ -44,12 +44,11 @@ def open_items(reports: Path) -> OpenItems:
     slowdowns = {one.key: one for one in open_slowdowns(timeline)}
     by_device = defaultdict(list)
     for run in runs:
-        if run.header.ops:
-            by_device[run.info.device.name, run.info.device.kind].append(run)
+        by_device[run.info.device.name, run.info.device.kind].append(run)
     losses: dict[SeriesKey, Loss] = {}
     for own in by_device.values():
         losses |= {one.key: one for one in open_losses(own, accepted)}
-        if recorded_baseline(own[-1].info):
+        if own[-1].header.ops and recorded_baseline(own[-1].info):
             verdict = judge(reports, own[-1].folder)
             slowdowns |= {one.key: one for one in verdict.slowdowns}
             losses |= {one.key: one for one in verdict.losses}

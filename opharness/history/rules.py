@@ -84,7 +84,6 @@ def _op_problems(
             ops[change.status].append(op)
     if ops["newly failing"] or ops["still failing"]:
         yield Problem("")
-    accept = f"`opharness accept OP --reason TEXT{_reports_option(now)}`"
     rules: list[tuple[Status, bool, str]] = [
         ("unchecked", True, "No case vouches for {}. Mend the op, or its suite."),
         ("slower", gate, "A slowdown is open in {}. Fix it, or run {}."),
@@ -96,7 +95,7 @@ def _op_problems(
     for status, fails, text in rules:
         if fails and (names := ops[status]):
             more = f" and {counted(len(names) - 1, 'other op')}" * (len(names) > 1)
-            yield Problem(text.format(names[0] + more, accept))
+            yield Problem(text.format(names[0] + more, _accept_command(now, names[0])))
 
 
 def _gaps(past: Past, movements: Sequence[Movement]) -> Iterator[Problem]:
@@ -172,7 +171,7 @@ def _loss_changes(losses: Sequence[Loss], now: Digest) -> Iterator[tuple[str, Ch
             yield op, Change("missing", first.what)
             continue
         why = now.reasons.get((op, first.case))
-        text = f"{listed(cases)}{', which' * bool(others)} {first.what}{f': {why}' * bool(why)}"
+        text = f"{f'{len(cases):,} cases; ' * bool(others)}{first.text}{f': {why}' * bool(why)}"
         yield op, Change("lost coverage", text, cases)
 
 
@@ -225,6 +224,7 @@ def _by_op(now: Digest, changes: Sequence[tuple[str, Change]]) -> tuple[OpVerdic
     return tuple(OpVerdict(op, tuple(found[op])) for op in sorted(found, key=rank))
 
 
-def _reports_option(now: Digest) -> str:
+def _accept_command(now: Digest, op: str) -> str:
     given = now.info.settings.get("reports")
-    return f" --reports {shlex.quote(str(given))}" if given else ""
+    reports = ["--reports", str(given)] * bool(given)
+    return f"`{shlex.join(['opharness', 'accept', op, *reports, '--reason', 'TEXT'])}`"

@@ -89,7 +89,11 @@ class Verdict:
     def headline(self) -> str:
         counts = Counter(status for each in self.ops for status in each.statuses)
         parts = list(dict.fromkeys(one.title for one in self.problems if one.title))
-        parts += [f"{counts[status]:,} {status}" for status in STATUSES if counts[status]]
+        parts += [
+            f"{counts[status]:,} {'with ' * (status == 'values not compared')}{status}"
+            for status in STATUSES
+            if counts[status]
+        ]
         if not self.ops:
             return ", ".join(dict.fromkeys(["no results", *parts])).capitalize()
         calm = "first run on this device" if self.is_first else "nothing to report"
