@@ -2,20 +2,26 @@
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 PYTEST = (sys.executable, "-m", "pytest", "--opharness")
 SMOKE = ("--opharness-sweep=smoke", "--opharness-only=correctness")
+KILLED = (*PYTEST, *SMOKE, "-n1", "-v", "-k", "not float32 and not bfloat16", "suites/my_add.toml")
+GENERATIONS = {"pytest": 0, "worker": 1, "device process": 3}  # the second is the fork server
+POLL_S = 0.1
 
 
 def records(run: Path) -> list[dict[str, object]]:
@@ -61,51 +67,72 @@ def gates(folder: Path, count: int) -> None:
 
 
 def kills(folder: Path, count: int) -> None:
-    chance = random.Random(0)
-    command = (*PYTEST, *SMOKE, "-n1", "-v", "suites/my_add.toml")
-    started = time.monotonic()
-    subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    usual_s, total = time.monotonic() - started, len(records(folder / "reports/latest"))
-    killed: Counter[str] = Counter()
-    problems: Counter[str] = Counter()
-    while killed.total() < count:
-        victim = ("pytest", "worker", "device process")[killed.total() % 3]
-        before = set((folder / "reports/runs").glob("[!.]*"))
-        with tempfile.TemporaryFile("w+") as output:
-            run = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
-            time.sleep(chance.uniform(0.05, 1) * usual_s)
-            if _kill(folder, run.pid, victim, chance):
-                killed[victim] += 1
-            else:  # not there at that moment
-                run.terminate()
-                victim = "pytest"
-            run.wait(120)
-            output.seek(0)
-            shown = len(re.findall(r"\] PASSED ", output.read()))
+    """A run is mostly imports, which use one core, so each of two copies takes half the kills."""
+    folders = [folder, shutil.copytree(folder, folder.with_name("twin"))]
+    victims = list(itertools.islice(itertools.cycle(GENERATIONS), count))
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(_kill_each, folders, (victims[::2], victims[1::2]), (0, 1))
+    first.update(second)  # unlike +, this keeps the zeros
+    print(f"killed {dict(Counter(victims))}: {dict(first)}")
+
+
+def _kill_each(folder: Path, victims: list[str], seed: int) -> Counter[str]:
+    chance, problems = random.Random(seed), Counter[str]()
+    subprocess.run(KILLED, cwd=folder, capture_output=True, check=True)  # which builds
+    lives, total = _lifetimes(folder), len(records(folder / "reports/latest"))
+    for victim in victims:
+        hit = False
+        while not hit:  # it may have ended sooner than usual
+            before = set((folder / "reports/runs").glob("[!.]*"))
+            hit, status, shown = _run_and_kill(folder, victim, lives[victim], chance)
         deadline = time.monotonic() + 20
         while processes_in(folder) and time.monotonic() < deadline:
-            time.sleep(0.05)
+            time.sleep(POLL_S)
         problems["left running"] += bool(processes_in(folder))
         runs = set((folder / "reports/runs").glob("[!.]*")) - before
-        kept = [result for new in runs for result in records(new)]
-        problems["results lost"] += sum(one["outcome"] == "passed" for one in kept) < shown
-        problems["cases unaccounted for"] += victim != "pytest" and len(kept) not in (0, total)
-        problems["silent passes"] += victim != "pytest" and not kept and run.returncode == 0
-    problems["next run failed"] += subprocess.run(
-        command, cwd=folder, capture_output=True
-    ).returncode
-    print(f"killed {dict(killed)}: {dict(problems)}")
+        kept = Counter(result["outcome"] for new in runs for result in records(new))
+        problems["results lost"] += kept["passed"] < shown
+        problems["cases unaccounted for"] += victim != "pytest" and kept.total() not in (0, total)
+        problems["silent passes"] += status == 0 and kept["passed"] + kept["skipped"] < total
+    last = subprocess.run(KILLED, cwd=folder, capture_output=True)
+    problems["next run failed"] += last.returncode != 0
+    return problems
 
 
-def _kill(folder: Path, controller: int, victim: str, chance: random.Random) -> bool:
+def _lifetimes(folder: Path) -> dict[str, float]:
+    """For how many seconds of a run each kind of process is there."""
+    seen: dict[str, list[float]] = {victim: [] for victim in GENERATIONS}
+    run = subprocess.Popen(KILLED, cwd=folder, stdout=subprocess.DEVNULL)
+    while run.poll() is None:
+        for victim, moments in seen.items():
+            moments += [time.monotonic()] if _find(folder, run.pid, victim) else []
+        time.sleep(POLL_S)
+    return {victim: moments[-1] - moments[0] for victim, moments in seen.items()}
+
+
+def _run_and_kill(
+    folder: Path, victim: str, life_s: float, chance: random.Random
+) -> tuple[bool, int, int]:
+    """Whether the victim was there to kill, the exit status, and the passes that were shown."""
+    with tempfile.TemporaryFile("w+") as output:
+        run, hit = subprocess.Popen(KILLED, cwd=folder, stdout=output, stderr=output), False
+        while run.poll() is None and not _find(folder, run.pid, victim):
+            time.sleep(POLL_S)
+        time.sleep(chance.uniform(0, life_s))
+        with contextlib.suppress(ProcessLookupError, IndexError):
+            os.kill(chance.choice(_find(folder, run.pid, victim)), signal.SIGKILL)
+            hit = True
+        status = run.wait(300)
+        output.seek(0)
+        return hit, status, len(re.findall(r"\] PASSED ", output.read()))
+
+
+def _find(folder: Path, controller: int, victim: str) -> list[int]:
     parents = processes_in(folder)
     generation = [controller] if controller in parents else []
-    for _ in range({"pytest": 0, "worker": 1, "device process": 3}[victim]):
+    for _ in range(GENERATIONS[victim]):
         generation = [pid for pid, parent in parents.items() if parent in generation]
-    with contextlib.suppress(ProcessLookupError, IndexError):
-        os.kill(chance.choice(generation), signal.SIGKILL)
-        return True
-    return False
+    return generation
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ These are flocks, not filelock's, because checking shares a card and only timing
 import contextlib
 import fcntl
 import itertools
+import math
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +20,8 @@ from opharness.errors import UserError
 Say = Callable[[str], object]
 
 _QUIET_S = 3.0  # runs wait this long for each other's timings all night
-_LONGEST_PAUSE_S = 0.01
+_BETWEEN_NOTICES_S = 60.0
+_PAUSE_S = 0.002  # the same for all who wait, so that each has the same chance
 
 
 class CardLocks:
@@ -28,6 +30,7 @@ class CardLocks:
         self._folder = Path(os.environ.get("OPHARNESS_LOCKS") or "/tmp/opharness-locks")
         self._kind, self._say = kind, say
         self._limit_s = time_limits.wait_limit_s()
+        self._quiet_until = 0.0
         self._given_up: dict[Card, str] = {}
         self._files: dict[str, int] = {}
         self._seat: int | None = None
@@ -67,21 +70,22 @@ class CardLocks:
 
     def _pauses(self, card: Card) -> Iterator[float]:
         """Between tries for a card. A wait that has ended in vain is not made for every case."""
-        began, told = time.monotonic(), False
+        began = time.monotonic()
+        notice_at = max(began + min(_QUIET_S, self._limit_s / 2), self._quiet_until)
         while card not in self._given_up:
-            waited = time.monotonic() - began
-            if waited >= self._limit_s:
+            now = time.monotonic()
+            if now - began >= self._limit_s:
                 self._given_up[card] = (
                     f"Gave up waiting for card {card.physical} after {self._limit_s:g} s. It is "
                     f"held by {self._holders(card)}. End that, or raise OPHARNESS_CARD_WAIT."
                 )
-            elif waited >= min(_QUIET_S, self._limit_s / 2) and not told:
-                told = True
+            elif now >= notice_at:
+                notice_at, self._quiet_until = math.inf, now + _BETWEEN_NOTICES_S
                 self._say(
                     f"Waiting for card {card.physical}, for at most {self._limit_s:g} s. "
                     f"It is held by {self._holders(card)}."
                 )
-            yield min(waited / 4 + 0.0002, _LONGEST_PAUSE_S)
+            yield _PAUSE_S
         raise NoCard(self._given_up[card])
 
     def _holders(self, card: Card) -> str:

@@ -73,11 +73,9 @@ class Supervisor:
             del self.loads[known:]
             self.replace()
             raise
-        self.read_modes()
 
-    def read_modes(self) -> None:
+    def note_modes(self, modes: tuple[tuple[str, str], ...]) -> None:
         """Brings `info` up to date, after the user's code has been imported."""
-        modes = self.call(job(_JOBS.modes))
         self._info = replace(self.info, modes=modes)
 
     def call(

@@ -150,7 +150,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
         """Imports the suite's functions now, so that a bad one is one error, not one a case."""
         with _blamed_on(suite.path):
             self.call(job(JOBS.resolve, suite))
-        self.supervisor.read_modes()
+        self.supervisor.note_modes(self.call(job(JOBS.modes)))
         return suite
 
     def load(self, entries: Sequence[str], owner: str) -> None:
@@ -160,6 +160,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
             with _blamed_on(owner):
                 supervisor.load(resolve_loads(key, self.root, self.target))
             self._loaded[key] = None
+            supervisor.note_modes(self.call(job(JOBS.modes)))
         elif first := self._loaded[key]:
             raise UserError(f"{owner}: {', '.join(key)} did not load. See the error for {first}.")
 

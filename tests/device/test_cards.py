@@ -78,7 +78,7 @@ def test_checks_share_a_card_and_a_timing_has_it_alone(locks, tmp_path):
 
 
 def test_a_wait_names_the_holder_and_ends_once_for_all_cases(locks, monkeypatch):
-    monkeypatch.setenv("OPHARNESS_CARD_WAIT", "0.2")
+    monkeypatch.setenv("OPHARNESS_CARD_WAIT", "1")
     said = []
     waiter = CardLocks("npu", said.append)
     holder = rf"held by pid {os.getpid()} of user \S+ \(`.*py.*`\), since \d{{4}}-\d\d-\d\d \d\d:"
