@@ -11,7 +11,7 @@ from opharness.compare.expected import Expected
 from opharness.compare.formats import flat
 from opharness.compare.proof import Proof
 from opharness.compare.reference_runs import Outputs
-from opharness.compare.weak_passes import is_answer
+from opharness.compare.weak_passes import has_numbers, is_answer, with_specials
 from opharness.errors import UserError
 from opharness.results import Cause, Finding
 
@@ -64,9 +64,11 @@ def _proof(
     def filled(value: int) -> Outputs:
         return [None if one is None else torch.full_like(one, value) for one in wanted]
 
-    def passes(guess: Outputs) -> bool:
+    def passes(guess: Outputs, specials: Outputs = wanted) -> bool:
+        pairs = zip(guess, specials, strict=True)
+        tried = [a if a is None or b is None else with_specials(a, b).clone() for a, b in pairs]
         try:
-            return not objection([None if one is None else one.clone() for one in guess])
+            return not objection(tried)
         except Exception:  # it need not be ready for such values
             return False
 
@@ -74,9 +76,10 @@ def _proof(
         pairs = zip(guess, expected, strict=True)
         return all(is_answer(flat(one), true) for one, true in pairs if one is not None and true)
 
-    if not any(one is not None and one.numel() for one in wanted):
-        return Proof.NOTHING, None
     zeros = filled(0)
+    if not any(one and has_numbers(one) for one in expected):
+        is_empty = not any(one is not None and one.numel() for one in wanted)
+        return Proof.NOTHING if is_empty or passes(zeros, zeros) else Proof.ZEROS, None
     befores = [one.before if one else None for one in expected]
     idle = [zero if old is None else old for zero, old in zip(zeros, befores, strict=True)]
     message = f"would pass the suite's comparison, {name}, with"

@@ -28,10 +28,13 @@ def proof_of(
     subject = subject_of(expected)
 
     def passes(guess: torch.Tensor) -> bool:
-        near = _is_near(guess, actual, expected, verdict)
-        return near and standard.judge(guess, expected).used <= 1
+        if not _is_near(guess, actual, expected, verdict):
+            return False
+        return standard.judge(with_specials(guess, expected.values), expected).used <= 1
 
     zeros = actual.new_zeros(()).expand(actual.shape)
+    if not has_numbers(expected):
+        return Proof.ZEROS if standard.judge(zeros, expected).used > 1 else Proof.NOTHING, None
     if passes(zeros):
         message = f"would pass with zeros{subject}"
         if is_answer(zeros, expected):
@@ -52,10 +55,27 @@ def proof_of(
     return Proof.TOO_LOOSE, finding.with_hint(_LOOSE_HINT)
 
 
+def with_specials(guess: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    """With NaN and infinity in their places, which say nothing of how near the numbers must be."""
+    if not wanted.is_floating_point() or all_finite(wanted):
+        return guess
+    return torch.where(wanted.double().isfinite(), guess.double(), wanted.double()).to(guess.dtype)
+
+
 def is_answer(guess: torch.Tensor, expected: Expected) -> bool:
-    """Whether the reference's values are these, once rounded to their dtype. `guess` is flat."""
-    pairs = ((guess[part], expected.values[part].to(guess.dtype)) for part in chunks(len(guess)))
-    return all(np.array_equal(a.double(), b.double(), equal_nan=True) for a, b in pairs)
+    """Whether the reference's numbers are these, once rounded to their dtype. `guess` is flat."""
+    for part in chunks(len(guess)):
+        wanted = expected.values[part]
+        pair = (with_specials(guess[part], wanted), wanted.to(guess.dtype))
+        if not np.array_equal(pair[0].double(), pair[1].double(), equal_nan=True):
+            return False
+    return True
+
+
+def has_numbers(expected: Expected) -> bool:
+    """False if it is empty, or all NaN and infinity."""
+    parts = (expected.sampled, *chunks(expected.values.numel()))
+    return any(expected.values[part].double().isfinite().any() for part in parts)
 
 
 def _is_near(

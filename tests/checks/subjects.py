@@ -160,6 +160,15 @@ def always_zeros(x):
     return torch.zeros_like(x)
 
 
+def lowest(x):
+    return torch.full_like(x, -torch.inf)
+
+
+@op(UNARY)
+def always_lowest(x):
+    return lowest(x)
+
+
 def faint(x):
     return x.relu() / 4096
 
@@ -196,6 +205,10 @@ torch.library.register_autograd("subjects::lifts", lambda ctx, grad: grad / 4096
 
 def anything(actual, expected):
     return True
+
+
+def same_nans(actual, expected):
+    return actual.isnan() == expected.isnan()
 
 
 def close(actual, expected):

@@ -29,6 +29,9 @@ def first(cpu, op, text, check="accuracy"):
         ("picky", TWICE + "checks.accuracy = false", "passed", "no_reference"),
         ("always_zeros", NOTHING, "passed", "compared"),
         ("always_zeros", NOTHING + CLOSE, "passed", "compared"),
+        ("always_lowest", 'reference = "subjects:lowest"', "passed", "compared"),
+        ("always_lowest", f'reference = "subjects:lowest"\n{CLOSE}', "passed", "compared"),
+        ("always_lowest", f'reference = "subjects:lowest"\n{ANYTHING}', "passed", "none"),
         ("always_zeros", NOTHING + LOOSE, "passed", "none"),
         ("always_zeros", NOTHING + ANYTHING, "passed", "none"),
         ("always_zeros", TWICE, "failed", "compared"),
@@ -74,6 +77,15 @@ def test_zeros_that_are_right_by_chance_do_not_vouch_for_a_loose_suite(cpu):
         ("passed", "none"),
         ("skipped", "none"),
     }
+
+
+@pytest.mark.parametrize("op", ["thrice_in_float32", "always_zeros"])
+@pytest.mark.parametrize("loose", ["tolerance.atol = 1e9", 'compare = "subjects:same_nans"'])
+def test_nan_in_the_right_places_does_not_vouch_for_the_numbers(cpu, op, loose):
+    text = f'{ONE}{TWICE}{KNOWN}sweep.values = "nonfinite"\n{loose}'
+    results = list(cpu.results(cpu.suite(f"subjects::{op}", text), "accuracy"))
+    assert any("nonfinite" in one.case for one in results)
+    assert {one.values for one in results} == {"none"}
 
 
 def test_only_a_skip_for_rounding_is_by_chance(cpu):
