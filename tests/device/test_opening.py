@@ -122,5 +122,6 @@ def test_the_modes_are_those_that_the_loaded_code_left(faulty):
 
     fixed = {"task_queue": "2", "launch_blocking": "off"}
     changed = ("hf32_matmul", "internal_formats", "jit_compile")
-    assert before == fixed | dict.fromkeys(changed, "off") | {"hf32_conv": "on"}
+    del before["internal_formats"]  # whose default goes by the version of torch_npu
+    assert before == fixed | {"hf32_matmul": "off", "jit_compile": "off", "hf32_conv": "on"}
     assert dict(faulty.info.modes) == fixed | dict.fromkeys(changed, "on") | {"hf32_conv": "off"}

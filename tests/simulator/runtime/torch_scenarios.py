@@ -173,6 +173,15 @@ def scenario_findings_launches_and_faults_reach_python():
     assert simulator.take_launches() == simulator.take_findings() == []
 
 
+def scenario_the_card_ends_a_hung_kernel_at_the_limit_that_opharness_sets():
+    torch.ones(3, device="npu")
+    attach(torch.device("npu")).limit_kernels(1)
+    stream = ctypes.c_void_p(torch.npu.current_stream().npu_stream)
+    ctypes.CDLL(sys.argv[1]).launch_endless(stream)
+    with pytest.raises(RuntimeError, match="507014"):
+        torch.npu.synchronize()
+
+
 if __name__ == "__main__":
     for name in [name for name in globals() if name.startswith("scenario_")]:
         process = multiprocessing.get_context("fork").Process(target=globals()[name])
