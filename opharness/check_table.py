@@ -86,6 +86,7 @@ class Check(Keyword):
     UNKNOWN = "unknown", CheckSpec(faults_the_op=False)
     HARNESS = "harness", CheckSpec(shrinks=False, faults_the_op=False)
     SUITE = "suite", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
+    FALLBACK = "fallback", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
     CARD = "card", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
 
 

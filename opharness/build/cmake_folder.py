@@ -20,8 +20,8 @@ from opharness.build.load_order import load_order
 from opharness.build.packages import StagedPackage, stage_packages
 from opharness.build.trees import Record
 from opharness.cache import tools, tracing, variables
+from opharness.cache.own_libraries import tracer_library
 from opharness.cache.snapshot import Files, files_under
-from opharness.cache.tracer_library import tracer_library
 from opharness.cache.tracing import Trace
 from opharness.errors import UserError
 from opharness.machine.target import Target

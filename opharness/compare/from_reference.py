@@ -171,6 +171,7 @@ def _promoted(dtypes: tuple[torch.dtype, ...]) -> torch.dtype:
 def _complaint(reference: Reference, op: str, error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith(OUR_CODE)]
+    theirs = [frame for frame in theirs if "site-packages" not in frame.filename] or theirs
     where = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
     arguments = ", ".join(
         f"{name}={name_of(value.dtype)}{list(value.shape)}"

@@ -1,9 +1,6 @@
 """Private hooks into torch's allocations, for the memory checks."""
 
 import ctypes
-import os
-import platform
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,8 +8,7 @@ from typing import Any
 
 import torch
 
-from opharness import cache
-from opharness.cache.tools import compiler
+from opharness.cache.own_libraries import compiled
 from opharness.errors import UserError
 from opharness.ops.dispatch_mode import DispatchMode
 
@@ -30,26 +26,15 @@ def replace_npu_allocator(
     native = sys.modules["torch_npu"]._C
     callback = _Allocate(lambda size, card, stream: allocate(size, card))
     try:
-        freed = _freed_library()
+        freed = ctypes.CDLL(str(compiled(Path(__file__).with_name("freed.cpp"), "-O2", "-pthread")))
         pair = (callback, freed.opharness_note_freed)
         addresses = (ctypes.cast(function, ctypes.c_void_p).value for function in pair)
         native._npu_changeCurrentAllocator(native._npu_customAllocator(*addresses))
-    except (RuntimeError, UserError, OSError, subprocess.CalledProcessError):
+    except (RuntimeError, UserError, OSError):
         return None  # the allocator is already in use, or there is no compiler or no cache
     _callbacks.append(callback)
     freed.opharness_take_freed.restype = ctypes.c_void_p
     return freed.opharness_take_freed
-
-
-def _freed_library() -> ctypes.CDLL:
-    source = Path(__file__).with_name("freed.cpp")
-    library = cache.section("hooks") / f"{cache.digest(source.read_bytes(), platform.machine())}.so"
-    if not library.exists():
-        partial = library.with_suffix(f".{os.getpid()}")
-        command = [*compiler(), "-O2", "-shared", "-fPIC", "-pthread", str(source), f"-o{partial}"]
-        subprocess.run(command, check=True, capture_output=True)
-        partial.replace(library)
-    return ctypes.CDLL(str(library))
 
 
 class InnerOps(DispatchMode):

@@ -84,7 +84,7 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
         return _inconclusive(str(error)) if by_chance else Attempt(skipped=str(error))
     if isinstance(error, FellBack):
         message = f"was not checked on the NPU: {error}"
-        finding = Finding(Check.SUITE, "error", message, "falls back").with_hint(error.hint)
+        finding = Finding(Check.FALLBACK, "error", message, "falls back").with_hint(error.hint)
         # An op may hand to ATen what it does not support, and a probe asks for just that.
         handed_over = error.op.startswith("aten::") and error.op != subject.suite.op.name
         return Attempt(refusal=finding) if handed_over else Attempt((finding,))

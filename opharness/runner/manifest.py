@@ -24,7 +24,9 @@ class Planned(NamedTuple):
     def unrun(self, device: DeviceInfo, reason: str = "") -> Result:
         op, case, kind, dtype, block_dim, *_ = self
         where = (device.name, device.simulated, device.clock)
-        return Result(op, case, kind, "not_run", dtype, block_dim, *where, reason=reason)
+        return Result(
+            op, case, kind, "not_run", dtype, block_dim, *where, reason=reason, values="none"
+        )
 
 
 @dataclass(frozen=True)

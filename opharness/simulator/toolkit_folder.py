@@ -13,8 +13,8 @@ from pathlib import Path
 from opharness import cache
 from opharness.cache import sealed, tools
 from opharness.cache.objects import ObjectCache
+from opharness.cache.own_libraries import tracer_library
 from opharness.cache.snapshot import Files, files_under
-from opharness.cache.tracer_library import tracer_library
 from opharness.errors import UserError
 from opharness.simulator.wheel import TorchNpu
 

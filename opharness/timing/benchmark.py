@@ -53,7 +53,7 @@ def measure_case(
             timing = replace(timing, baseline_us=_time_baseline(subject, work, baseline))
         except FellBack as error:  # its time would be that of two copies, or of the host
             message = f"cannot be timed against its baseline {baseline}: {error}"
-            finding = Finding(Check.SUITE, "error", message, "the baseline falls back")
+            finding = Finding(Check.FALLBACK, "error", message, "the baseline falls back")
             hint = f"in {suite.path}, name a `baseline` that runs on the NPU, or take it out"
             findings.append(finding.with_hint(hint))
         except (Refusal, OutOfMemory) as error:

@@ -13,6 +13,7 @@ from opharness.checks.calling.examination import Circumstance, Examination
 from opharness.checks.streams.backlog import Backlog
 from opharness.checks.streams.queued_call import QueuedCall
 from opharness.checks.streams.retries import Retries, require_queues
+from opharness.results import Finding
 
 _BURST = 6
 _CANARY = 0x5A
@@ -97,7 +98,9 @@ def _burst(
     if not all(queued.holds(_AMID) for queued in burst):
         return None
     if not all(torch.equal(canary.cpu(), pattern[: len(canary)]) for canary in canaries):
-        exam.fail(f"overwrites another tensor {_AMID.when}", _AMID.hint, _AMID.cause)
+        message = f"overwrites another tensor {_AMID.when}"
+        stray = Finding(Check.ASYNCHRONY, "error", message, "overwrites another tensor")
+        exam.report_misuse([stray.with_hint(_AMID.hint)])
         return None
     return burst[0]
 

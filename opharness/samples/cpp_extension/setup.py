@@ -1,6 +1,7 @@
 """Builds the extension with CMake: `pip wheel --no-build-isolation --no-deps .`"""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,7 @@ class CMakeBuild(build_ext):
             "CMAKE_SKIP_RPATH": "ON",  # the wheel must not point into this machine's folders
         }
         options = [f"-D{name}={value}" for name, value in settings.items()]
+        shutil.rmtree(self.build_temp, ignore_errors=True)  # CANN cannot make one tree twice
         subprocess.run(["cmake", "-S", SOURCE, "-B", self.build_temp, *options], check=True)
         subprocess.run(["cmake", "--build", self.build_temp, "--parallel"], check=True)
 
