@@ -8,7 +8,12 @@ from opharness.errors import UserError
 from opharness.history import judge, judge_alone
 from opharness.history.importing.csv_cells import DATE_ORDERS
 from opharness.history.importing.csv_table import Dialect
-from opharness.history.importing.gate import record_empty_night, tonights_runs
+from opharness.history.importing.gate import (
+    NO_NEW_RUN,
+    record_empty_night,
+    run_for_no_night,
+    tonights_runs,
+)
 from opharness.history.importing.paths import import_paths
 from opharness.history.store.records import point_latest
 from opharness.report import write_report
@@ -46,11 +51,17 @@ def run(args: argparse.Namespace) -> int:
             write_report(night, judge_alone(night))
         raise
     print(*imported.messages, *(f"skipped: {one}" for one in imported.skipped), sep="\n")
-    status = 0
-    for night in tonights_runs(reports, imported) if args.gate else imported.changed[-1:]:
+    nights = tonights_runs(reports, imported) if args.gate else imported.changed[-1:]
+    if args.gate and not nights:
+        print(NO_NEW_RUN)
+        nights = [run_for_no_night(reports)]
+    statuses = {}
+    for night in nights:
         verdict = judge(reports, night)
         print(*verdict.lines(), f"report: {write_report(night, verdict)}", sep="\n")
-        if args.gate and verdict.exit_status:
-            point_latest(reports, night)
-            status = verdict.exit_status
-    return status
+        statuses[night] = verdict.exit_status
+    if not args.gate:
+        return 0
+    worst = max(reversed(statuses), key=statuses.__getitem__)
+    point_latest(reports, worst)
+    return statuses[worst]

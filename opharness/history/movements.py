@@ -44,8 +44,10 @@ def untimed_slowdowns(past: Past) -> Iterator[Movement]:
         _, runs = timeline.points(key)
         last = timeline.runs[runs[-1]]
         planned = key.case in now.standings.get(key.op, ())
-        due = planned or (now.covers(key.op) and now.info.reaches(last, "benchmark"))
-        if due and last is not now.info and last.shares_device(now.info) and not last.imported_from:
+        if last is now.info or last.imported_from or not last.shares_device(now.info):
+            continue
+        reached = (now.info.reaches(timeline.runs[run], "benchmark") for run in runs)
+        if planned or (now.covers(key.op) and any(reached)):
             found = movement(timeline, key)
             if found.slowdown and not mended_in_heir(timeline, found.slowdown):
                 yield found

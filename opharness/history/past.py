@@ -12,7 +12,7 @@ from opharness.history.store.acceptances import ACCEPTED, Acceptance, read_accep
 from opharness.history.store.digest import Digest, Entry, SeriesKey, digest, series_id
 from opharness.history.store.index import Index, read_index
 from opharness.history.store.marks import Mark
-from opharness.history.store.records import INFO, ZONES, RunInfo
+from opharness.history.store.records import INFO, NIGHT, ZONES, RunInfo
 from opharness.wording import counted
 
 
@@ -38,7 +38,11 @@ class Past:
     def alike(self) -> list[Entry]:
         """The earlier runs with results on this kind of device."""
         info = self.now.info
-        return [one for one in self.earlier if one.header.ops and one.info.shares_device(info)]
+        runs = (one for one in self.earlier if one.header.ops and one.info.shares_device(info))
+        beside = info.started - NIGHT * info.is_shard  # the other shards of its night
+        siblings = (one for one in self.earlier if one.info.is_shard and not self.is_baseline)
+        ids = {one.info.id for one in siblings if one.info.started > beside}
+        return [one for one in runs if one.info.id not in ids]
 
 
 def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
@@ -49,7 +53,7 @@ def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
         old = digest(baseline)
         keys = {series_id(key): key for key in old.series}
         flaws = tuple(_flaws(old, present))
-        return Past(now, present, [_raised(old, accepted)], keys, accepted, True, flaws, notes)
+        return Past(now, present, [_raised(old, now, accepted)], keys, accepted, True, flaws, notes)
     index = read_index(reports, lambda runs: comparable(info, runs))
     own = {info.id, *(part.id for part in info.parts)}
     others = [one for one in index.entries if one.info.id not in own]
@@ -63,6 +67,9 @@ def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
     for one in others:
         hides = one.info.shares_device(info) and one.folder.name > since
         found += [(text, hides) for text in _flaws(one, present)]
+    if given := info.settings.get("baseline"):
+        mend = "Put it back, or name it with `opharness report --baseline`."
+        found.append((f"This run's baseline, {given}, is not here. {mend}", True))
     flaws = tuple(text for text, hides in found if hides)
     notes += tuple(text for text, hides in found if not hides)
     return Past(now, present, earlier, index.keys, accepted, False, flaws, notes)
@@ -126,12 +133,15 @@ def _vouches(run: Entry, now: RunInfo) -> bool:
     return covers and run.info.reaches(now, "correctness") and Mark.ALL_CLEAR.is_on(run.folder)
 
 
-def _raised(baseline: Digest, accepted: Sequence[Acceptance]) -> Digest:
+def _raised(baseline: Digest, now: Digest, accepted: Sequence[Acceptance]) -> Digest:
     """With each time that was accepted since, in place of its own."""
     points = baseline.points.copy()
+    workloads = dict(now.points[["series", "workload"]].tolist())  # in case it was renamed
     for one in accepted:
         if not one.lost and one.normal_from > baseline.info.started:
-            for place in (points["series"] == series_id(one.key)).nonzero()[0]:
+            series = series_id(one.key)
+            alike = points["workload"] == (workloads.get(series) or -1)
+            for place in (alike | (points["series"] == series)).nonzero()[0]:
                 was = baseline.points["time_us"][place]
                 level = max(one.time_us or was * (1 + one.change), was)
                 for field in ("time_us", "low_us", "high_us"):

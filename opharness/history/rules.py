@@ -4,7 +4,7 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from opharness.history.coverage import Loss, open_losses
+from opharness.history.coverage import Loss, open_losses, would_run
 from opharness.history.movements import (
     Movement,
     most_telling_first,
@@ -18,6 +18,8 @@ from opharness.history.store.digest import Digest
 from opharness.history.store.standings import PASSES, State
 from opharness.history.verdict import STATUSES, Change, OpVerdict, Problem, Status, Verdict
 from opharness.wording import counted
+
+_ONE_SHARD = "This is one shard. `opharness import --gate` judges the whole night."
 
 
 def decide(past: Past, gate: bool = False) -> Verdict:
@@ -44,7 +46,7 @@ def decide(past: Past, gate: bool = False) -> Verdict:
         slowdowns=tuple(each.slowdown for each in movements if each.slowdown),
         losses=tuple(losses),
         problems=problems,
-        doubts=() if gate else tuple(one.text for one in gaps),
+        doubts=(*(one.text for one in gaps if not gate), *[_ONE_SHARD] * info.is_shard),
         notes=(*_notes(past, every_loss, len(every_loss) - len(losses)), *past.notes),
         series=most_telling_first(movements),
         timeline=past.timeline,
@@ -111,24 +113,27 @@ def _gaps(past: Past, movements: Sequence[Movement]) -> Iterator[Problem]:
             why = now.reasons.get((each.key.op, each.key.case)) or "it gave no time"
             text = f"{each.key.op} {each.key.case} looks slower, and could not be timed again"
             yield Problem(f"{text}: {why}", "slowdown in doubt")
-    if past.is_baseline and now.header.ops and not _has_common_ground(past):
+    if past.is_baseline and now.header.ops and (which := _not_in_baseline(past)):
         old = past.earlier[0]
         has = f"{counted(len(old.points), 'timing')} on {old.info.device.name}"
         yield Problem(
-            f"The baseline {old.folder} has nothing to compare with this run: it has {has}, "
+            f"The baseline {old.folder} has nothing to compare with {which}: it has {has}, "
             f"{old.info.device.clock} clock. Name a whole run on the same kind of device.",
             "nothing compared",
         )
 
 
-def _has_common_ground(past: Past) -> bool:
-    now = past.now
+def _not_in_baseline(past: Past) -> str:
+    """What the baseline cannot speak for. An op that a whole one lacks is just new."""
+    now, old = past.now, past.earlier[0]
     if not now.series:
-        return bool(past.alike)
-    if now.info.is_shard:  # its own few benchmarks may all be new
-        kinds = {key[2:] for key in (past.keys or {}).values()}
-        return now.series[0][2:] in kinds
-    return _new_series(past) < len(now.series)
+        return "" if past.alike else "this run"
+    common = {key.op for key in now.series if len(past.timeline.points(key)[1]) > 1}
+    kinds = {key[2:] for key in (past.keys or {}).values()}
+    # A shard's few benchmarks may all be new.
+    if not (common or (now.info.is_shard and now.series[0][2:] in kinds)):
+        return "this run"
+    return next((key.op for key in now.series if not (key.op in common or old.covers(key.op))), "")
 
 
 def _new_series(past: Past) -> int:
@@ -148,6 +153,8 @@ def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
             reasons = Counter(filter(None, (now.reasons.get((op, case)) for case in cases)))
             why = max(reasons, key=reasons.__getitem__, default="none had values to compare")
             yield op, Change("unchecked", f"was judged in no case: {why}")
+        elif now.covers(op) and not any(states[one] for one in answers):
+            yield op, Change("only xfailed", "passed no case that compares values")
     for op in now.info.uncovered:
         text = f"has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
         yield op, Change("uncovered", text)
@@ -157,8 +164,13 @@ def _is_due(loss: Loss, now: Digest) -> bool:
     """A narrow run answers for what it was asked to run. The rest stays open."""
     if loss.case in now.standings.get(loss.op, ()):
         return True
-    unregistered = not loss.case and loss.op not in now.info.ops
-    return now.covers(loss.op) and (unregistered or now.info.reaches(loss.had, loss.kind))
+    info = now.info
+    if loss.case:
+        return now.covers(loss.op) and any(info.reaches(one, loss.kind) for one in loss.had)
+    if loss.op in info.ops:
+        return would_run(info, loss.had[0], loss.kind)
+    # A nightly that always leaves a case out is as whole as it ever was.
+    return info.whole or (info.knows_every_op and loss.had[0].partial)
 
 
 def _loss_changes(losses: Sequence[Loss], now: Digest) -> Iterator[tuple[str, Change]]:
@@ -181,9 +193,7 @@ def _notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
         yield f"This is the first run on {info.device.name}, so nothing could be found slower."
     elif (new := _new_series(past)) and not info.imported_from:
         yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
-    if info.is_shard:
-        yield "This is one shard. `opharness import --gate` judges the whole night."
-    elif info.partial and now.header.ops and not info.imported_from:
+    if info.partial and now.header.ops and not (info.imported_from or info.errors):
         yield "Only the selected cases ran."
     if elsewhere and now.header.ops:
         yield f"Lost coverage is still open in {counted(elsewhere, 'case')} outside this run."
@@ -196,7 +206,9 @@ def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
     alike = [one for one in past.alike if [*map(one.info.settings.get, ("sweep", "only"))] == scope]
     for op in filter(now.covers, now.standings):
         last = next((one for one in reversed(alike) if one.covers(op)), None)
-        gone = last.standings.get(op, {}).keys() - now.standings[op].keys() if last else ()
+        calls = {one.call for one in now.standings[op].values()}
+        before = last.standings.get(op, {}) if last else {}
+        gone = (case for case, one in before.items() if one.call not in calls)
         if cases := tuple(sorted(case for case in gone if (op, case) not in lost)):
             yield f"{op} no longer has {listed(cases)}."
 

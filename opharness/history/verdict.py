@@ -19,6 +19,7 @@ Status = Literal[
     "lost coverage",
     "values not compared",
     "uncovered",
+    "only xfailed",
     "less accurate",
     "noisy",
     "fixed",
@@ -28,7 +29,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 Tone = Literal["good", "warn", "bad", "quiet"]
 TONES: dict[Status, Tone] = {
     **dict.fromkeys(STATUSES[:6], "bad"),
-    **dict.fromkeys(STATUSES[6:9], "warn"),
+    **dict.fromkeys(STATUSES[6:10], "warn"),
     "noisy": "quiet",
     "fixed": "good",
     "faster": "good",
@@ -68,7 +69,7 @@ class Verdict:
     slowdowns: tuple[Slowdown, ...]  # confirmed and open, among what this run is for
     losses: tuple[Loss, ...]  # likewise
     problems: tuple[Problem, ...]
-    doubts: tuple[str, ...]  # what would fail a gate that this run does not have
+    doubts: tuple[str, ...]  # what a gate would want, and this run lacks
     notes: tuple[str, ...]
     series: tuple[tuple[SeriesKey, Status | None], ...] = field(repr=False)  # most telling first
     timeline: Timeline = field(repr=False, compare=False)

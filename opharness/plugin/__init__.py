@@ -5,6 +5,7 @@ from collections.abc import Generator
 
 import pytest
 
+EARLY_END = pytest.StashKey[str]()  # why, or empty once the run has a record
 _FOLDER_OPTIONS = (["--opharness-reports"], ["--opharness-baseline"])
 
 
@@ -48,19 +49,29 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
             words.append(word)
     if len(words) == len(given):
         return None
+    config.stash[EARLY_END] = ""
     return pytest.main(words, config.invocation_params.plugins)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    """However pytest ends before its session starts, last night's run must not stay `latest`."""
+    if early_config.known_args_namespace.opharness:
+        early_config.stash[EARLY_END] = "pytest ended before its session began. See its output."
+        early_config.add_cleanup(lambda: _record_early_end(early_config))
     try:
         return (yield)
     except Exception as error:
-        if early_config.known_args_namespace.opharness:
-            from opharness.plugin.activation import record_early_end
-
-            record_early_end(early_config, early_config.known_args_namespace, str(error))
+        if EARLY_END in early_config.stash:
+            early_config.stash[EARLY_END] = str(error)
         raise
+
+
+def _record_early_end(config: pytest.Config) -> None:
+    if error := config.stash[EARLY_END]:
+        from opharness.plugin.activation import record_early_end
+
+        record_early_end(config, error)
 
 
 def pytest_configure(config: pytest.Config) -> None:

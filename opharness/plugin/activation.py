@@ -10,9 +10,13 @@ import pytest
 
 from opharness.device.process import ForkServer
 from opharness.errors import UserError
+from opharness.plugin import EARLY_END
 from opharness.project_root import find_root
 
-_LISTINGS = ("collectonly", "showfixtures", "show_fixtures_per_test", "setuponly", "setupplan")
+_LISTINGS = (
+    *("help", "version", "markers", "cacheshow", "collectonly", "setuponly", "setupplan"),
+    *("showfixtures", "show_fixtures_per_test"),
+)
 
 
 def activate(config: pytest.Config) -> None:
@@ -53,12 +57,13 @@ def count_cards(config: pytest.Config) -> int | None:
         return None if target.kind == "cpu" else len(visible_cards(target))
 
 
-def record_early_end(config: pytest.Config, option: argparse.Namespace, error: str) -> None:
+def record_early_end(config: pytest.Config, error: str) -> None:
     """Leaves a failed run as `latest`, though pytest ends before its session starts."""
     from opharness.plugin.state import options_of, terms_of
     from opharness.runner.record import open_record, write_verdict_alone
     from opharness.suite.reading.settings import load_settings
 
+    option = config.known_args_namespace
     root = _root(config, option)
     reports = root / "reports"
     with contextlib.suppress(UserError):  # which may be the very error
@@ -93,5 +98,5 @@ def _as_usage_error(config: pytest.Config) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        record_early_end(config, config.option, str(error))
+        config.stash[EARLY_END] = str(error)
         raise pytest.UsageError(str(error)) from None

@@ -10,6 +10,7 @@ import pytest
 from opharness.check_table import Check
 from opharness.errors import UserError
 from opharness.history.store.records import from_record
+from opharness.plugin import EARLY_END
 from opharness.plugin.state import MANIFEST, State
 from opharness.results import Finding, Result
 from opharness.runner.run import Conclusion
@@ -26,6 +27,7 @@ class Recorder:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
+        self._state.config.stash[EARLY_END] = ""
         with self._writing():
             self._run.start()
         if not self._state.config.pluginmanager.has_plugin("dsession"):

@@ -34,7 +34,8 @@ class Manifest:
     device: DeviceInfo
     cases: dict[str, Planned]  # by whatever the driver calls them, such as pytest's node ids
     thresholds: dict[str, float]  # by op; by "op case" where its suites differ
-    ops: list[str]  # all that exist; in a partial run, those that it has cases for
+    ops: list[str]  # all that exist, if `every_op`; or else those that it has cases for
+    every_op: bool
     partial: bool
     whole_ops: list[str]  # those with no case left out
     uncovered: list[str]

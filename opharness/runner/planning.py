@@ -67,16 +67,18 @@ class Plan:
         whole_ops |= {op for source, op in whole.items() if source in self._without_files}
         ops, uncovered = {one.op for one in planned.values()}, []
         # A run of some suites loads no other's extension, so it cannot know what else exists.
-        partial = self._unreadable or len(done) < len(sources)
-        if not partial:
+        every_op = not self._unreadable and all(self._made.keys() >= set(own) for own in sources)
+        if every_op:
             ops |= {op.name for op in self._discovered} | self._covered
+        partial = not every_op or len(done) < len(sources)
+        if not partial:
             bare = (op for op in self.ops_without_suites() if op.name not in whole_ops)
             uncovered = [op.name for op in bare if self._is_uncovered(op)]
             ran = {one.op for one in planned.values() if not one.inferred}
             partial = not ops <= {*whole_ops, *uncovered, *ran}
         thresholds = _thresholds(cases.values())
-        names = (sorted(ops), partial, sorted(whole_ops) * partial, uncovered * (not partial))
-        return Manifest(self._project.info, planned, thresholds, *names)
+        scope = (sorted(ops), every_op, partial, sorted(whole_ops) * partial)
+        return Manifest(self._project.info, planned, thresholds, *scope, uncovered * (not partial))
 
     def find(self, planned: Planned) -> tuple[Suite, Case]:
         """A case that was planned by another process, or for another build."""

@@ -29,7 +29,9 @@ class Terms:
         return in_shard and self.only in (None, case.kind)
 
 
-def open_record(root: Path, options: Options, terms: Terms) -> history.RunWriter:
+def open_record(
+    root: Path, options: Options, terms: Terms, suites: Path | None = None
+) -> history.RunWriter:
     settings = dataclasses.asdict(options) | {
         "only": terms.only,
         "gate": terms.gate,
@@ -37,7 +39,7 @@ def open_record(root: Path, options: Options, terms: Terms) -> history.RunWriter
         "baseline": terms.baseline and str(terms.baseline),
         "reports": terms.reports_option,
     }
-    return history.RunWriter(terms.reports, root, settings, terms.shard)
+    return history.RunWriter(terms.reports, root, settings, terms.shard, suites)
 
 
 def write_verdict_alone(writer: history.RunWriter) -> None:

@@ -60,7 +60,10 @@ class Run:
 
     def start(self) -> None:
         """Before anything is built or loaded, so that a run which dies there is on record."""
-        self._writer = open_record(self.project.root, self.project.options, self.terms)
+        project = self.project
+        self._writer = open_record(
+            project.root, project.options, self.terms, project.settings.suites
+        )
         write_verdict_alone(self._writer)
 
     def begin(self, manifest: Manifest) -> None:
@@ -70,6 +73,7 @@ class Run:
             device=manifest.device,
             settings=info.settings | {"thresholds": manifest.thresholds},
             ops=tuple(manifest.ops),
+            every_op=manifest.every_op,
             partial=manifest.partial,
             planned=len(manifest.cases),
             whole_ops=tuple(manifest.whole_ops),

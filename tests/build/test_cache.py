@@ -12,6 +12,7 @@ from opharness import cache as build_cache
 from opharness.cache.snapshot import files_under
 from opharness.simulator import toolkit_folder
 from tests.build.folders import HEAD, opened, value, write
+from tests.plugin.conftest import wait_until
 
 BUILD = """
 import pathlib, sys
@@ -98,6 +99,8 @@ def test_a_killed_build_is_done_again_out_of_reach_of_what_it_left_running(folde
     write(folder, {"slow.sh": script, "CMakeLists.txt": cmake + step})
     with start(folder) as killed:
         survivor = int((folder / "pipe").read_text())
+        # One that is still starting cannot reach the dead build's log, and ends by itself.
+        wait_until(lambda: "(sleep) S" in Path(f"/proc/{survivor}/stat").read_text())
         killed.kill()
     try:
         its_tree = Path(f"/proc/{survivor}/cwd").readlink()

@@ -177,3 +177,41 @@ def test_an_uncommitted_experiment_sets_no_reference(model):
     assert model.time(100, settings=GATE).exit_status == 0
     assert model.open() == []
     assert model.time(130, dirty=True).slowdowns
+
+
+def test_a_case_keeps_its_coverage_through_a_rename(nights):
+    def night(outcome, size, file=""):
+        case = checked(f"{file}float16-{size}33-K8", outcome, sizes=f"{size}=33, K=8")
+        return nights.run([case, SOUND], settings=GATE)
+
+    night("passed", "N")
+    assert [one.case for one in night("unsupported", "M").losses] == ["float16-M33-K8"]
+    mended = night("passed", "T", "other/")
+    assert (mended.exit_status, mended.notes) == (0, ())
+
+
+def test_a_run_with_another_sweep_hides_nothing_from_the_nightly(model):
+    other, case = (checked("a", op=op, device=MODEL) for op in (OTHER, ADD))
+    model.run([bench(100), other, case])
+    model.run([case], partial=True, settings={"sweep": "smoke"})
+    for sweep in ("default", "full"):
+        model.run([bench(200), other, replace(case, outcome="failed")], settings={"sweep": sweep})
+    verdict = model.run([bench(200, fingerprint="kmnp")], ops=(ADD, OTHER))
+    assert (statuses(verdict), statuses(verdict, OTHER)) == (
+        ["slower", "lost coverage"],
+        ["missing"],
+    )
+
+
+def test_a_nightly_that_always_leaves_a_case_out_still_misses_an_op(nights):
+    narrowed = {"partial": True, "every_op": True}
+    nights.run([SOUND, checked("a", op=OTHER)], **narrowed)
+    assert ops_with(nights.run([SOUND], **narrowed), "missing") == (OTHER,)
+
+
+def test_accept_under_a_baseline_follows_a_rename(tmp_path, model, command):
+    main = Nights(tmp_path / "main", MODEL).record([bench(100)])
+    model.count, terms = 1, GATE | {"baseline": str(main)}
+    assert model.run([bench(130, "T")], settings=terms).exit_status == 1
+    command("accept", ADD, "--reason", "handles tails")
+    assert model.run([bench(130, "T")], settings=terms).exit_status == 0

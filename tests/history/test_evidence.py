@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from opharness.check_table import Check
-from opharness.history import judge
+from opharness.history import read_run
 from opharness.history.store.records import NO_DEVICE
 from opharness.results import Cause, Finding
 from tests.history.nights import ADD, MODEL, Nights, checked, statuses, timed
@@ -49,7 +49,7 @@ def shard(nights, index, results, hours, **info):
 )
 def test_every_output_fails_a_run_without_evidence(tmp_path, reports, command, results, info, word):
     elsewhere = Nights(tmp_path / "elsewhere")
-    verdict = elsewhere.run(results, **info)
+    verdict = elsewhere.run(results, **{"started": ago(1)} | info)
     status, output = command("import", elsewhere.path, "--gate")
     assert verdict.exit_status == status == 1
     assert summary(reports).startswith("## ❌")
@@ -60,7 +60,7 @@ def test_every_output_fails_a_run_without_evidence(tmp_path, reports, command, r
 def test_a_first_night_passes_and_says_so(tmp_path, reports, command):
     elsewhere = Nights(tmp_path / "elsewhere")
     for device in (elsewhere.device, MODEL):
-        path = elsewhere.record([timed(100, device=device)], device=device)
+        path = elsewhere.record([timed(100, device=device)], device=device, started=ago(1))
         status, output = command("import", path, "--gate")
         assert status == 0 and summary(reports).startswith("## ✅")
         page = (reports / "latest/report.html").read_text()
@@ -160,14 +160,16 @@ def test_the_gate_passes_one_night_once(nights, reports, command):
 
 
 @pytest.mark.parametrize("hours, status", [(1, 0), (25, 1)])
-def test_the_gate_takes_a_run_that_is_here_only_if_it_is_tonights(nights, command, hours, status):
+@pytest.mark.parametrize("folder", ["reports", "elsewhere"])
+def test_the_gate_takes_only_tonights_run(tmp_path, command, folder, hours, status):
+    nights = Nights(tmp_path / folder)
     nights.record([checked("a")], started=ago(hours))
     assert command("import", nights.reports, "--gate")[0] == status
 
 
 def test_a_late_upload_of_an_earlier_night_does_not_pass(tmp_path, command):
     elsewhere = Nights(tmp_path / "elsewhere")
-    old, new = (elsewhere.record([checked("a")]) for _ in range(2))
+    old, new = (elsewhere.record([checked("a")], started=ago(hours)) for hours in (9, 1))
     assert [command("import", path, "--gate")[0] for path in (new, old)] == [0, 1]
 
 
@@ -180,10 +182,13 @@ def test_the_gate_judges_every_device_of_the_night(tmp_path, reports, command):
 
 
 def test_nothing_to_import_turns_latest_red(tmp_path, reports, command):
-    command("import", Nights(tmp_path / "elsewhere").record([checked("a")]), "--gate")
+    elsewhere = Nights(tmp_path / "elsewhere")
+    command("import", elsewhere.record([checked("a")], started=ago(9)), "--gate")
     (tmp_path / "downloads").mkdir()
     assert command("import", tmp_path / "downloads", "--gate")[0] == 2
     assert "holds no run" in summary(reports)
+    assert command("import", elsewhere.record([checked("a")], started=ago(1)), "--gate")[0] == 0
+    assert summary(reports).startswith("## ✅")
 
 
 def test_a_shard_that_died_at_load_fails_its_night_until_it_is_retried(nights, reports, command):
@@ -215,3 +220,55 @@ def test_a_shard_cut_in_transit_fails_until_it_comes_whole(tmp_path, command):
     status, output = command("import", downloads, "--gate")
     assert status == 1 and "it has 1 of its 2 results" in output
     assert command("import", machines.reports, "--gate")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "second, status",
+    [
+        ({"settings": {"only": "benchmark"}}, 1),
+        ({"partial": True}, 1),
+        ({"commit": "c"}, 1),
+        ({"commit": "mended"}, 0),
+    ],
+    ids=str,
+)
+def test_a_later_run_stands_for_an_earlier_only_if_it_did_as_much(nights, command, second, status):
+    nights.record([checked("a", "failed", findings=WRONG)], started=ago(2), commit="c")
+    nights.record([checked("a")], started=ago(1), **second)
+    assert command("import", nights.reports, "--gate")[0] == status
+
+
+@pytest.mark.parametrize("device, status", [("npu", 0), ("cpu", 1)])
+def test_a_job_that_died_is_excused_only_by_its_retry(nights, command, device, status):
+    died = {"device": NO_DEVICE, "status": "interrupted", "errors": ("no load",)}
+    nights.record([], started=ago(2), settings={"device": "npu"}, **died)
+    nights.record([checked("a")], started=ago(1), settings={"device": device})
+    assert command("import", nights.reports, "--gate")[0] == status
+
+
+def test_all_jobs_may_be_rerun_and_an_older_copy_undoes_nothing(tmp_path, nights, command):
+    shard(nights, 1, [checked("a", "failed", reason="x" * 9999), checked("dropped")], 4)
+    assert command("import", nights.reports, "--gate")[0] == 1
+    older = shutil.copytree(nights.reports, tmp_path / "older")
+    shard(nights, 2, [checked("b")], 3)
+    shard(nights, 1, [checked("a")], 2)
+    assert command("import", nights.reports, "--gate")[0] == 0
+    assert command("import", older)[1] == "nothing new\n"
+    assert {one.case for one in read_run(nights.reports / "latest").results} == {"a", "b"}
+
+
+def test_a_run_whose_baseline_is_gone_does_not_turn_green(tmp_path, nights):
+    verdict = nights.time(100, settings=GATE | {"baseline": str(tmp_path / "gone")})
+    assert "gone, is not here" in verdict.reasons[0]
+
+
+@pytest.mark.parametrize("partial, status", [(False, 0), (True, 1)])
+def test_an_op_is_new_only_to_a_whole_baseline(nights, partial, status):
+    baseline = nights.record([timed(100)], partial=partial)
+    verdict = nights.run([timed(100), timed(1, op="npu::b")], baseline=baseline, settings=GATE)
+    assert verdict.exit_status == status
+
+
+def test_an_op_with_only_xfails_passes_with_a_doubt(nights):
+    verdict = nights.run([checked("a", "xfailed"), checked("b", "unsupported")], settings=GATE)
+    assert (statuses(verdict), verdict.tone, verdict.exit_status) == (["only xfailed"], "warn", 0)

@@ -34,7 +34,8 @@ def test_an_op_can_fail_anew_while_still_failing(nights):
 def test_a_partial_run_makes_nothing_fixed_or_missing(nights, info):
     both = [checked("a", "failed"), checked("b", "failed"), checked("a", op=OTHER)]
     nights.run(both)
-    verdict = nights.run([checked("a")], ops=(ADD, OTHER), **info)
+    smoke = [checked("smoke", op=OTHER)] * ("smoke" in str(info))
+    verdict = nights.run([checked("a"), *smoke], ops=(ADD, OTHER), **info)
     assert (statuses(verdict), ops_with(verdict, "missing")) == ([], ())
     assert statuses(nights.run([checked("a"), *both[1:]])) == ["still failing"]
 

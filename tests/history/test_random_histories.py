@@ -11,13 +11,17 @@ import pytest
 
 from opharness.history import judge
 from opharness.history.importing.csv_table import Dialect
-from opharness.history.importing.gate import tonights_runs
 from opharness.history.importing.paths import import_paths
 from opharness.history.open_items import accept
 from opharness.history.store.records import NO_DEVICE
 from tests.history.nights import FIRST_NIGHT, MODEL, Nights, checked, timed
 
 OPS = ("npu::a", "npu::b", "npu::c")
+REFUSED = ("unsupported", "skipped")
+
+
+def nameless(case):
+    return "bench" if case.startswith("bench") else case
 
 
 @dataclass
@@ -62,7 +66,7 @@ class Op:
                 self.outcomes.pop(case, None)
             case "time":
                 self.time_us *= rng.choice([0.5, 2])
-            case "rename" if self.timed and not any("bench" in one for one in self.lost):
+            case "rename":
                 self.size_name = rng.choice("MNK")
             case "xfail":
                 self.timed = False
@@ -70,14 +74,12 @@ class Op:
                 self.exists = False
 
     def see(self, results, whole):
-        own = {one.case: one for one in results if one.op == self.name}
+        own = {nameless(one.case): one for one in results if one.op == self.name}
         for case, result in own.items():
             if result.outcome == "passed":
                 self.passed.add(case)
                 self.lost.discard(case)
-            elif case in self.passed and (result.outcome in ("unsupported", "skipped")):
-                self.lost.add(case)
-            elif case in self.passed and result.kind == "benchmark":
+            elif case in self.passed and (result.outcome in REFUSED or result.kind == "benchmark"):
                 self.lost.add(case)
             if result.outcome == "failed":
                 self.broken.add(case)
@@ -127,7 +129,7 @@ def play(rng, reports, ops, night):
     started = FIRST_NIGHT + timedelta(days=night)
     for index in rng.sample(list(halves), len(halves)):
         nights.run(halves[index], shard=(index, 2), started=started, commit=f"c{night}", **info)
-    (path,) = tonights_runs(reports, import_paths(reports, [reports], Dialect()))
+    (path,) = import_paths(reports, [reports], Dialect()).changed
     return judge(reports, path), results, kind
 
 
@@ -142,10 +144,10 @@ def test_the_judge_keeps_to_the_rules(reports, seed):
         for op in ops:
             op.see(results, whole)
 
-        ran = {(one.op, one.case) for one in results}
+        ran = {(one.op, nameless(one.case)) for one in results}
         lost = {(op.name, case) for op in ops if not op.missing for case in op.lost}
         lost = lost | {(op.name, "") for op in ops if op.missing} if whole else lost & ran
-        assert {(one.op, one.case) for one in verdict.losses} == lost, (night, kind)
+        assert {(one.op, nameless(one.case)) for one in verdict.losses} == lost, (night, kind)
         benched = {one.op for one in results if one.timing}
         slow = {op.name for op in ops if op.slow and (whole or op.name in benched)}
         found = {one.key.op for one in verdict.slowdowns}

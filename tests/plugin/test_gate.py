@@ -30,6 +30,16 @@ def test_a_run_that_dies_at_load_is_latest_and_red(project, file, arguments):
     assert project.summary().startswith("## ❌") and "no_such_module" in project.summary()
 
 
+@pytest.mark.parametrize("option, recorded", [("--bogus", True), ("--cache-show", False)])
+def test_a_bad_option_is_a_red_run_and_a_listing_is_none(project, option, recorded):
+    project.ops(TWO_OPS)
+
+    project.check(option)
+
+    assert (project.path / "reports").exists() == recorded
+    assert not recorded or project.summary().startswith("## ❌")
+
+
 def test_a_run_is_whole_by_what_it_collected(project):
     project.ops(TWO_OPS.replace("x * 3", "-x"))
     project.suite("flip_sign")

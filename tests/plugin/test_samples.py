@@ -80,7 +80,9 @@ def test_the_gate_fails_a_kernel_that_lost_its_double_buffer_until_that_is_accep
 
     assert slower.ret == 1
     assert "failed" not in slower.parseoutcomes()
-    slower.stdout.fnmatch_lines(["Measuring * again*", "verdict *slower*", "failed *-gate*"])
+    slower.stdout.fnmatch_lines(
+        ["Measuring * again*", "verdict *slower*", "*fails: *opharness accept npu::my_add*"]
+    )
     accept = [sys.executable, "-m", "opharness", "accept", "my_add", "--reason", "less memory"]
     subprocess.run(accept, check=True)
     assert project.run(*timed).ret == 0

@@ -1,44 +1,40 @@
-"""Which runs `import --gate` judges: tonight's, and never an earlier night's."""
+"""Which runs `import --gate` judges: all of tonight's, and never an earlier night's."""
 
-from datetime import datetime, timezone
+from collections.abc import Mapping
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
+from typing import get_args
 
 from opharness.history.importing.paths import Imported, standing_runs
+from opharness.history.importing.shards import is_wrong
 from opharness.history.judging import judge
 from opharness.history.store.marks import Mark
-from opharness.history.store.records import NIGHT, NO_DEVICE, RunInfo, point_latest
+from opharness.history.store.records import NO_DEVICE, ZONES, RunInfo, read_results
 from opharness.history.store.run_writer import RunWriter
 from opharness.project_root import find_root
+from opharness.results import Kind
 
+NO_NEW_RUN = "The gate found no new run."
+_OLDEST = timedelta(hours=23)  # last night's run began over a day before tonight's gate
 _MEND = "See why tonight's jobs recorded nothing. `opharness report RUN` shows a run again."
 
 
 def tonights_runs(reports: Path, imported: Imported) -> list[Path]:
-    """The newest on each device. If there is none, an empty one is recorded, which fails."""
+    """Those that the import added, or else those that were here. Each is marked as judged."""
     runs, present = standing_runs(reports), datetime.now(timezone.utc)
-    gated = [run for path, run in runs.items() if Mark.GATED.is_on(path)]
-    gated = [run for run in gated if run.device != NO_DEVICE and not run.is_after(present)]
     dated = {path: run for path, run in runs.items() if not run.is_after(present)}
+    gated = [run for path, run in dated.items() if Mark.GATED.is_on(path)]
 
     def is_new(path: Path, run: RunInfo) -> bool:
-        if any(one.shares_device(run) and one.started > run.started for one in gated):
-            return False
-        return path in imported.changed or not (
-            Mark.GATED.is_on(path) or run.started < present - NIGHT
-        )
+        later = (one for one in gated if one.started > run.started and one.device != NO_DEVICE)
+        oldest = present - _OLDEST - ZONES * bool(run.imported_from)
+        judged = Mark.GATED.is_on(path) and path not in imported.changed
+        return run.started > oldest and not judged and not any(map(run.shares_device, later))
 
-    # What was imported comes first. Runs that were here already count only if nothing was.
-    given = {path: run for path, run in dated.items() if path in imported.changed}
-    offered = given or dict(list(dated.items())[-1:])
-    tonight = _newest_by_device({path: run for path, run in offered.items() if is_new(path, run)})
+    offered = [path for path in dated if path in imported.changed] or dated
+    new = {path: dated[path] for path in offered if is_new(path, dated[path])}
+    tonight = [path for path in new if not _was_run_again(path, new)]
     tonight += [path for path in imported.changed if path not in dated]
-    if not tonight:
-        last = next(reversed(dated), None)
-        if last and Mark.GATED.is_on(last) and judge(reports, last).exit_status:
-            point_latest(reports, last)
-            return [last]
-        why = f"The newest, {last.name}, is from an earlier night." if last else "There is none."
-        tonight = [record_empty_night(reports, f"The gate found no new run. {why} {_MEND}")]
     if imported.skipped:  # one may have been tonight's
         tonight.append(record_empty_night(reports, *imported.skipped))
     for path in tonight:
@@ -46,25 +42,45 @@ def tonights_runs(reports: Path, imported: Imported) -> list[Path]:
     return tonight
 
 
+def run_for_no_night(reports: Path) -> Path:
+    """A run that fails: the newest if it does, or else a record of the empty night."""
+    present = datetime.now(timezone.utc)
+    dated = [path for path, run in standing_runs(reports).items() if not run.is_after(present)]
+    for last in dated[-1:]:
+        Mark.GATED.put_on(last)
+        if judge(reports, last).exit_status:
+            return last
+    why = f"The newest, {dated[-1].name}, is from an earlier night. " if dated else ""
+    return record_empty_night(reports, f"{NO_NEW_RUN} {why}{_MEND}")
+
+
 def record_empty_night(reports: Path, *errors: str) -> Path:
     writer = RunWriter(reports, find_root(Path.cwd()), {})
     for error in errors:
         writer.add_error(error)
     writer.finish("interrupted")
+    Mark.GATED.put_on(writer.path)
     return writer.path
 
 
-def _newest_by_device(runs: dict[Path, RunInfo]) -> list[Path]:
-    """`runs` is oldest first. One that never opened a device may have been retried on any."""
-    newest = {run.device.name: path for path, run in runs.items()}
-    last = next(reversed(runs.values()), None)
-    return [
-        path
-        for path, run in runs.items()
-        if last and path in newest.values() and run.started > last.started - NIGHT
-        if run.device != NO_DEVICE or not _was_retried(run, runs)
-    ]
+def _was_run_again(path: Path, runs: Mapping[Path, RunInfo]) -> bool:
+    """Whether a later run did all that this one was for. That mends no wrong answer of its code."""
+    run = runs[path]
+    for later in (one for one in runs.values() if one.started > run.started):
+        if run.device == NO_DEVICE:
+            place = [(one.host, one.settings.get("device")) for one in (run, later)]
+            same_place = place[0] == place[1]
+        else:
+            same_place = later.shares_device(run)
+        if same_place and _does_as_much(later, run):
+            wrong = (is_wrong(one) for one in filter(None, read_results(path)))
+            return not (later.has_code_of(run) and any(wrong))
+    return False
 
 
-def _was_retried(dead: RunInfo, runs: dict[Path, RunInfo]) -> bool:
-    return any(run.started > dead.started and run.host == dead.host for run in runs.values())
+def _does_as_much(later: RunInfo, run: RunInfo) -> bool:
+    if run.imported_from:
+        return bool(later.imported_from)
+    only = run.settings.get("only")
+    reaches = all(later.reaches(run, kind) for kind in get_args(Kind) if only in (None, kind))
+    return reaches and (later.whole or bool(run.ops and all(map(later.covers, run.ops))))

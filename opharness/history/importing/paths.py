@@ -125,8 +125,10 @@ def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) 
     # Shards that ran in this reports folder belong to their night too.
     finished = {path: run for path, run in runs.items() if run.status != "running"}
     shards = [(path, run) for path, run in (finished | sources).items() if run.is_shard]
+    unsound = (path for path, run in runs.items() if run.status != "complete" or run.errors)
+    retried = set(filter(Mark.GATED.is_on, unsound))
     for folder, shard in sorted(shards, key=lambda each: each[1].started):
-        if joined := join_shard(reports, folder, shard, runs):
+        if joined := join_shard(reports, folder, shard, runs, retried):
             home, runs[home] = joined
             nights.add(home)
     if copied:
@@ -139,7 +141,8 @@ def _add_runs(reports: Path, sources: dict[Path, RunInfo], messages: list[str]) 
     return copied | nights
 
 
-def _progress(folder: Path, run: RunInfo) -> tuple[int, bool]:
+def _progress(folder: Path, run: RunInfo) -> tuple[int, ...]:
     """A run that was imported while it went on may come again, further along."""
     files = (folder / name for name in (RESULTS, REMEASUREMENTS))
-    return sum(file.stat().st_size for file in files if file.is_file()), run.status != "running"
+    size = sum(file.stat().st_size for file in files if file.is_file())
+    return len(run.parts), ("running", "interrupted", "complete").index(run.status), size

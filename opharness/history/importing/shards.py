@@ -1,6 +1,6 @@
 """Joins the shards of one night into one run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import replace
 from hashlib import blake2b
 from pathlib import Path
@@ -26,9 +26,12 @@ _WRONG_ANSWERS = [one for one in Check if one.spec.module or one.spec.symptom]
 
 
 def join_shard(
-    reports: Path, folder: Path, shard: RunInfo, runs: Mapping[Path, RunInfo]
+    reports: Path, folder: Path, shard: RunInfo, runs: Mapping[Path, RunInfo], retried: Set[Path]
 ) -> tuple[Path, RunInfo] | None:
-    """Adds a shard to its night among `runs`, or begins one. None if there is nothing to add."""
+    """Adds a shard to its night among `runs`, or begins one. None if there is nothing to add.
+
+    Any shard of a `retried` night may come again, since CI may rerun all its jobs.
+    """
     assert shard.shard is not None
     index, count = shard.shard
     homes = [path for path, run in runs.items() if shard.id in (each.id for each in run.parts)]
@@ -37,20 +40,27 @@ def join_shard(
         return None
     errors = (*shard.errors, *digest(folder).header.faults(folder))
     part = Part(shard.id, index, shard.status, shard.planned, errors)
-    homes = homes or [path for path, run in runs.items() if _has_room(run, shard, index, count)]
+    homes = homes or [
+        path
+        for path, run in runs.items()
+        if _is_of(run, shard, count)
+        and (path in retried or not any(one.index == index and _is_done(one) for one in run.parts))
+    ]
     home = min(homes, key=lambda path: abs(runs[path].started - shard.started), default=None)
     tag = blake2b(shard.id.encode(errors="replace"), digest_size=3).hexdigest()
     new = replace(shard, id=run_id(shard.started, f"night-{tag}"), shard=None, part_count=count)
     night = runs[home] if home else new
 
-    fresh = {_case(record): record for record in _records(folder, RESULTS)}
-    results = {_case(record): record for record in _records(home, RESULTS)}
+    fresh = {_case(one): one | {"shard": index} for one in _records(folder, RESULTS)}
+    results = {_case(one): one for one in _records(home, RESULTS)}
     again = _records(home, REMEASUREMENTS)
     if part in night.parts and fresh.keys() <= results.keys():
         return None
-    # A retry does not make a wrong answer right.
-    fresh |= {_case(one): one for one in (*results.values(), *again) if _is_wrong(one)}
-    again = [*(one for one in again if _case(one) not in fresh), *_records(folder, REMEASUREMENTS)]
+    if shard.has_code_of(night):  # a retry does not make a wrong answer right
+        fresh |= {_case(one): one for one in (*results.values(), *again) if is_wrong(one)}
+    results = {case: one for case, one in results.items() if one.get("shard") != index}
+    again = [one for one in again if _case(one) in results and _case(one) not in fresh]
+    again += _records(folder, REMEASUREMENTS)
     parts = (*(each for each in night.parts if each.id != shard.id), part)
     night = replace(_with_shard(night, shard, parts), remeasured=len(again))
     files = {RESULTS: json_lines((results | fresh).values()), REMEASUREMENTS: json_lines(again)}
@@ -76,6 +86,7 @@ def _with_shard(night: RunInfo, shard: RunInfo, parts: tuple[Part, ...]) -> RunI
         errors=tuple(dict.fromkeys(errors)),
         partial=bool(narrowed),
         whole_ops=tuple(sorted(set.intersection(*narrowed))) if narrowed else (),
+        every_op=all(run.every_op or not run.partial for run in opened),
         dirty=night.dirty or shard.dirty,
         ops=tuple(sorted({*night.ops, *shard.ops})),
         inferred=tuple(sorted({*night.inferred, *shard.inferred})),
@@ -88,20 +99,18 @@ def _is_done(part: Part) -> bool:
     return part.status == "complete" and not part.errors
 
 
-def _is_wrong(record: dict[str, Any]) -> bool:
+def is_wrong(record: dict[str, Any]) -> bool:
     errors = (one for one in record.get("findings") or () if one["severity"] == "error")
     return record["outcome"] == "failed" and any(one["check"] in _WRONG_ANSWERS for one in errors)
 
 
-def _has_room(night: RunInfo, shard: RunInfo, index: int, count: int) -> bool:
-    """A shard that is there already marks another night, unless it failed and this is its retry."""
+def _is_of(night: RunInfo, shard: RunInfo, count: int) -> bool:
     devices = {(run.device.name, run.device.clock) for run in (night, shard)}
     return (
         night.part_count == count
         and _identity(night) == _identity(shard)
         and (len(devices) == 1 or NO_DEVICE in (night.device, shard.device))
         and abs(night.started - shard.started) < NIGHT
-        and not any(part.index == index and _is_done(part) for part in night.parts)
     )
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -25,10 +24,10 @@ from opharness.history.store.records import (
     read_records,
     read_results,
 )
-from opharness.history.store.standings import Standings, standing
+from opharness.history.store.standings import NAME, Standings, standing, told_apart
 from opharness.wording import counted
 
-VERSION = 3  # raise it with any change to what a digest holds, so that the index is made again
+VERSION = 4  # raise it with any change to what a digest holds, so that the index is made again
 POINT = np.dtype(
     [
         ("series", "<i8"),
@@ -54,7 +53,6 @@ _IN_ORDER = itemgetter(*POINT.names or ())
 _REMEMBERED = 1 << 16  # hashes, since every night has much the same names
 _LARGEST = 1e30  # with its inverse, well within a float32
 _WIDEST = 100  # times the median, for an interval's end, whose log must be finite
-_NAME = re.compile(r"\w+=")
 _QUIET_PROCESSES = 3  # the fewest that show a spread; the slower ones met load
 
 Rows = NDArray[np.void]
@@ -163,7 +161,7 @@ def digest(folder: Path) -> Digest:
         Header(info, tuple(ops), tuple(cards), count, damage),
         np.array(list(points.values()), POINT),
         np.array(list(checks.values()), CHECK),
-        dict(standings),
+        {op: told_apart(cases) for op, cases in standings.items()},
         folder,
         tuple(points),
         tuple(case for _, case in checks),
@@ -188,7 +186,7 @@ def _workload(key: SeriesKey, record: dict[str, Any]) -> int:
     """A benchmark's id ends in a fingerprint of its arguments, which no name goes into."""
     if "bench-" not in key.case or not record.get("dtype"):
         return 0
-    sizes = sorted(_NAME.sub("", str(record.get("sizes"))).split(", "))
+    sizes = sorted(NAME.sub("", str(record.get("sizes"))).split(", "))
     unnamed = key._replace(case=key.case.rpartition("-")[2])
     return _hash(repr((unnamed, record["dtype"], record.get("block_dim"), sizes)))
 

@@ -84,6 +84,7 @@ class RunInfo:
     remeasured: int = 0  # and how many remeasurements
     errors: tuple[str, ...] = ()  # in loading, in collecting, or outside any case
     whole_ops: tuple[str, ...] = ()  # of a partial run, those with no case left out
+    every_op: bool = False  # whether a partial run collected every suite, so that `ops` has all
     inferred: tuple[str, ...] = ()  # the ops whose suites were guessed
     uncovered: tuple[str, ...] = ()  # those with neither a suite nor a reference
 
@@ -98,8 +99,19 @@ class RunInfo:
 
     def covers(self, op: str | None) -> bool:
         """The same, for one op's cases."""
-        ended_well = self.status == "complete" and not self.errors and not self.is_shard
-        return ended_well and (not self.partial or op in self.whole_ops)
+        return self._ended_well and (not self.partial or op in self.whole_ops)
+
+    @property
+    def knows_every_op(self) -> bool:
+        return self._ended_well and (not self.partial or self.every_op)
+
+    @property
+    def _ended_well(self) -> bool:
+        return self.status == "complete" and not self.errors and not self.is_shard
+
+    def has_code_of(self, other: "RunInfo") -> bool:
+        """For certain."""
+        return bool(self.commit) and self.commit == other.commit and not (self.dirty or other.dirty)
 
     def reaches(self, other: "RunInfo", kind: Kind) -> bool:
         """Whether this run's options would bring a case of that kind from the other run."""
@@ -274,7 +286,7 @@ def check_baseline(path: Path) -> Path:
             "Name a folder under reports/runs/, or reports/latest."
         )
     info = read_info(path)
-    if path.name == "latest" and (info.status == "running" or info.planned == 0):
+    if path.name == "latest" and (info.status == "running" or info.planned == 0 or info.is_shard):
         # The job that makes baselines may be running at this moment.
         runs = readable_runs(path.parent)
         ended = [one for one, run in runs.items() if run.whole and run.started < info.started]

@@ -40,16 +40,21 @@ class RunWriter:
         root: Path,
         settings: dict[str, Any],
         shard: tuple[int, int] | None = None,
+        suites: Path | None = None,
     ) -> None:
         started = datetime.now(timezone.utc)
         commit = _git(root, "rev-parse", "--verify", "HEAD")
+        changed = commit and _git(root, "status", "--porcelain", "--untracked-files=no")
+        # Other untracked files are mostly logs and builds.
+        new = ("ls-files", "--others", "--exclude-standard", "*.toml")
+        drafts = commit and suites and _git(suites, *new)
         self._reports, self._remeasured = reports, 0
         self.info = RunInfo(
             id=run_id(started, secrets.token_hex(3)),
             started=started,
             device=NO_DEVICE,
             commit=commit,
-            dirty=bool(commit and _git(root, "status", "--porcelain", "--untracked-files=no")),
+            dirty=bool(changed or drafts),
             host=socket.gethostname(),
             opharness=version("opharness"),
             settings=settings,

@@ -1,5 +1,8 @@
 """How a case ended, in just the detail that tells whether it is still being checked."""
 
+import functools
+import re
+from collections import Counter
 from typing import Any, Literal, NamedTuple
 
 from opharness.results import Cause, Kind
@@ -19,12 +22,14 @@ State = Literal[
 ]
 PASSES = frozenset[State](("compared", "no_reference", "passed"))
 
+NAME = re.compile(r"(\w+)=")  # in a result's `sizes`
 _BY_VALUES: dict[object, State] = {"no_reference": "no_reference", "none": "passed"}
 
 
 class Standing(NamedTuple):
     kind: Kind
     state: State
+    call: str  # the case's id with no file's or size's name in it
 
 
 Standings = dict[str, Standing]  # an op's, by case
@@ -32,14 +37,30 @@ Standings = dict[str, Standing]  # an op's, by case
 
 def standing(record: dict[str, Any], timed: bool) -> Standing:
     kind: Kind = "benchmark" if record["kind"] == "benchmark" else "correctness"
-    outcome = record["outcome"]
-    if outcome in ("passed", "xfailed") and kind == "benchmark" and not timed:
-        return Standing(kind, "untimed")
-    if outcome == "passed":
-        return Standing(kind, _BY_VALUES.get(str(record.get("values")), "compared"))
-    if outcome == "skipped":
-        return Standing(kind, _skip(record))
-    return Standing(kind, "refused" if outcome == "unsupported" else outcome)
+    state = record["outcome"]
+    if state in ("passed", "xfailed") and kind == "benchmark" and not timed:
+        state = "untimed"
+    elif state == "passed":
+        state = _BY_VALUES.get(str(record.get("values")), "compared")
+    elif state in ("skipped", "unsupported"):
+        state = _skip(record) if state == "skipped" else "refused"
+    names = _pattern(tuple(NAME.findall(str(record.get("sizes")))))
+    return Standing(kind, state, names.sub("-=", record["case"].rpartition("/")[2]))
+
+
+def told_apart(cases: Standings) -> Standings:
+    """Where two suites make one call, the one with its name in its ids keeps that name."""
+    counts = Counter(one.call for one in cases.values())
+    return {
+        case: one._replace(call=case) if counts[one.call] > 1 and "/" in case else one
+        for case, one in cases.items()
+    }
+
+
+@functools.cache
+def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
+    """Finds the `-M` of `-M64`, and the `-D2_` of `-D2_64`."""
+    return re.compile(rf"-(?:{'|'.join(names) or '(?!)'})_?(?=\d)")
 
 
 def _skip(record: dict[str, Any]) -> State:

@@ -51,6 +51,10 @@ def test_the_commit_is_recorded(reports, tmp_path):
     subprocess.run([*git, "commit", "-q", "--allow-empty", "--no-gpg-sign", "-m", "x"], check=True)
     head = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
     assert read_run(start(reports).path).info.commit == head
+    (tmp_path / "suites").mkdir()
+    for name, dirty in (("notes.toml", False), ("suites/draft.toml", True)):
+        (tmp_path / name).touch()
+        assert RunWriter(reports, tmp_path, {}, suites=tmp_path / "suites").info.dirty == dirty
 
 
 def test_a_run_cut_at_any_byte_keeps_its_whole_lines(nights, reports):
