@@ -19,14 +19,8 @@ import numpy as np
 
 from opharness.history import find_run, judge
 from opharness.history.store.index import read_index
-from opharness.history.store.records import (
-    RESULTS,
-    RunInfo,
-    run_folders,
-    run_id,
-    store_run,
-    to_record,
-)
+from opharness.history.store.records import RESULTS, RunInfo, run_id, store_run, to_record
+from opharness.history.store.run_folders import run_folders
 from opharness.results import DeviceInfo, Result, Timing
 
 CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 96 << 20, 32 << 30, (("cann", "8.2"),))

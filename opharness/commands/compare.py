@@ -7,7 +7,8 @@ from collections import Counter
 from opharness.commands.options import add_reports_option, reports_folder
 from opharness.history.detection.policy import log_limit
 from opharness.history.store.digest import qualified
-from opharness.history.store.records import RunInfo, find_run, read_run
+from opharness.history.store.records import RunInfo, read_run
+from opharness.history.store.run_folders import find_run
 from opharness.results import Result, Timing
 from opharness.wording import aligned, counted, duration
 

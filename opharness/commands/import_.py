@@ -15,7 +15,7 @@ from opharness.history.importing.gate import (
     tonights_runs,
 )
 from opharness.history.importing.paths import import_paths
-from opharness.history.store.records import point_latest
+from opharness.history.store.run_folders import point_latest
 from opharness.report import write_report
 
 

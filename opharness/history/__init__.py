@@ -1,7 +1,8 @@
 """Run records, their index, and the verdict on what changed. Needs no torch or pytest."""
 
 from opharness.history.judging import judge, judge_alone, suspects
-from opharness.history.store.records import check_baseline, find_run, read_run
+from opharness.history.store.records import read_run
+from opharness.history.store.run_folders import check_baseline, find_run
 from opharness.history.store.run_writer import RunWriter
 from opharness.history.verdict import Verdict
 

@@ -12,7 +12,8 @@ from opharness.history.movements import (
     timing_changes,
     untimed_slowdowns,
 )
-from opharness.history.outcomes import listed, outcome_changes
+from opharness.history.notes import against, is_first, notes
+from opharness.history.outcomes import outcome_changes
 from opharness.history.past import Past, future_date
 from opharness.history.store.digest import Digest
 from opharness.history.store.standings import PASSES, State
@@ -40,14 +41,14 @@ def decide(past: Past, gate: bool = False) -> Verdict:
     gaps = list(_gaps(past, movements))
     problems = (*_run_problems(past), *_op_problems(now, changes, gate, strict), *gaps * gate)
     return Verdict(
-        against=_against(past),
-        is_first=_is_first(past),
+        against=against(past),
+        is_first=is_first(past),
         ops=_by_op(now, changes),
         slowdowns=tuple(each.slowdown for each in movements if each.slowdown),
         losses=tuple(losses),
         problems=problems,
         doubts=(*(one.text for one in gaps if not gate), *[_ONE_SHARD] * info.is_shard),
-        notes=(*_notes(past, every_loss, len(every_loss) - len(losses)), *past.notes),
+        notes=(*notes(past, every_loss, len(every_loss) - len(losses)), *past.notes),
         series=most_telling_first(movements),
         timeline=past.timeline,
     )
@@ -136,10 +137,6 @@ def _not_in_baseline(past: Past) -> str:
     return next((key.op for key in now.series if not (key.op in common or old.covers(key.op))), "")
 
 
-def _new_series(past: Past) -> int:
-    return sum(len(past.timeline.points(key)[1]) == 1 for key in past.now.series)
-
-
 def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
     for op, cases in now.standings.items():
         states = Counter(one.state for one in cases.values())
@@ -185,44 +182,6 @@ def _loss_changes(losses: Sequence[Loss], now: Digest) -> Iterator[tuple[str, Ch
         why = now.reasons.get((op, first.case))
         text = f"{f'{len(cases):,} cases; ' * bool(others)}{first.text}{f': {why}' * bool(why)}"
         yield op, Change("lost coverage", text, cases)
-
-
-def _notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
-    now, info = past.now, past.now.info
-    if _is_first(past):
-        yield f"This is the first run on {info.device.name}, so nothing could be found slower."
-    elif (new := _new_series(past)) and not info.imported_from:
-        yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
-    if info.partial and now.header.ops and not (info.imported_from or info.errors):
-        yield "Only the selected cases ran."
-    if elsewhere and now.header.ops:
-        yield f"Lost coverage is still open in {counted(elsewhere, 'case')} outside this run."
-    yield from _removals(past, {(one.op, one.case) for one in losses})
-
-
-def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
-    now = past.now
-    scope = [now.info.settings.get(name) for name in ("sweep", "only")]
-    alike = [one for one in past.alike if [*map(one.info.settings.get, ("sweep", "only"))] == scope]
-    for op in filter(now.covers, now.standings):
-        last = next((one for one in reversed(alike) if one.covers(op)), None)
-        calls = {one.call for one in now.standings[op].values()}
-        before = last.standings.get(op, {}) if last else {}
-        gone = (case for case, one in before.items() if one.call not in calls)
-        if cases := tuple(sorted(case for case in gone if (op, case) not in lost)):
-            yield f"{op} no longer has {listed(cases)}."
-
-
-def _is_first(past: Past) -> bool:
-    now = past.now
-    same_clock = any(one.info.device.clock == now.info.device.clock for one in past.alike)
-    return bool(now.header.ops) and not (same_clock or past.is_baseline or past.flaws)
-
-
-def _against(past: Past) -> str:
-    if past.is_baseline:
-        return f"the baseline {past.earlier[0].info.id}"
-    return counted(len(past.alike), "earlier run") if past.alike else "no earlier run"
 
 
 def _by_op(now: Digest, changes: Sequence[tuple[str, Change]]) -> tuple[OpVerdict, ...]:

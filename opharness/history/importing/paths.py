@@ -21,11 +21,10 @@ from opharness.history.store.records import (
     RESULTS,
     DamagedRun,
     RunInfo,
-    point_latest,
     read_info,
-    readable_runs,
     store_run,
 )
+from opharness.history.store.run_folders import point_latest, readable_runs
 from opharness.wording import counted
 
 

@@ -17,14 +17,8 @@ from pydantic import TypeAdapter, ValidationError
 from opharness.history.store import digest
 from opharness.history.store.digest import CHECK, POINT, Entry, Header, SeriesKey, series_id
 from opharness.history.store.files import FORMAT
-from opharness.history.store.records import (
-    INFO,
-    REMEASUREMENTS,
-    RESULTS,
-    DamagedRun,
-    RunInfo,
-    run_folders,
-)
+from opharness.history.store.records import INFO, REMEASUREMENTS, RESULTS, DamagedRun, RunInfo
+from opharness.history.store.run_folders import run_folders
 from opharness.history.store.standings import Standings
 from opharness.wording import with_progress
 

@@ -17,12 +17,12 @@ from opharness.history.store.records import (
     REMEASUREMENTS,
     RESULTS,
     RunInfo,
-    point_latest,
     run_id,
     store_run,
     to_record,
     write_info,
 )
+from opharness.history.store.run_folders import point_latest
 from opharness.results import Result
 
 _GIT_WAIT_S = 30  # a hung network disk must not hold up the run

@@ -9,7 +9,7 @@ from opharness.history import judge, read_run
 from opharness.history.importing.csv_table import Dialect
 from opharness.history.importing.paths import import_paths
 from opharness.history.open_items import accept
-from opharness.history.store.records import run_folders
+from opharness.history.store.run_folders import run_folders
 from tests.history.nights import (
     ADD,
     CARD,

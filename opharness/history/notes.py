@@ -1,0 +1,50 @@
+"""What a verdict says of a run's place in the history, none of which fails it."""
+
+from collections.abc import Iterator, Sequence
+
+from opharness.history.coverage import Loss
+from opharness.history.outcomes import listed
+from opharness.history.past import Past
+from opharness.wording import counted
+
+
+def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
+    now, info = past.now, past.now.info
+    if is_first(past):
+        yield f"This is the first run on {info.device.name}, so nothing could be found slower."
+    elif (new := _new_series(past)) and not info.imported_from:
+        yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
+    if info.partial and now.header.ops and not (info.imported_from or info.errors):
+        yield "Only the selected cases ran."
+    if elsewhere and now.header.ops:
+        yield f"Lost coverage is still open in {counted(elsewhere, 'case')} outside this run."
+    yield from _removals(past, {(one.op, one.case) for one in losses})
+
+
+def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
+    now = past.now
+    scope = [now.info.settings.get(name) for name in ("sweep", "only")]
+    alike = [one for one in past.alike if [*map(one.info.settings.get, ("sweep", "only"))] == scope]
+    for op in filter(now.covers, now.standings):
+        last = next((one for one in reversed(alike) if one.covers(op)), None)
+        calls = {one.call for one in now.standings[op].values()}
+        before = last.standings.get(op, {}) if last else {}
+        gone = (case for case, one in before.items() if one.call not in calls)
+        if cases := tuple(sorted(case for case in gone if (op, case) not in lost)):
+            yield f"{op} no longer has {listed(cases)}."
+
+
+def is_first(past: Past) -> bool:
+    now = past.now
+    same_clock = any(one.info.device.clock == now.info.device.clock for one in past.alike)
+    return bool(now.header.ops) and not (same_clock or past.is_baseline or past.flaws)
+
+
+def against(past: Past) -> str:
+    if past.is_baseline:
+        return f"the baseline {past.earlier[0].info.id}"
+    return counted(len(past.alike), "earlier run") if past.alike else "no earlier run"
+
+
+def _new_series(past: Past) -> int:
+    return sum(len(past.timeline.points(key)[1]) == 1 for key in past.now.series)
