@@ -10,7 +10,7 @@ Outcome = Literal["passed", "failed", "unsupported", "xfailed", "skipped", "not_
 Severity = Literal["error", "warning"]
 BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
 # Whether a case vouches for the op's values. "none": it had none, or its check would pass anything.
-Values = Literal["compared", "no_reference", "none"]
+Values = Literal["compared", "zeros", "no_reference", "none"]
 Clock = Literal["device", "model", "wall"]
 DeviceKind = Literal["npu", "sim", "cuda", "cpu"]
 

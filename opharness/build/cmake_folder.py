@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -87,9 +88,8 @@ class _Build:
                     trees.hold(tree)
                     return tree, record
                 reasons.append(f", since {reason}")
-        if not reasons:
-            cache.prune(home.parent)
-            cache.prune(cache.section("objects"))
+        cache.prune(home.parent)
+        cache.prune(cache.section("objects"))
         tree = trees.fresh(home)
         title = f"building {self.source.name} for {self.target}{''.join(reasons[:1])}"
         trees.hold(tree)
@@ -106,10 +106,13 @@ class _Build:
         tracer, environment = tracer_library(), self.config.environment
         make = [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(tree), f"-j{tools.jobs()}"]
         with tracing.trace(tracer, environment, tree) as trace:
-            self._run(self._configure_command(tree, tracer), tree, trace, progress)
-            trace.environment.update(_outdate_outside_outputs(tree))
-            self._run(make, tree, trace, progress)
-            accesses = trace.accesses()
+            try:
+                self._run(self._configure_command(tree, tracer), tree, trace, progress)
+                trace.environment.update(_outdate_outside_outputs(tree))
+                self._run(make, tree, trace, progress)
+            finally:
+                accesses = trace.accesses()
+                _forget_outside_settings(accesses.written, tree)
         files = Files(cache.section("objects"))
         inputs = accesses.snapshot(files, without=tree)
         libraries = [*map(str, load_order(tree, accesses.stamps, self.config))]
@@ -195,6 +198,13 @@ def _outdate_outside_outputs(tree: Path) -> dict[str, str]:
         b"".join(b"%s: %s\n" % (name, makefile.encode()) for name in names)
     )
     return {"MAKEFILES": makefile} if outputs else {}
+
+
+def _forget_outside_settings(written: Iterable[str], tree: Path) -> None:
+    """A sub-build in the user's folder would keep the old default of an `option()`."""
+    for path in map(Path, written):
+        if path.name == "CMakeCache.txt" and not path.is_relative_to(tree):
+            path.unlink(missing_ok=True)
 
 
 def _end_with_parent() -> None:

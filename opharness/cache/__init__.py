@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from opharness.errors import UserError
 
 _KEEP_UNUSED_S = 30 * 24 * 3600
+_QUIET_WAIT_S, _LONGEST_WAIT_S = 5, 3600
 
 
 def section(name: str) -> Path:
@@ -46,8 +48,19 @@ def locked(entry: Path) -> Iterator[None]:
 
     try:
         os.close(open_lock(entry))
-        with filelock.FileLock(f"{entry}.lock"):
+        lock = filelock.FileLock(f"{entry}.lock")
+        try:
+            held = lock.acquire(_QUIET_WAIT_S)
+        except filelock.Timeout:
+            print(f"opharness: waiting for another build in {entry}", file=sys.stderr, flush=True)
+            held = lock.acquire(_LONGEST_WAIT_S)
+        with held:
             yield
+    except filelock.Timeout as error:
+        raise UserError(
+            f"Another process has held {error.lock_file} for over an hour. "
+            "`fuser` on that file names it. Let it go on, or end it."
+        ) from None
     except OSError as error:
         raise _unwritable(entry.parent, error) from None
 
@@ -55,8 +68,8 @@ def locked(entry: Path) -> Iterator[None]:
 def open_lock(entry: Path) -> int:
     """The descriptor of an entry's lock file. One that cannot be opened is replaced."""
     lock = Path(f"{entry}.lock")
-    if lock.exists() and not os.access(lock, os.R_OK | os.W_OK):
-        lock.unlink(missing_ok=True)
+    if lock.exists() and not (lock.is_file() and os.access(lock, os.R_OK | os.W_OK)):
+        discard(lock)
     return os.open(lock, os.O_RDWR | os.O_CREAT, 0o666)
 
 

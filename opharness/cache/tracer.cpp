@@ -23,6 +23,7 @@ enum Kind : char {
   kLook = 'S',
   kList = 'L',
   kWrite = 'W',
+  kTouched = 'T',  // its mode or times were set, so its stamp moved and its content did not
   kVariable = 'E',
   kArgument = 'A',
   kExec = 'X',     // a program is about to start,
@@ -188,6 +189,14 @@ void LogLinkTarget(long target) {
 #define PATH(kind, path) LogPath(kind, AT_FDCWD, Text(path))
 #define PATH_AT(kind, folder, path) LogPath(kind, folder, Text(path))
 
+#define TOUCH(name, folder, path)                     \
+  DEFINE(name) {                                      \
+    PATH_AT(kLook, folder, path);                     \
+    int status = NEXT(name);                          \
+    if (status == 0) PATH_AT(kTouched, folder, path); \
+    return status;                                    \
+  }
+
 // Programs built for glibc before 2.33 call these, which dlsym cannot find in a newer one.
 #define OLD_STAT(name, folder, path, status, flags)              \
   DEFINE(name) {                                                 \
@@ -273,6 +282,10 @@ AND_64(BEFORE, scandir, PATH(kList, a))
 AND_64(GLOB, glob, )
 AND_64(BEFORE, ftw, Log(kExec, program))  // its walk cannot be followed
 AND_64(BEFORE, nftw, Log(kExec, program))
+
+TOUCH(chmod, AT_FDCWD, a)
+TOUCH(fchmodat, a, b)
+TOUCH(utimensat, a, b)
 
 ON_SUCCESS(mkdir, PATH(kWrite, a))
 ON_SUCCESS(mkdirat, PATH_AT(kWrite, a, b))

@@ -7,6 +7,7 @@ import functools
 import os
 import re
 import tempfile
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -28,6 +29,7 @@ class Accesses:
     written: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
     unwatched: set[str] = field(default_factory=set)  # programs whose reads were not seen
+    started_ns: int = 0
 
     def snapshot(self, files: Files, without: Path | None = None) -> Snapshot:
         """The paths with the folders that lead to them, since any of those may be a link."""
@@ -63,9 +65,18 @@ class Accesses:
 
     def _is_written(self, path: str) -> bool:
         normal = Path(os.path.normpath(path))
-        if path.endswith("/") and any(os.path.dirname(one) == str(normal) for one in self.written):
+        if not self.written.isdisjoint(map(str, (normal, *normal.parents))):
             return True
-        return not self.written.isdisjoint(map(str, (normal, *normal.parents)))
+        wrote_in_it = (os.path.dirname(one) == str(normal) for one in self.written)
+        return path.endswith("/") and any(wrote_in_it) and not self._has_new_file(normal)
+
+    def _has_new_file(self, folder: Path) -> bool:
+        """That someone else put there during the build."""
+        with contextlib.suppress(OSError):
+            files = (one for one in folder.iterdir() if one.is_file())
+            new = (str(one) for one in files if one.lstat().st_ctime_ns > self.started_ns)
+            return any(one not in self.written and one not in self.stamps for one in new)
+        return False
 
 
 @dataclass
@@ -79,13 +90,16 @@ class _Program:
 class Trace:
     folder: Path
     environment: dict[str, str]  # for the commands to watch
+    started_ns: int = field(default_factory=time.time_ns)
 
     def expect(self, program: str) -> None:
         """Call it for each command, to find out if the tracer does not get into it."""
         Accesses(unwatched={Path(program).name}).report(self.folder / "log")
 
     def accesses(self) -> Accesses:
-        found = Accesses(variables={*variables.READ_BY_LIBC})
+        found = Accesses(variables={*variables.READ_BY_LIBC}, started_ns=self.started_ns)
+        touched: dict[str, set[str]] = defaultdict(set)
+        seen: dict[str, set[str]] = defaultdict(set)
         starts: Counter[str] = Counter()
         programs: dict[str, _Program] = defaultdict(_Program)
         records = Counter(os.fsdecode((self.folder / "log").read_bytes()).split("\0")[:-1])
@@ -104,6 +118,8 @@ class Trace:
                     program.opened.add(subject)
                 if kind == "W":
                     found.written.add(os.path.normpath(subject))
+                elif kind == "T":
+                    touched[os.path.normpath(subject)].add(old)
                 elif not subject.startswith(own_files):
                     path = subject.removesuffix("/.").rstrip("/") + "/" * (kind == "L")
                     program.stamps.append((path or "/.", old))
@@ -111,7 +127,13 @@ class Trace:
             if name:  # the others were reported by the object cache
                 found.variables |= variables.named_by(name, program.arguments, program.opened)
             for path, old in _inputs(name, program):
-                found.stamps[path] = old if found.stamps.get(path, old) == old else CHANGED
+                seen[path].add(old)
+        for path, olds in seen.items():
+            own = touched.get(os.path.normpath(path), set()) if touched else set()
+            if len(olds - own) > 1:
+                found.stamps[path] = CHANGED
+            else:
+                found.stamps[path] = now if own and (now := stamp(path)) in own else min(olds)
         found.unwatched = {*+starts} | (_ASK_A_SERVER & programs.keys())
         return found
 
@@ -130,6 +152,8 @@ def trace(tracer: Path, environment: Mapping[str, str], place: Path) -> Iterator
             "LD_PRELOAD": f"{library}:{environment.get('LD_PRELOAD', '')}",
             LOG_VARIABLE: f"{name}/log",
             "TMPDIR": name,
+            # Or a program that was built with AddressSanitizer refuses to start.
+            "ASAN_OPTIONS": f"verify_asan_link_order=0:{environment.get('ASAN_OPTIONS', '')}",
         }
         yield Trace(Path(name), {**environment, **added})
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from opharness.cache import digest
 
 EVERY = "*"
-READ_BY_LIBC = ("LANG", "LC_ALL", "LC_COLLATE", "LD_LIBRARY_PATH", "LD_PRELOAD", "TZ")
+READ_BY_LIBC = ("LANG", "LC_ALL", "LC_COLLATE", "LD_LIBRARY_PATH", "LD_PRELOAD")
 
 _WITHHELD = re.compile(
-    r"_|(OLD)?PWD|SHLVL|TERM|COLORTERM|COLUMNS|LINES|TMPDIR|OPHARNESS_TRACE"
+    r"_|(OLD)?PWD|SHLVL|TERM|COLORTERM|CLICOLOR(_FORCE)?|COLUMNS|LINES|TMPDIR|OPHARNESS_TRACE"
     r"|MAKE(FLAGS|LEVEL|_TERM(OUT|ERR))|MFLAGS"
 )
 """Tools read these, but they describe the caller. A build that never gets them cannot use them."""

@@ -143,9 +143,10 @@ def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
         if states["no_reference"]:
             text = "has no reference, so its calls were only held to each other"
             yield op, Change("values not compared", text)
-        # An xfail is the user's word for a case, but not for those that zeros would pass.
+        # Neither an xfail nor an answer of zeros makes up for cases that zeros would pass.
         excused = (states["xfailed"] or states["untimed"]) and not states["zeros_pass"]
         answers: tuple[State, ...] = ("compared", "no_reference", "failed", "not_run")
+        answers += () if states["zeros_pass"] else ("zeros",)
         if now.covers(op) and not excused and not any(states[one] for one in answers):
             reasons = Counter(filter(None, (now.reasons.get((op, case)) for case in cases)))
             why = max(reasons, key=reasons.__getitem__, default="none had values to compare")

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from opharness.checks.calling.suspect import Suspect
-from opharness.results import BlockDimEffect, Finding, Timing
+from opharness.results import BlockDimEffect, Finding, Timing, Values
 
 if TYPE_CHECKING:  # it needs torch
     from opharness.checks.calling.examination import Examination
@@ -24,7 +24,8 @@ class Attempt:
     hung: bool = False
     suspect: Suspect | None = None
     misuses: frozenset[str] = frozenset()  # the causes that are stray writes, or shared memory
-    compared: bool = False  # with the reference, in a way that says something of the op
+    values: Values | None = None
+    left_unwritten: bool = False
     vacuous: Finding | None = None  # the warning that keeps the case from passing
     seconds: float = 0.0  # in the device process
 
@@ -36,7 +37,8 @@ class Attempt:
             refusal=refusal,
             suspect=exam.suspect,
             misuses=frozenset(exam.misuses),
-            compared=exam.compared,
+            values=exam.values,
+            left_unwritten=exam.left_unwritten,
             vacuous=exam.vacuous,
         )
 
@@ -56,5 +58,5 @@ class Attempt:
             allowance_used=self.allowance_used,
             block_dim_effect=self.block_dim_effect,
             blocks=self.blocks,
-            compared=self.compared,
+            values=self.values,
         )

@@ -34,7 +34,7 @@ def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Resu
         blocks=attempt.blocks,
         allowance_used=attempt.allowance_used,
         timing=attempt.timing if outcome == "passed" else None,
-        values="compared" if attempt.compared else result.values,
+        values=attempt.values or result.values,
         card=attempt.card,
         duration_s=round(seconds, 6),
     )

@@ -55,6 +55,8 @@ def _reason(error: Finding, attempt: Attempt, usual: str | None, named: Mapping[
 
 def _names(finding: Finding, attempt: Attempt) -> list[str]:
     """By which a suite can name it, the narrowest first."""
+    if finding.check == Check.ACCURACY and finding.cause == Cause.NEVER_WRITTEN:
+        return [Check.MEMORY, Check.ACCURACY]
     if finding.check != Check.SANITIZER:
         return [Check.MEMORY if finding.cause in attempt.misuses else finding.check]
     names = [finding.cause] if finding.cause in SANITIZER_KINDS else []
@@ -82,4 +84,5 @@ def _follows(error: Finding, fault: Finding, attempt: Attempt) -> bool:
     # A memory finding that is no fault of its own says why the values are wrong.
     explains = fault.check == Check.MEMORY and not fault.separate
     spoilt = [one for one in attempt.errors if one.cause in _OF_POISON]
-    return explains and error in (spoilt or [first])
+    # Unwritten elements show as poison, so they explain no other wrong value.
+    return explains and error in (spoilt or [first] * (not attempt.left_unwritten))

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -244,3 +245,44 @@ def test_the_variables_that_a_script_may_read(tmp_path, program, script, read):
     names = variables.named_by(program, ["script"], [str(tmp_path / "script")])
     environment = dict.fromkeys(["OP_TILE", "OTHER", "CI_JOB_ID", "PYTEST_XDIST_WORKER"], "1")
     assert [*variables.values(names, environment)] == read
+
+
+def small_folder(root, cmake, files):
+    c = {"ops.c": "int value(void) { return 7; }"}
+    write(root, c | files | {"CMakeLists.txt": HEAD + cmake})
+    return root
+
+
+def test_a_build_that_sets_a_sources_mode_is_not_made_again(tmp_path, cache, capsys):
+    cmake = "execute_process(COMMAND chmod +x gen.sh)\nexecute_process(COMMAND ./gen.sh)\n"
+    cmake += "file(CHMOD gen.sh PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)\n"
+    folder = small_folder(
+        tmp_path / "ops", f"{cmake}add_library(ops SHARED ops.c)", {"gen.sh": "#!/bin/sh"}
+    )
+    assert value(folder) == value(folder) == 7
+    assert capsys.readouterr().err.count("building") == 1
+
+
+def test_a_source_added_during_a_build_that_writes_beside_it_is_built_next(tmp_path, cache):
+    cmake = "file(GLOB all *.c)\nfile(WRITE version.h 1)\nadd_library(ops SHARED ${all})\n"
+    cmake += "execute_process(COMMAND sh pause.sh)"
+    pause = "if [ -p ../gate ]; then cat ../gate; fi"
+    folder = small_folder(tmp_path / "ops", cmake, {"pause.sh": pause})
+    os.mkfifo(tmp_path / "gate")
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(value, folder)
+        with (tmp_path / "gate").open("w"):
+            write(folder, {"added.c": "int added(void) { return 8; }"})
+        first.result()
+    (tmp_path / "gate").unlink()
+    assert opened(build_folder(folder, CPU).libraries[-1]).added() == 8
+
+
+def test_a_sub_build_in_the_folder_keeps_no_old_option(tmp_path, cache):
+    cmake = "execute_process(COMMAND ${CMAKE_COMMAND} -S dep -B build -G Ninja"
+    cmake += " -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM})\nadd_library(ops SHARED build/ops.c)"
+    dep = 'project(dep NONE)\nset(N %d CACHE STRING "")\n'
+    dep += 'file(WRITE ${CMAKE_BINARY_DIR}/ops.c "int value(void) { return ${N}; }")'
+    for number in (1, 2):
+        folder = small_folder(tmp_path / "ops", cmake, {"dep/CMakeLists.txt": dep % number})
+        assert value(folder) == number

@@ -27,10 +27,10 @@ def first(cpu, op, text, check="accuracy"):
         ("picky", TWICE + CLOSE, "passed", "compared"),
         ("picky", "", "passed", "no_reference"),
         ("picky", TWICE + "checks.accuracy = false", "passed", "no_reference"),
-        ("always_zeros", NOTHING, "passed", "compared"),
-        ("always_zeros", NOTHING + CLOSE, "passed", "compared"),
-        ("always_lowest", 'reference = "subjects:lowest"', "passed", "compared"),
-        ("always_lowest", f'reference = "subjects:lowest"\n{CLOSE}', "passed", "compared"),
+        ("always_zeros", NOTHING, "passed", "zeros"),
+        ("always_zeros", NOTHING + CLOSE, "passed", "zeros"),
+        ("always_lowest", 'reference = "subjects:lowest"', "passed", "zeros"),
+        ("always_lowest", f'reference = "subjects:lowest"\n{CLOSE}', "passed", "zeros"),
         ("always_lowest", f'reference = "subjects:lowest"\n{ANYTHING}', "passed", "none"),
         ("always_zeros", NOTHING + LOOSE, "passed", "none"),
         ("always_zeros", NOTHING + ANYTHING, "passed", "none"),
@@ -74,7 +74,7 @@ def test_zeros_that_are_right_by_chance_do_not_vouch_for_a_loose_suite(cpu):
     text += 'reference = "subjects:faint"\ntolerance.atol = 0.01'
     results = list(cpu.results(cpu.suite("subjects::always_zeros", text), "accuracy"))
     assert {(one.outcome, one.values) for one in results} == {
-        ("passed", "none"),
+        ("passed", "zeros"),
         ("skipped", "none"),
     }
 

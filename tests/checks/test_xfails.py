@@ -36,6 +36,7 @@ def advice(findings):
         ("refuses", "'accuracy'", "accuracy", "none"),
         ("unwritten", None, "accuracy", "compared"),
         ("unwritten", "'memory'", "accuracy", "compared"),
+        ("unwritten", "'memory'", "repeats", "compared"),
         ("stray", "'memory'", "accuracy", "compared"),
         ("wrong stray", "['accuracy', 'memory']", "accuracy", "compared"),
         ("crashes", "'crash'", "accuracy", "none"),
@@ -61,6 +62,7 @@ def test_unwritten_elements_are_wrong_values_with_no_reference_too(cpu):
         ("refuses stray", None, "accuracy", "memory"),
         ("wrong", "'crash'", "accuracy", "accuracy"),
         ("wrong stray", "'memory'", "accuracy", "accuracy"),
+        ("wrong unwritten", "'memory'", "accuracy", "accuracy"),
         ("refuses", "'memory'", "accuracy", "call"),
     ],
 )

@@ -42,6 +42,7 @@ def shard(nights, index, results, hours, **info):
         ([checked("a", "unsupported")], {}, "unchecked"),
         ([checked("empty", values="none"), checked("a", "skipped")], {}, "unchecked"),
         ([checked("a", "xfailed"), checked("b", "skipped", findings=ZEROS)], {}, "unchecked"),
+        ([checked("a", values="zeros"), checked("b", "skipped", findings=ZEROS)], {}, "unchecked"),
         ([checked("a", values="no_reference")], {"settings": {"strict": True}}, "not compared"),
         ([checked("a")], {"uncovered": ("npu::b",), "settings": {"strict": True}}, "uncovered"),
         ([checked("a", "unsupported")], {"partial": True, "settings": GATE}, "nothing passed"),
@@ -71,6 +72,10 @@ def test_a_guessed_suite_that_checks_nothing_fails_only_a_gate(nights):
     results, guessed = [checked("a", "unsupported")], (ADD,)
     assert nights.run(results, inferred=guessed).exit_status == 0
     assert nights.run(results, inferred=guessed, settings=GATE).exit_status == 1
+
+
+def test_an_op_whose_answer_is_always_zeros_passes(nights):
+    assert nights.run([checked("a", values="zeros")], settings=GATE).tone == "good"
 
 
 def test_taking_the_reference_away_fixes_nothing(nights):

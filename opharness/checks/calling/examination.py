@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from opharness.check_table import Check
-from opharness.checks.calling import already_wrong, same_answer, zeros_answer
+from opharness.checks.calling import already_wrong, same_answer
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.suspect import Suspect
 from opharness.checks.calling.trial import Outputs, Trial
@@ -21,7 +21,7 @@ from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
 from opharness.inputs.placement import Arguments, place
 from opharness.inputs.poison import POISON, SECOND_POISONS, Fills, made_of, second_poison
-from opharness.results import Cause, Finding
+from opharness.results import Cause, Finding, Values
 from opharness.suite import Case
 
 _POISONED = Fills()
@@ -88,11 +88,11 @@ class Examination:
         return {(check, cause) for severity, check, cause in self._findings if severity == "error"}
 
     @property
-    def compared(self) -> bool:
-        """Whether the case vouches for the op's values."""
-        if self.proof is Proof.ZEROS:
-            return zeros_answer.vouches(self.case, self.trial, self.other_trial)
-        return self.proof is Proof.VALUES
+    def values(self) -> Values | None:
+        """What the case says of the op's values, if anything."""
+        if self.proof is Proof.ZEROS and not self.case.has_empty_tensor:
+            return "zeros"
+        return "compared" if self.proof is Proof.VALUES else None
 
     @property
     def vacuous(self) -> Finding | None:

@@ -9,6 +9,7 @@ from opharness.results import Cause, Kind
 
 State = Literal[
     "compared",  # it passed, and its values were held to the reference
+    "zeros",  # the same, but the answer was zeros
     "no_reference",  # it passed with no reference
     "passed",  # it passed with no values to compare
     "failed",
@@ -20,10 +21,14 @@ State = Literal[
     "by_chance",
     "not_run",
 ]
-PASSES = frozenset[State](("compared", "no_reference", "passed"))
+PASSES = frozenset[State](("compared", "zeros", "no_reference", "passed"))
 
 NAME = re.compile(r"(\w+)=")  # in a result's `sizes`
-_BY_VALUES: dict[object, State] = {"no_reference": "no_reference", "none": "passed"}
+_BY_VALUES: dict[object, State] = {
+    "zeros": "zeros",
+    "no_reference": "no_reference",
+    "none": "passed",
+}
 
 
 class Standing(NamedTuple):
