@@ -123,6 +123,10 @@ class Crashed(ProcessLost):
     """It ended by a signal, or by exit()."""
 
 
+class CrashedInSuite(Crashed):
+    """While a reference, inputs or compare function ran."""
+
+
 class Hung(ProcessLost):
     """A call to the op outlasted the suite's timeout."""
 

@@ -18,6 +18,7 @@ from opharness.device.process import SHOW_STACK, take_output
 from opharness.device.protocol import Batch, Job, Reply
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
+from opharness.ops import references
 
 _MAX_THREADS = 8
 _UNBUFFERED = 2  # _IONBF
@@ -39,6 +40,7 @@ def serve(kind: type[DeviceJobs], requests: int, deadline: int, log: int) -> int
     # The same for any -n, since the order of a reference's sums follows it.
     torch.set_num_threads(min(_MAX_THREADS, max(1, len(os.sched_getaffinity(0)) // 2)))
     supervisor, watchdog = Connection(requests), Watchdog(deadline)
+    references.observers.append(watchdog.note_suite_function)
     jobs = kind(watchdog)
     while True:
         try:

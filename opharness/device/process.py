@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from opharness.device.faults import Crashed, Hung, Silent
+from opharness.device.faults import Crashed, CrashedInSuite, Hung, Silent
 from opharness.device.protocol import Batch, Reply, Value
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
@@ -148,7 +148,8 @@ class DeviceProcess:
             reply: Reply[Any] = self._connection.recv()
         except (EOFError, OSError):
             output = take_output(self._log.fileno())
-            raise Crashed(_ending(self.close()), output) from None
+            kind = CrashedInSuite if self._watchdog.in_suite_function else Crashed
+            raise kind(_ending(self.close()), output) from None
         except BaseException:  # a hang or Ctrl-C: a late reply must not answer the next call
             self.close()
             raise

@@ -4,7 +4,7 @@ import mmap
 import os
 import time
 
-_BYTES = 16  # two doubles: the deadline, and the grace
+_BYTES = 24  # three doubles: the deadline, the grace, and whether a suite's function is running
 
 
 class Watchdog:
@@ -29,6 +29,13 @@ class Watchdog:
     @grace_s.setter
     def grace_s(self, seconds: float) -> None:
         self._deadline[1] = seconds
+
+    def note_suite_function(self, running: bool) -> None:
+        self._deadline[2] = running
+
+    @property
+    def in_suite_function(self) -> bool:
+        return bool(self._deadline[2]) and not self.armed
 
     @property
     def armed(self) -> bool:

@@ -15,6 +15,8 @@ from opharness.spelling import suggest
 
 Function = Callable[..., Any]
 
+observers: list[Callable[[bool], None]] = []  # told when a suite's function starts, and ends
+
 
 def resolve(spec: str, op: OpInfo, block_dim_argument: str | None = "block_dim") -> Function:
     """A function of the op's arguments less the blockDim one, in order or by their schema names.
@@ -50,6 +52,7 @@ def _with_ordinary_errors(function: Function, name: str) -> Function:
 
     @wraps(function, updated=())
     def call(*args: Any, **kwargs: Any) -> Any:
+        _tell(True)
         try:
             return function(*args, **kwargs)
         except Exception:
@@ -57,9 +60,16 @@ def _with_ordinary_errors(function: Function, name: str) -> Function:
         except BaseException as error:
             namesake: Exception = type(type(error).__name__, (Exception,), {})(str(error))
             raise namesake.with_traceback(error.__traceback__) from None
+        finally:
+            _tell(False)
 
     call.__name__ = getattr(function, "__name__", name)
     return call
+
+
+def _tell(running: bool) -> None:
+    for observer in observers:
+        observer(running)
 
 
 def _op_caller(spec: str, given: Sequence[Parameter]) -> Callable[[dict[str, Any]], Any]:

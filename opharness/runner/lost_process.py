@@ -1,7 +1,7 @@
 """The attempt of a case that took its device process with it."""
 
 from opharness.check_table import Check
-from opharness.device.faults import Crashed, DeviceFault, Hung, ProcessLost
+from opharness.device.faults import Crashed, CrashedInSuite, DeviceFault, Hung, ProcessLost
 from opharness.results import Finding
 from opharness.runner.attempt import Attempt
 from opharness.suite import Suite
@@ -16,7 +16,11 @@ def lost(error: ProcessLost | DeviceFault, suite: Suite) -> Attempt:
         return Attempt((finding,), spoiled=True)
     printed = "\n".join(error.output.strip().splitlines()[-_PRINTED_LINES:])
     details = (("printed", printed),) if printed else ()
-    if isinstance(error, Crashed):
+    if isinstance(error, CrashedInSuite):
+        hint = "if that function is sound, the host ran out of memory, or the op corrupted it"
+        message = f"was not checked: its reference, inputs or compare function {error}"
+        finding = Finding(Check.SUITE, "error", message, str(error), details).with_hint(hint)
+    elif isinstance(error, Crashed):
         finding = Finding(Check.CRASH, "error", str(error), str(error), details)
     elif isinstance(error, Hung):
         hint = "a kernel that waits for ever; if it is only slow, raise `timeout` in the suite"

@@ -69,7 +69,7 @@ def test_a_case_that_an_idle_op_would_pass_is_skipped(cpu, op, text, check, why)
     assert Cause.ZEROS_PASS in [one.cause for one in result.findings]
 
 
-def test_zeros_that_are_right_by_chance_do_not_vouch_for_a_loose_suite(cpu):
+def test_zeros_that_are_right_by_chance_are_told_apart(cpu):
     text = 'args.x = { shape = "N", range = [-1, 1] }\nsweep.N = [1, 2, 64]\n'
     text += 'reference = "subjects:faint"\ntolerance.atol = 0.01'
     results = list(cpu.results(cpu.suite("subjects::always_zeros", text), "accuracy"))

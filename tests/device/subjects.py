@@ -1,6 +1,7 @@
 """Ops and suite functions for the tests of this folder. Only a device process imports it."""
 
 import ctypes
+import os
 import sys
 import time
 
@@ -120,6 +121,10 @@ def skip(*_):
     import pytest
 
     pytest.skip("needs scipy")
+
+
+def abort(*_):
+    os.abort()
 
 
 def leave(*_):

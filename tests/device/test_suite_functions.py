@@ -25,6 +25,13 @@ def test_a_skip_or_an_exit_is_the_suites_error(bench, role, function, kind, word
     assert f"raised {kind}" in error.message and words in error.message
 
 
+@pytest.mark.parametrize("role", ["reference", "inputs", "compare"])
+def test_a_crash_is_not_blamed_on_the_op(bench, role):
+    [error] = bench.run(suite_with(bench, role, "abort")).errors
+
+    assert error.check == "suite" and "SIGABRT" in error.message
+
+
 def test_a_skip_on_import_names_its_line(bench):
     (bench.project.root / "picky.py").write_text("import pytest\npytest.importorskip('nothing')\n")
 
