@@ -24,7 +24,7 @@ from opharness.history.store.records import (
     read_records,
     read_results,
 )
-from opharness.history.store.standings import NAME, Standings, standing, told_apart
+from opharness.history.store.standings import NAME, REMEMBERED, Standings, standing, told_apart
 from opharness.wording import counted
 
 VERSION = 4  # raise it with any change to what a digest holds, so that the index is made again
@@ -50,7 +50,7 @@ POINT = np.dtype(
 CHECK = np.dtype([("case", "<i8"), ("op", "<i4"), ("allowance", "<f4"), ("failed", "?")])
 _CACHES = {"cold": 1, "warm": 2}  # 0 is unknown
 _IN_ORDER = itemgetter(*POINT.names or ())
-_REMEMBERED = 1 << 16  # hashes, since every night has much the same names
+_OF_A_WORKLOAD = ("dtype", "block_dim", "sizes")
 _LARGEST = 1e30  # with its inverse, well within a float32
 _WIDEST = 100  # times the median, for an interval's end, whose log must be finite
 _QUIET_PROCESSES = 3  # the fewest that show a spread; the slower ones met load
@@ -114,7 +114,7 @@ def qualified(op: str) -> str:
     return op if "::" in op else f"npu::{op}"
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=REMEMBERED)
 def series_id(key: SeriesKey) -> int:
     """A CSV's `my_add` is the same op as a run's `npu::my_add`."""
     return _hash(json.dumps(key._replace(op=qualified(key.op))))
@@ -182,13 +182,13 @@ def _damage(
         yield path.name, "it is cut short"
 
 
-def _workload(key: SeriesKey, record: dict[str, Any]) -> int:
+@lru_cache(maxsize=REMEMBERED)
+def _workload(key: SeriesKey, dtype: str, block_dim: str, sizes: str) -> int:
     """A benchmark's id ends in a fingerprint of its arguments, which no name goes into."""
-    if "bench-" not in key.case or not record.get("dtype"):
+    if "bench-" not in key.case or not dtype:
         return 0
-    sizes = sorted(NAME.sub("", str(record.get("sizes"))).split(", "))
     unnamed = key._replace(case=key.case.rpartition("-")[2])
-    return _hash(repr((unnamed, record["dtype"], record.get("block_dim"), sizes)))
+    return _hash(repr((unnamed, dtype, block_dim, sorted(NAME.sub("", sizes).split(", ")))))
 
 
 def _point(
@@ -215,7 +215,7 @@ def _point(
     card = settled.get("card")
     return {
         "series": series_id(key),
-        "workload": _workload(key, first),
+        "workload": _workload(key, *(str(first.get(name)) for name in _OF_A_WORKLOAD)),
         "first_us": first["time_us"],
         "time_us": settled["time_us"],
         "low_us": low,
@@ -254,7 +254,7 @@ def _number(value: object) -> float:
     return value if isinstance(value, (float, int)) else math.nan
 
 
-@lru_cache(maxsize=_REMEMBERED)
+@lru_cache(maxsize=REMEMBERED)
 def _hash(text: str) -> int:
     code = blake2b(text.encode(errors="backslashreplace"), digest_size=8).digest()
     return int.from_bytes(code, "little", signed=True)

@@ -187,7 +187,7 @@ def read_info(folder: Path) -> RunInfo:
         return info
     except OSError as error:
         cause = str(error.strerror)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
         if isinstance(error, ValidationError):
             cause = "; ".join(f"{(error.title, *o['loc'])[-1]}: {o['msg']}" for o in error.errors())

@@ -23,6 +23,7 @@ State = Literal[
 ]
 PASSES = frozenset[State](("compared", "zeros", "no_reference", "passed"))
 
+REMEMBERED = 1 << 16  # names, since every night has much the same ones
 NAME = re.compile(r"(\w+)=")  # in a result's `sizes`
 _BY_VALUES: dict[object, State] = {
     "zeros": "zeros",
@@ -49,8 +50,7 @@ def standing(record: dict[str, Any], timed: bool) -> Standing:
         state = _BY_VALUES.get(str(record.get("values")), "compared")
     elif state in ("skipped", "unsupported"):
         state = _skip(record) if state == "skipped" else "refused"
-    names = _pattern(tuple(NAME.findall(str(record.get("sizes")))))
-    return Standing(kind, state, names.sub("-=", record["case"].rpartition("/")[2]))
+    return Standing(kind, state, _call(record["case"], str(record.get("sizes"))))
 
 
 def told_apart(cases: Standings) -> Standings:
@@ -62,10 +62,11 @@ def told_apart(cases: Standings) -> Standings:
     }
 
 
-@functools.cache
-def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
-    """Finds the `-M` of `-M64`, and the `-D2_` of `-D2_64`."""
-    return re.compile(rf"-(?:{'|'.join(names) or '(?!)'})_?(?=\d)")
+@functools.lru_cache(maxsize=REMEMBERED)
+def _call(case: str, sizes: str) -> str:
+    """Takes the `M` from `-M64`, and the `D2_` from `-D2_64`."""
+    names = "|".join(NAME.findall(sizes)) or "(?!)"
+    return re.sub(rf"-(?:{names})_?(?=\d)", "-=", case.rpartition("/")[2])
 
 
 def _skip(record: dict[str, Any]) -> State:
