@@ -3,7 +3,6 @@
 import os
 import traceback
 from collections.abc import Callable, Hashable
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -56,7 +55,7 @@ def expect_from(
 ) -> list[Expected | None]:
     _check_room(reference)
     calls = Kernels()
-    with never_calling(op) if "::" in op else nullcontext():
+    with never_calling(op, reference):
         golden = _most_precise(reference, op, calls)
     plan = _plan(reference, golden)
     if plan.reads_bits:
