@@ -24,6 +24,7 @@ class CheckSpec:
     symptom: bool = False  # a sanitizer error beside it is its likely cause
     shrinks: bool = True  # its failure is run again at smaller sizes
     saved: bool = True  # and gets a script
+    must_be_named: bool = False  # by an xfail, as what it finds is no wrong answer
     faults_the_op: bool = True  # so an xfail can excuse it
 
 
@@ -53,7 +54,7 @@ class Check(Keyword):
     SEMANTICS = "semantics", CheckSpec("semantics", "aten_rules", "aten_reference")
     REPEATS = "repeats", CheckSpec("repeats", "racing", replay="often", symptom=True)
     ORDER = "order", CheckSpec("order", "neighbours")
-    LEAKS = "leaks", CheckSpec("memory.leaks", allocator="stock")
+    LEAKS = "leaks", CheckSpec("memory.leaks", allocator="stock", must_be_named=True)
     ASYNCHRONY = (
         "asynchrony",
         CheckSpec(
@@ -90,14 +91,10 @@ class Check(Keyword):
     CARD = "card", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
 
 
-# Their errors are wrong answers, which an xfail need not name. A misuse of memory is not one.
-OF_ANSWERS = frozenset(
-    {
-        *(Check.ACCURACY, Check.LAYOUTS, Check.SEMANTICS, Check.REPEATS, Check.ORDER),
-        *(Check.ASYNCHRONY, Check.SECOND_CARD, Check.META, Check.GRADIENTS),
-        *(Check.MEMORY, Check.BIAS, Check.BLOCK_DIM_AGREEMENT),
-    }
-)
+# Their errors are the op's own work. A failing machine can crash or hang, but not cause these.
+OF_THE_OP = frozenset(one for one in Check if one.spec.module or one.spec.symptom)
+# These are wrong answers, which an xfail need not name. A misuse of memory is not one.
+OF_ANSWERS = frozenset(one for one in OF_THE_OP if not one.spec.must_be_named)
 
 # The causes of the sanitizer's findings, as docs/sanitizer.md has them.
 STRAY_ACCESS = "global-out-of-bounds"

@@ -28,15 +28,16 @@ def run(args: argparse.Namespace) -> int:
         print(f"note: {note}", file=sys.stderr)
     for line in _loss_lines(found.losses):
         print(line, file=sys.stderr if args.json else sys.stdout)
+    is_open = bool(slowdowns or found.losses)
     if args.json:
         print(json.dumps([_record(each) for each in slowdowns], indent=2))
-        return 1 if slowdowns or found.losses else 0
-    _print_by_op(slowdowns)
-    count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
-    print(f"{count} in {len(found.series):,} series.")
-    if slowdowns or found.losses:
-        print("To take one as the new normal: opharness accept OP [--case ID] --reason TEXT")
-    return 1 if slowdowns or found.losses else 0
+    else:
+        _print_by_op(slowdowns)
+        count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
+        print(f"{count} in {len(found.series):,} series.")
+        if is_open:
+            print("To take one as the new normal: opharness accept OP [--case ID] --reason TEXT")
+    return int(is_open)
 
 
 def _loss_lines(losses: list[Loss]) -> Iterator[str]:

@@ -20,6 +20,7 @@ from opharness.compare.self_reference import never_calling
 from opharness.compare.torch_modes import Kernels
 from opharness.errors import UserError
 from opharness.ops.schema import OpInfo
+from opharness.ops.user_modules import is_users
 
 WIDE = (torch.float64, torch.complex128)
 OUR_CODE = (str(Path(__file__).parents[1]), str(Path(torch.__file__).parent))
@@ -170,7 +171,7 @@ def _promoted(dtypes: tuple[torch.dtype, ...]) -> torch.dtype:
 def _complaint(reference: Reference, op: str, error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith(OUR_CODE)]
-    theirs = [frame for frame in theirs if "site-packages" not in frame.filename] or theirs
+    theirs = [frame for frame in theirs if is_users(frame.filename)] or theirs
     where = f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
     arguments = ", ".join(
         f"{name}={name_of(value.dtype)}{list(value.shape)}"

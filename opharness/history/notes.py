@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from opharness.history.coverage import Loss
-from opharness.history.outcomes import listed
+from opharness.history.outcomes import listed, same_scope
 from opharness.history.past import Past
 from opharness.wording import counted
 
@@ -23,8 +23,7 @@ def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
 
 def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
     now = past.now
-    scope = [now.info.settings.get(name) for name in ("sweep", "only")]
-    alike = [one for one in past.alike if [*map(one.info.settings.get, ("sweep", "only"))] == scope]
+    alike = [one for one in past.alike if same_scope(one.info, now.info)]
     for op in filter(now.covers, now.standings):
         last = next((one for one in reversed(alike) if one.covers(op)), None)
         calls = {one.call for one in now.standings[op].values()}

@@ -10,7 +10,6 @@ from opharness.history.store.records import RunInfo
 from opharness.history.verdict import Change
 from opharness.wording import counted
 
-_SCOPE = ("sweep", "only")  # the settings that decide which cases a whole run has
 _WHOLE_RUNS = 3  # looked back over, with the partial runs between them
 _MOST_RUNS = 60  # bounds the cost where nearly every run is partial
 _LESS_ACCURATE_RATIO = 2.0  # pragmatic: one more bit of error
@@ -24,7 +23,7 @@ def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
     for run in reversed(runs):
         if run.shares_device(now) and run.started < now.started and not run.imported_from:
             chosen.append(run)
-            whole += run.whole and _same(run, now, *_SCOPE, "seed")
+            whole += run.whole and same_scope(run, now) and _same(run, now, "seed")
             if whole == _WHOLE_RUNS or len(chosen) == _MOST_RUNS:
                 break
     return chosen
@@ -36,7 +35,7 @@ def outcome_changes(now: Digest, earlier: Sequence[Entry]) -> Iterator[tuple[str
     same_seed = [entry for entry in earlier if _same(entry.info, info, "seed")]
     seeded, anyhow = _EarlierChecks(same_seed, now), _EarlierChecks(earlier, now)
     # A failure whose case has left the suite is not waiting for a fix.
-    elsewhere = [entry for entry in same_seed if not _same(entry.info, info, *_SCOPE)]
+    elsewhere = [entry for entry in same_seed if not same_scope(entry.info, info)]
     waiting = (_EarlierChecks(elsewhere, now) if info.whole else seeded).failures()
     waiting = waiting[
         seeded.failed(waiting["case"]) & ~np.isin(waiting["case"], now.checks["case"])
@@ -111,6 +110,11 @@ class _EarlierChecks:
 
     def failures(self) -> Rows:
         return np.asarray(self._latest[self._latest["failed"]])
+
+
+def same_scope(one: RunInfo, other: RunInfo) -> bool:
+    """In the settings that decide which cases a whole run has."""
+    return _same(one, other, "sweep", "only")
 
 
 def _same(one: RunInfo, other: RunInfo, *settings: str) -> bool:

@@ -1,7 +1,7 @@
 """Reads what a run is held against: the history before it, or a baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +21,7 @@ class Past:
     now: Digest
     present: datetime
     earlier: Sequence[Entry] = ()  # oldest first
-    keys: Mapping[int, SeriesKey] | None = None  # of their series
+    keys: Mapping[int, SeriesKey] = field(default_factory=dict)  # of their series
     acceptances: Sequence[Acceptance] = ()
     is_baseline: bool = False
     flaws: tuple[str, ...] = ()  # runs that are damaged or misdated, and may hide a regression
@@ -30,7 +30,7 @@ class Past:
     @cached_property
     def timeline(self) -> Timeline:
         """It ends with the run being judged."""
-        keys = {**(self.keys or {}), **{series_id(key): key for key in self.now.series}}
+        keys = {**self.keys, **{series_id(key): key for key in self.now.series}}
         accepted = () if self.is_baseline else self.acceptances
         return Timeline([*self.earlier, self.now], keys, accepted)
 
@@ -38,11 +38,13 @@ class Past:
     def alike(self) -> list[Entry]:
         """The earlier runs with results on this kind of device."""
         info = self.now.info
+        night_began = info.started - NIGHT * info.is_shard
+
+        def is_sibling(run: RunInfo) -> bool:
+            return run.is_shard and run.started > night_began and not self.is_baseline
+
         runs = (one for one in self.earlier if one.header.ops and one.info.shares_device(info))
-        beside = info.started - NIGHT * info.is_shard  # the other shards of its night
-        siblings = (one for one in self.earlier if one.info.is_shard and not self.is_baseline)
-        ids = {one.info.id for one in siblings if one.info.started > beside}
-        return [one for one in runs if one.info.id not in ids]
+        return [one for one in runs if not is_sibling(one.info)]
 
 
 def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
@@ -144,6 +146,6 @@ def _raised(baseline: Digest, now: Digest, accepted: Sequence[Acceptance]) -> Di
             for place in (alike | (points["series"] == series)).nonzero()[0]:
                 was = baseline.points["time_us"][place]
                 level = max(one.time_us or was * (1 + one.change), was)
-                for field in ("time_us", "low_us", "high_us"):
-                    points[field][place] = baseline.points[field][place] * level / was
+                for name in ("time_us", "low_us", "high_us"):
+                    points[name][place] = baseline.points[name][place] * level / was
     return replace(baseline, points=points)

@@ -130,7 +130,7 @@ def _not_in_baseline(past: Past) -> str:
     if not now.series:
         return "" if past.alike else "this run"
     common = {key.op for key in now.series if len(past.timeline.points(key)[1]) > 1}
-    kinds = {key[2:] for key in (past.keys or {}).values()}
+    kinds = {key[2:] for key in past.keys.values()}
     # A shard's few benchmarks may all be new.
     if not (common or (now.info.is_shard and now.series[0][2:] in kinds)):
         return "this run"
@@ -144,18 +144,23 @@ def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
             text = "has no reference, so its calls were only held to each other"
             yield op, Change("values not compared", text)
         # Neither an xfail nor an answer of zeros makes up for cases that zeros would pass.
-        excused = (states["xfailed"] or states["untimed"]) and not states["zeros_pass"]
+        loose = states["zeros_pass"]
         answers: tuple[State, ...] = ("compared", "no_reference", "failed", "not_run")
-        answers += () if states["zeros_pass"] else ("zeros",)
-        if now.covers(op) and not excused and not any(states[one] for one in answers):
+        answered = any(states[one] for one in answers) or (states["zeros"] and not loose)
+        if answered or not now.covers(op):
+            continue
+        if (states["xfailed"] or states["untimed"]) and not loose:
+            yield op, Change("only xfailed", "passed no case that compares values")
+        else:
             reasons = Counter(filter(None, (now.reasons.get((op, case)) for case in cases)))
             why = max(reasons, key=reasons.__getitem__, default="none had values to compare")
             yield op, Change("unchecked", f"was judged in no case: {why}")
-        elif now.covers(op) and not any(states[one] for one in answers):
-            yield op, Change("only xfailed", "passed no case that compares values")
     for op in now.info.uncovered:
-        text = f"has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
-        yield op, Change("uncovered", text)
+        yield op, Change("uncovered", uncovered_text(op))
+
+
+def uncovered_text(op: str) -> str:
+    return f"has no suite and no reference. Run `opharness init {shlex.quote(op)}`."
 
 
 def _is_due(loss: Loss, now: Digest) -> bool:

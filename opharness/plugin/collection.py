@@ -2,7 +2,6 @@
 
 import gc
 import os
-import shlex
 import zlib
 from collections.abc import Generator, Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 import pytest
 
 from opharness.errors import UserError
+from opharness.history.rules import uncovered_text
 from opharness.ops.schema import OpInfo
 from opharness.plugin.items import CaseItem
 from opharness.plugin.state import MANIFEST, STATE, State
@@ -164,8 +164,7 @@ class Uncovered(pytest.Item):
         self._op = op
 
     def runtest(self) -> None:
-        mend = f"Run `opharness init {shlex.quote(self._op)}`."
-        pytest.fail(f"{self._op} has no suite and no reference. {mend}", pytrace=False)
+        pytest.fail(f"{self._op} {uncovered_text(self._op)}", pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self._op

@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from opharness.errors import UserError
-from opharness.history.store.digest import qualified
 from opharness.ops.schema import OpInfo
 from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.project import Project
@@ -27,7 +26,7 @@ class Plan:
         self._unreadable = False
         for path in project.suite_paths:
             try:
-                self._files_by_op[qualified(project.read(path).op)].append(path)
+                self._files_by_op[project.read(path).op].append(path)
             except UserError:  # reported where that suite is collected
                 self._unreadable = True
 
@@ -37,7 +36,7 @@ class Plan:
         self._made[suite.path] = suite, cases
         if path is None:
             self._without_files[suite.path] = suite
-        if path is None or path == self._main_file(qualified(self._project.read(path).op), path):
+        if path is None or path == self._main_file(self._project.read(path).op, path):
             return {case.id: case for case in cases}
         # Two suites of one op may use one id for different calls, which must not share a series.
         return {case.id: dataclasses.replace(case, id=f"{path.stem}/{case.id}") for case in cases}
@@ -76,9 +75,16 @@ class Plan:
             uncovered = [op.name for op in bare if self._is_uncovered(op)]
             ran = {one.op for one in planned.values() if not one.inferred}
             partial = not ops <= {*whole_ops, *uncovered, *ran}
-        thresholds = _thresholds(cases.values())
-        scope = (sorted(ops), every_op, partial, sorted(whole_ops) * partial)
-        return Manifest(self._project.info, planned, thresholds, *scope, uncovered * (not partial))
+        return Manifest(
+            device=self._project.info,
+            cases=planned,
+            thresholds=_thresholds(cases.values()),
+            ops=sorted(ops),
+            every_op=every_op,
+            partial=partial,
+            whole_ops=sorted(whole_ops) if partial else [],
+            uncovered=[] if partial else uncovered,
+        )
 
     def find(self, planned: Planned) -> tuple[Suite, Case]:
         """A case that was planned by another process, or for another build."""

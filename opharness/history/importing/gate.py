@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import get_args
 
-from opharness.history.importing.paths import Imported, standing_runs
+from opharness.history.importing.paths import Imported, standing_runs, up_to_now
 from opharness.history.importing.shards import is_wrong
 from opharness.history.judging import judge
 from opharness.history.store.marks import Mark
@@ -21,8 +21,7 @@ _MEND = "See why tonight's jobs recorded nothing. `opharness report RUN` shows a
 
 def tonights_runs(reports: Path, imported: Imported) -> list[Path]:
     """Those that the import added, or else those that were here. Each is marked as judged."""
-    runs, present = standing_runs(reports), datetime.now(timezone.utc)
-    dated = {path: run for path, run in runs.items() if not run.is_after(present)}
+    dated, present = up_to_now(standing_runs(reports)), datetime.now(timezone.utc)
     gated = [run for path, run in dated.items() if Mark.GATED.is_on(path)]
 
     def is_new(path: Path, run: RunInfo) -> bool:
@@ -44,8 +43,7 @@ def tonights_runs(reports: Path, imported: Imported) -> list[Path]:
 
 def run_for_no_night(reports: Path) -> Path:
     """A run that fails: the newest if it does, or else a record of the empty night."""
-    present = datetime.now(timezone.utc)
-    dated = [path for path, run in standing_runs(reports).items() if not run.is_after(present)]
+    dated = list(up_to_now(standing_runs(reports)))
     for last in dated[-1:]:
         Mark.GATED.put_on(last)
         if judge(reports, last).exit_status:

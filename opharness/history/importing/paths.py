@@ -1,6 +1,6 @@
 """Adds other machines' runs and old timing CSVs to a reports folder. Twice adds nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -33,10 +33,6 @@ class Imported:
     changed: Sequence[Path]  # the runs that were added or grew, oldest first
     messages: tuple[str, ...]
     skipped: tuple[str, ...]  # the runs from elsewhere that could not be read
-
-    @property
-    def newest(self) -> Path | None:
-        return next(reversed(self.changed), None)
 
 
 def import_paths(
@@ -75,9 +71,7 @@ def import_paths(
         runs = standing_runs(reports)
         for path in changed:
             Mark.ALL_CLEAR.take_off(path)
-        present = datetime.now(timezone.utc)
-        dated = [path for path, run in runs.items() if not run.is_after(present)]
-        if changed and dated:
+        if changed and (dated := list(up_to_now(runs))):
             point_latest(reports, dated[-1])
     return Imported([path for path in runs if path in changed], tuple(messages), tuple(skipped))
 
@@ -88,6 +82,12 @@ def standing_runs(reports: Path) -> dict[Path, RunInfo]:
     joined = {part.id for run in runs.values() for part in run.parts}
     ordered = sorted(runs.items(), key=lambda each: each[1].started)
     return {path: run for path, run in ordered if run.id not in joined}
+
+
+def up_to_now(runs: Mapping[Path, RunInfo]) -> dict[Path, RunInfo]:
+    """Less those dated in the future."""
+    present = datetime.now(timezone.utc)
+    return {path: run for path, run in runs.items() if not run.is_after(present)}
 
 
 def _runs_under(path: Path, reports: Path, skipped: list[str]) -> Iterator[tuple[Path, RunInfo]]:

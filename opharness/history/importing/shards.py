@@ -6,7 +6,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from opharness.check_table import Check
+from opharness.check_table import OF_THE_OP
 from opharness.history.store.digest import digest
 from opharness.history.store.files import json_lines
 from opharness.history.store.records import (
@@ -20,9 +20,6 @@ from opharness.history.store.records import (
     run_id,
     store_run,
 )
-
-# A node that is failing can cause a crash or a hang, but not these.
-_WRONG_ANSWERS = [one for one in Check if one.spec.module or one.spec.symptom]
 
 
 def join_shard(
@@ -101,7 +98,7 @@ def _is_done(part: Part) -> bool:
 
 def is_wrong(record: dict[str, Any]) -> bool:
     errors = (one for one in record.get("findings") or () if one["severity"] == "error")
-    return record["outcome"] == "failed" and any(one["check"] in _WRONG_ANSWERS for one in errors)
+    return record["outcome"] == "failed" and any(one["check"] in OF_THE_OP for one in errors)
 
 
 def _is_of(night: RunInfo, shard: RunInfo, count: int) -> bool:

@@ -50,7 +50,7 @@ def test_regressions_come_from_a_csv_alone(tmp_path, reports, command):
 
 def test_a_csv_adds_only_what_is_new(tmp_path, reports, add):
     add(sheet(tmp_path, [1, 2, 2]))
-    assert add(sheet(tmp_path, ["1.0", 2, 2])).newest is None
+    assert add(sheet(tmp_path, ["1.0", 2, 2])).changed == []
     add(sheet(tmp_path, [1, 2, 2, 3]))
     assert load_history(reports)["time_us"].tolist() == [1, 2, 2, 3]
 
@@ -96,8 +96,8 @@ def test_a_run_that_grew_is_updated(tmp_path, reports, add):
 def test_an_id_never_leads_out_of_reports(tmp_path, reports, add, name):
     info = Nights(tmp_path / "other").record([timed(1)]) / "run.json"
     info.write_text(json.dumps(json.loads(info.read_text()) | {"id": name}))
-    assert add(info.parent).newest.resolve().parent == reports / "runs"
-    assert add(info.parent).newest is None
+    assert add(info.parent).changed[-1].resolve().parent == reports / "runs"
+    assert add(info.parent).changed == []
     assert len(load_history(reports)) == 1
 
 
@@ -126,13 +126,13 @@ def test_shards_make_one_night_with_one_verdict(tmp_path, reports, add):
     add(tmp_path / "in")
     late = shard(tmp_path / "1", 1, 1, [on_model(120, ADD)])
     early = shard(tmp_path / "2", 2, 1, [checked("a", "failed", "npu::mul", MODEL)])
-    half = judge(reports, add(early).newest)
+    half = judge(reports, add(early).changed[-1])
     assert not ops_with(half, "missing") and "Of 2 shards, this night lacks 1." in half.reasons[0]
-    whole = judge(reports, add(late).newest)
+    whole = judge(reports, add(late).changed[-1])
     assert (statuses(whole), statuses(whole, "npu::mul")) == (["slower"], ["newly failing"])
     assert ops_with(whole, "missing") == ("npu::gone",)
     assert len(read_run(reports / "latest").results) == len(run_folders(reports)) == 2
-    assert add(tmp_path / "in", late, early).newest is None
+    assert add(tmp_path / "in", late, early).changed == []
 
 
 def test_shards_that_shared_the_reports_folder_count_once(reports, add):
@@ -142,14 +142,14 @@ def test_shards_that_shared_the_reports_folder_count_once(reports, add):
     add(reports)
     history = load_history(reports)
     assert (len(history), history["run"].nunique()) == (4, 2)
-    assert add(reports).newest is None
+    assert add(reports).changed == []
 
 
 def test_a_retried_shard_completes_its_night(tmp_path, reports, add):
     shard(tmp_path / "in", 1, 0, [on_model(100, ADD)])
     shard(tmp_path / "in", 2, 0, [checked("big", "not_run", "npu::mul")], status="interrupted")
-    assert read_run(add(tmp_path / "in").newest).info.status == "interrupted"
+    assert read_run(add(tmp_path / "in").changed[-1]).info.status == "interrupted"
     shard(tmp_path / "in", 2, 0, [on_model(100, "npu::mul")], minutes=30)
-    night = read_run(add(tmp_path / "in").newest)
+    night = read_run(add(tmp_path / "in").changed[-1])
     assert [result.outcome for result in night.results] == ["passed", "passed"]
     assert night.info.whole
