@@ -255,6 +255,7 @@ def launcher(kernel: Kernel, cores: Cores, macros: set[str]) -> str:
     if "HAVE_WORKSPACE" in macros and kernel.parameters:
         last = kernel.parameters[-2:][0] if "HAVE_TILING" in macros else kernel.parameters[-1]
         workspace = f'"{last.name}"'
+    auto_sync = "false" if "SIM_NO_AUTO_SYNC" in macros else "true"
     cube = f"sim_cube_{name}" if cores.cube else "nullptr"
     vector = f"sim_vector_{name}" if cores.vectors else "nullptr"
     return f"""
@@ -263,7 +264,7 @@ extern "C" SIM_EXPORT {launch_signature(kernel)} {{
   static const ::sim::PointerParameter sim_pointers[] = {{{pointers}{{nullptr, 0}}}};
 #line {kernel.start.line} {kernel.start.file}
   static const ::sim::KernelInfo sim_kernel{{"{name}", __FILE__, __LINE__,
-      {cube}, {vector}, {cores.vectors}, sim_pointers, {workspace}}};
+      {cube}, {vector}, {cores.vectors}, sim_pointers, {workspace}, {auto_sync}}};
   const {packed} sim_packed{{{values}}};
   return ::sim::launch_kernel(sim_kernel, sim_blocks, sim_stream, &sim_packed, sizeof sim_packed);
 }}

@@ -27,6 +27,7 @@ struct KernelInfo {
   int vectors_per_block;
   const PointerParameter* pointers;  // ends with a null name
   const char* workspace;             // the parameter that HAVE_WORKSPACE picks, or null
+  bool auto_sync = true;             // false under --cce-auto-sync=off
 };
 
 // Copies the arguments, queues the kernel, and returns an ACL code.
