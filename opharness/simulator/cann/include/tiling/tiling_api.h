@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/tensor.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
 #include "tiling/platform/platform_ascendc.h"
