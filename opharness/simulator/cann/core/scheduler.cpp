@@ -8,6 +8,7 @@
 #include <cstring>
 #include <memory>
 #include <queue>
+#include <stdexcept>
 #include <utility>
 
 #include "core.h"
@@ -117,6 +118,7 @@ void Scheduler::resume(Fiber& fiber) {
   running = &fiber;
   fiber.waiting = nullptr;
   swapcontext(&home_, &fiber.context);
+  running = nullptr;
   if (fiber.waiting != nullptr) suspended_.push_back(&fiber);
 }
 
@@ -269,6 +271,15 @@ extern "C" void __ubsan_handle_divrem_overflow_abort(void* location, void*, void
                       "a tile's length or count may be 0 for a small input");
   core.launch->fail(Failure::kException);
   scheduler->abandon_fiber();
+}
+
+// Stands for the body of a function that uses a CANN name which the simulator lacks.
+extern "C" [[noreturn]] void opharness_sim_lacks(const char* name, const char* file, int line) {
+  if (running == nullptr) throw std::runtime_error(report_lack(name, "", file, line));
+  Launch& launch = *running->core.launch;
+  report_lack(name, launch.kernel.name, file, line);
+  launch.error = kNotSimulated;
+  scheduler->abandon_fiber();  // the function may be a destructor, which cannot throw
 }
 
 uint32_t launch_kernel(const KernelInfo& kernel, uint32_t block_dim, void* stream,

@@ -158,7 +158,7 @@ int aclrtGetDeviceInfo(uint32_t id, int attribute, int64_t* value) {
   constexpr int kAiCores = 101, kCubeCores = 102, kVectorCores = 201;
   if (attribute == kAiCores || attribute == kCubeCores) return aclGetDeviceCapability(id, 0, value);
   if (attribute == kVectorCores) return aclGetDeviceCapability(id, 1, value);
-  return fail(kUnsupported, "device attribute " + std::to_string(attribute) + " is not simulated");
+  return fail(kNotSimulated, "device attribute " + std::to_string(attribute) + " is not simulated");
 }
 
 // Core limits cannot be set, so each limit is the chip's count: cube first, then vector.

@@ -28,10 +28,15 @@ Log& log() {
   return *instance;
 }
 
+thread_local std::string lacking;
+
 void print(const Finding& finding) {
-  std::fprintf(stderr, "%s:%d: %s: %s [%s, kernel %s, block %d]\n", finding.file.c_str(),
-               finding.line, finding.error ? "error" : "warning", finding.message.c_str(),
-               finding.kind.c_str(), finding.kernel.c_str(), finding.block);
+  std::string place = finding.file.empty() ? "simulator" : finding.file, tags = finding.kind;
+  if (finding.line > 0) place += ":" + std::to_string(finding.line);
+  if (!finding.kernel.empty()) tags += ", kernel " + finding.kernel;
+  if (finding.block >= 0) tags += ", block " + std::to_string(finding.block);
+  std::fprintf(stderr, "%s: %s: %s [%s]\n", place.c_str(), finding.error ? "error" : "warning",
+               finding.message.c_str(), tags.c_str());
   if (!finding.hint.empty()) std::fprintf(stderr, "  hint: %s\n", finding.hint.c_str());
 }
 
@@ -43,6 +48,16 @@ void report(Finding finding) {
   if (!log().harness_listens) print(finding);
   log().findings.push_back(std::move(finding));
 }
+
+std::string report_lack(const std::string& name, const char* kernel, const char* file, int line) {
+  lacking = "not simulated: " + name;
+  report({true, "not-simulated", lacking, "", kernel, file, line, -1});
+  return lacking;
+}
+
+int lack(const std::string& name) { return fail(kNotSimulated, report_lack(name, "", "", 0)); }
+
+const std::string& latest_lack() { return lacking; }
 
 int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel) {
   if (block_dim == 0 || block_dim > kMaxBlockDim) {

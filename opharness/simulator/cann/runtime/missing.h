@@ -5,7 +5,7 @@
 #include "status.h"
 
 // It ignores its arguments, which the C calling conventions of x86_64 and aarch64 allow.
-#define UNSUPPORTED(name)                                           \
-  extern "C" __attribute__((weak)) int name() {                     \
-    return sim::fail(sim::kUnsupported, #name " is not simulated"); \
+#define UNSUPPORTED(name)                                            \
+  extern "C" __attribute__((weak)) int name() {                      \
+    return sim::fail(sim::kNotSimulated, #name " is not simulated"); \
   }

@@ -36,7 +36,7 @@ int aclopCompileAndExecuteV2(const char* op) { return aclopCompileAndExecute(op)
 // formats.
 size_t aclGetCompileoptSize(int option) { return option == kJitCompile ? sizeof kDisabled : 0; }
 int aclGetCompileopt(int option, char* value, size_t size) {
-  if (option != kJitCompile) return fail(kUnsupported, "that compile option is not simulated");
+  if (option != kJitCompile) return fail(kNotSimulated, "that compile option is not simulated");
   std::snprintf(value, size, "%s", kDisabled);
   return kOk;
 }

@@ -6,6 +6,8 @@
 
 #include <string>
 
+#include "sim/runtime.h"
+
 namespace sim {
 
 constexpr int kOk = 0;
@@ -15,7 +17,6 @@ constexpr int kInvalidParameter = 107000;
 constexpr int kInvalidDevice = 107001;
 constexpr int kNoContext = 107002;
 constexpr int kNoTimestamp = 107006;
-constexpr int kUnsupported = 200006;  // not 207000, which torch_npu lets pass with a warning
 constexpr int kOutOfMemory = 207001;
 constexpr int kNoDevice = 207004;
 constexpr int kInternalError = 507000;
@@ -26,5 +27,11 @@ constexpr int kEventSyncTimeout = 507047;
 
 // Keeps the reason for aclGetRecentErrMsg, which torch_npu adds to its exceptions. Returns `code`.
 int fail(int code, const std::string& reason);
+
+// Fails for what the simulator lacks, with a finding too, as the caller may ignore the status.
+int lack(const std::string& name);
+
+// What this thread last found lacking: "not simulated: NAME".
+const std::string& latest_lack();
 
 }  // namespace sim

@@ -106,7 +106,7 @@ int report_fault(Stream& stream) {
 
 void record_fault(Stream& stream, int code, const std::string& what) {
   const Fault fault{code, "kernel " + stream.queue.front().task.kernel_name + " " + what};
-  if (stream.stop_on_failure) {
+  if (stream.stop_on_failure && code != kNotSimulated) {
     scheduler().sticky_faults.emplace(stream.device, fault);
   } else if (stream.fault.code == kOk) {
     stream.fault = fault;
@@ -155,6 +155,7 @@ double run(Stream& stream, const Task& task, Lock& lock) {
   } catch (const std::exception& error) {
     what = std::string("threw: ") + error.what();
   }
+  if (result.error == kNotSimulated) what = "ended early: " + latest_lack();
   lock.lock();
   stream.deadline.reset();
   if (result.error != kOk && !stream.cancelled) record_fault(stream, result.error, what);

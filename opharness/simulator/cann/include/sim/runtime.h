@@ -46,6 +46,12 @@ struct Finding {
 };
 void report(Finding finding);
 
+// Reports "not simulated: NAME", and returns those words. Host code has an empty `kernel`.
+std::string report_lack(const std::string& name, const char* kernel, const char* file, int line);
+
+// The ACL code for that. It fails one synchronise and leaves the device usable.
+constexpr int kNotSimulated = 200006;  // not 207000, which torch_npu lets pass with a warning
+
 struct TaskResult {
   int error;        // 0, or the ACL code that a later synchronise returns
   double model_ns;  // how far the stream's modelled clock moves
