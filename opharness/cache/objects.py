@@ -58,7 +58,7 @@ class ObjectCache:
         with tracing.trace(self._tracer, self._environment, Path(self._inside)) as trace:
             trace.expect(command[0])
             done = subprocess.run(
-                [*command, *self._prefix_maps(command)],
+                [*command, *self._prefix_maps(command, folder)],
                 cwd=folder,
                 env=trace.environment,
                 stdout=subprocess.PIPE,
@@ -77,12 +77,13 @@ class ObjectCache:
         content = self._state(str(folder / source), files) if source else ""
         return digest(_FORMAT, self._relative(str(folder)), content, *arguments)
 
-    def _prefix_maps(self, command: Sequence[str]) -> list[str]:
+    def _prefix_maps(self, command: Sequence[str], folder: Path) -> list[str]:
         if Path(command[0]).name in _CANNS_COMPILERS:
             return []
         # The last of these that matches wins, so the innermost root goes last.
         maps = [f"-ffile-prefix-map={root}/=" for root in sorted(self._roots, key=len)]
-        maps.append(f"-fdebug-prefix-map={self._roots[0]}=.")
+        # A line table joins the compiler's folder to each relative name.
+        maps += [f"-fdebug-prefix-map={here}=." for here in (self._roots[0], folder)]
         return [option for option in maps if option.count("=") == 2]
 
     def _restore(self, path: Path, files: Files) -> Accesses | None:

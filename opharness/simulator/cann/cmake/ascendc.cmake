@@ -37,7 +37,7 @@ function(ascendc_library target type)
   add_library(${target} ${type} ${generated})
   # These come after the build type's flags, so a Debug project's kernels are optimised too. Those
   # of the user's flags that ask for warnings were meant for host code.
-  target_compile_options(${target} PRIVATE ${flags} -g0 -w)
+  target_compile_options(${target} PRIVATE ${flags} -w)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${headers}>"
                                               "$<BUILD_INTERFACE:${ASCENDC_SIM_HOME}/include>")
   target_link_directories(${target} PUBLIC "$<BUILD_INTERFACE:${ASCENDC_SIM_HOME}/lib64>")
