@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendc/half.h"
+#include "ascendc/shape_info.h"
 #include "sim/instruction.h"
 
 namespace AscendC {
@@ -47,7 +48,7 @@ enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_PERSIST
 enum class CacheRwMode { READ = 1, WRITE, RW };
 
 template <typename T>
-class LocalTensor : public sim::Local {
+class LocalTensor : public sim::Local, public sim::Shaped {
  public:
   using PrimType = T;
 
@@ -105,7 +106,7 @@ class LocalTensor : public sim::Local {
 };
 
 template <typename T>
-class GlobalTensor {
+class GlobalTensor : public sim::Shaped {
  public:
   using PrimType = T;
 
