@@ -16,6 +16,7 @@ from opharness.cache.objects import ObjectCache
 from opharness.cache.own_libraries import tracer_library
 from opharness.cache.snapshot import Files, files_under
 from opharness.errors import UserError
+from opharness.simulator.header_names import forwarding_headers
 from opharness.simulator.wheel import TorchNpu
 
 COMPILED = {"ascendcl": "runtime", "ascendc_core": "core", "tiling_api": "tiling"}
@@ -94,12 +95,13 @@ def _read_files(torch_npu: TorchNpu) -> dict[str, bytes]:
     folders = {torch_npu.cann_headers: "include"}
     folders |= {_SOURCES / name: place for name, place in _PLACES.items()}
     folders |= {_SOURCES / name: f"src/{name}" for name in COMPILED.values()}
-    return {
+    files = {
         f"{place}/{path.relative_to(folder)}": path.read_bytes()
         for folder, place in folders.items()
         for path in sorted(folder.rglob("[!.]*"))
         if path.is_file() and path.suffix != ".pyc"
     }
+    return forwarding_headers(files.pop("include/other_names.txt").decode()) | files
 
 
 def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:

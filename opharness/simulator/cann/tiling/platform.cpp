@@ -38,7 +38,7 @@ uint32_t PlatformAscendC::GetCoreNumAic() const { return sim::chip().cube_cores;
 uint32_t PlatformAscendC::GetCoreNumAiv() const { return sim::chip().vector_cores; }
 
 void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes) const {
-  bytes = bytes_of(memory);
+  bytes = bytes_of(memory) - (memory == CoreMemType::UB ? reserved_ : 0);
 }
 
 uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cubeCores,
@@ -50,7 +50,7 @@ uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cubeCores,
 }
 
 PlatformAscendC* PlatformAscendCManager::GetInstance(const char*) {
-  static PlatformAscendC platform;
+  static PlatformAscendC platform(nullptr);
   return &platform;
 }
 

@@ -5,6 +5,7 @@
 // Code written for CANN counts on getting these from here.
 #include <cstddef>
 #include <cstdint>
+#include <iostream>
 #include <map>
 #include <memory>
 #include <string>
