@@ -78,7 +78,9 @@ class ObjectCache:
         return digest(_FORMAT, self._relative(str(folder)), content, *arguments)
 
     def _prefix_maps(self, command: Sequence[str], folder: Path) -> list[str]:
-        if Path(command[0]).name in _CANNS_COMPILERS:
+        program = Path(command[0])
+        is_simulators = (program.parent / "../opharness-simulator").exists()
+        if program.name in _CANNS_COMPILERS and not is_simulators:
             return []
         # The last of these that matches wins, so the innermost root goes last.
         maps = [f"-ffile-prefix-map={root}/=" for root in sorted(self._roots, key=len)]

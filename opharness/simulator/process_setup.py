@@ -27,7 +27,8 @@ def environment(settings: SimSettings) -> dict[str, str]:
         "LD_LIBRARY_PATH": _joined(str(home / "lib64"), *_entries("LD_LIBRARY_PATH")),
         "LIBRARY_PATH": _joined(str(home / "lib64"), *_entries("LIBRARY_PATH")),
         "PYTHONPATH": _joined(str(Path(__file__).with_name("startup")), *_entries("PYTHONPATH")),
-        "PATH": _joined(*_entries("PATH"), *tool_folders),
+        "CMAKE_PREFIX_PATH": _joined(str(home / "lib64/cmake"), *_entries("CMAKE_PREFIX_PATH")),
+        "PATH": _joined(str(home / "bin"), *_entries("PATH"), *tool_folders),
     }
 
 

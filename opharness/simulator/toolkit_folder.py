@@ -32,6 +32,8 @@ _SOURCES = Path(__file__).with_name("cann")
 _FLAGS = ("-std=c++17", "-O2", "-fPIC", "-pthread", "-Wall", "-Wextra")
 _LINKS = {
     "lib": "lib64",
+    "lib64/cmake": "../tools/tikcpp/ascendc_kernel_cmake",
+    "compiler/ccec_compiler/bin": "../../bin",
     "runtime/include": "../include",
     "runtime/lib64": "../lib64",
     "compiler/lib64": "../lib64",
@@ -39,7 +41,12 @@ _LINKS = {
     f"{platform.machine()}-linux/include": "../include",
     f"{platform.machine()}-linux/lib64": "../lib64",
 }
-_PLACES = {"include": "include", "cmake": "tools/tikcpp/ascendc_kernel_cmake"}
+_PLACES = {
+    "bin": "bin",
+    "include": "include",
+    "cmake": "tools/tikcpp/ascendc_kernel_cmake",
+    "../compiler": "tools/sim_compiler",
+}
 
 
 def toolkit() -> Path:
@@ -129,10 +136,12 @@ def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
     for name, content in {**files, "src/empty.cpp": b""}.items():
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(content)
+    (draft / "bin/set_env.sh").rename(draft / "set_env.sh")
+    (draft / "bin/bisheng").chmod(0o755)
     for name in ("lib64", "opp", "tools/tikcpp"):
         (draft / name).mkdir(parents=True, exist_ok=True)
     for name, target in _LINKS.items():
-        (draft / name).parent.mkdir(exist_ok=True)
+        (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).symlink_to(target)
 
 

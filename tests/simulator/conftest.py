@@ -19,7 +19,7 @@ def build_error(tmp_path_factory):
 
     def build(source, *flags):
         with pytest.raises(BuildError) as raised:
-            Kernels(source, tmp_path_factory.mktemp("kernels"), flags, link=False)
+            Kernels(source, tmp_path_factory.mktemp("kernels"), flags)
         return str(raised.value)
 
     return build

@@ -4,7 +4,6 @@ import ctypes
 import functools
 import os
 import re
-import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,19 +19,19 @@ using namespace AscendC;
 """
 HELPERS = """
 template <typename T = float>
-GlobalTensor<T> global(GM_ADDR address) {
+__aicore__ GlobalTensor<T> global(GM_ADDR address) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
   return tensor;
 }
 template <typename T = float>
-LocalTensor<T> local(TPipe& pipe, uint32_t bytes = 1024) {
+__aicore__ LocalTensor<T> local(TPipe& pipe, uint32_t bytes = 1024) {
   TBuf<> buffer;
   pipe.InitBuffer(buffer, bytes);
   return buffer.Get<T>();
 }
 template <HardEvent event>
-void after() {
+__aicore__ void after() {
   SetFlag<event>(0);
   WaitFlag<event>(0);
 }
@@ -133,32 +132,15 @@ class DeviceArray:
 class Kernels:
     """One compiled source file. It may use KERNEL and the names of AscendC as they are."""
 
-    def __init__(self, source, folder, flags=(), link=True):
+    def __init__(self, source, folder, flags=()):
         self.source, self._folder = source, Path(folder)
         home = simulator.toolkit()
-        tools = home / "tools/tikcpp/ascendc_kernel_cmake"
         path = self._folder / "kernel.cpp"
         path.write_text(f"{PRELUDE}#line 1\n{source}")
-        cxx = shlex.split(os.environ.get("CXX", "c++"))
-        compiler = [
-            *cxx,
-            *(tools / "kernel_flags.txt").read_text().split(),
-            *shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", "")),
-            *("-O1", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter", f"-I{home}/include"),
-            *flags,
-        ]
-        self._run(
-            sys.executable, "-I", "-S", tools / "launch_stubs.py", path, path, folder, *compiler
-        )
-        stubs = [stub for stub in self._folder.glob("kernel.cpp.*.cpp") if stub.stat().st_size]
-        if not link:
-            self._run(*compiler, "-fsyntax-only", *stubs)
-            return
-        libraries = [f"-L{home}/lib64", f"-Wl,-rpath,{home}/lib64", "-lascendc_core"]
-        for stub in stubs:
-            self._run(*compiler, "-c", stub, "-o", f"{stub}.o")
-        objects = [f"{stub}.o" for stub in stubs]
-        self._run(*cxx, "-shared", *objects, "-o", f"{path}.so", *libraries)
+        warnings = ["--g++-warnings", "-Wall", "-Wextra", "-Werror", "-Wno-unused-parameter"]
+        options = ["-x", "asc", "--launch-headers", folder, *warnings, *flags]
+        rpath = f"-Wl,-rpath,{home}/lib64"
+        self.log = self._run(home / "bin/bisheng", *options, "-shared", path, rpath, f"-o{path}.so")
         acl()
         self._library = ctypes.CDLL(f"{path}.so")
 
@@ -199,6 +181,8 @@ class Kernels:
 
     @staticmethod
     def _run(*command):
-        done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+        environment = os.environ | {"OPHARNESS_PYTHON": sys.executable}
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
         if done.returncode != 0:
             raise BuildError(done.stderr)
+        return done.stderr

@@ -8,20 +8,20 @@ from tests.simulator.kernels import HELPERS
 SOURCE = (
     HELPERS
     + """
-void put(TPipe& pipe, GM_ADDR z, int64_t row, int32_t value) {
+__aicore__ void put(TPipe& pipe, GM_ADDR z, int64_t row, int32_t value) {
   auto a = local<int32_t>(pipe, 32);
   for (int i = 0; i < 8; ++i) a.SetValue(i, value);
   DataCopy(global<int32_t>(z)[row * 8], a, 8);  // put
 }
 
-void relay(TPipe& pipe, GM_ADDR to, int64_t to_row, GM_ADDR from, int64_t from_row) {
+__aicore__ void relay(TPipe& pipe, GM_ADDR to, int64_t to_row, GM_ADDR from, int64_t from_row) {
   auto a = local<int32_t>(pipe, 32);
   DataCopy(a, global<int32_t>(from)[from_row * 8], 8);  // relay
   after<HardEvent::MTE2_MTE3>();
   DataCopy(global<int32_t>(to)[to_row * 8], a, 8);
 }
 
-void record(GM_ADDR z) {
+__aicore__ void record(GM_ADDR z) {
   auto row = global<int32_t>(z)[(g_coreType == AIC ? 0 : 64) + GetBlockIdx() * 16];
   row.SetValue(0, GetBlockNum());
   row.SetValue(1, GetBlockIdx());

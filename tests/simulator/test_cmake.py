@@ -1,9 +1,7 @@
-"""ascendc.cmake builds untouched projects, and says by name what it cannot build."""
+"""ascendc.cmake and find_package(ASC) build untouched projects."""
 
 import os
 import subprocess
-
-import pytest
 
 from opharness import simulator
 
@@ -32,7 +30,7 @@ OP = """
 #if !defined(__OPTIMIZE__) || !defined(FIRST)
 #error kernels are optimised in any build type, and see the folder's definitions
 #endif
-struct Op { [[gnu::noinline]] int Number() { return %s; } };
+struct Op { [[gnu::noinline]] __aicore__ int Number() { return %s; } };
 """
 SECOND = """
 namespace ns {
@@ -112,32 +110,3 @@ def test_a_project_builds_runs_and_rebuilds_only_its_kernel(tmp_path):
     log = run("cmake", "--build", "build").stdout
     assert (root / "build/include/plain/aclrtlaunch_first_uint8_t.h").exists()
     assert "host.cpp" not in log + run("cmake", "--build", "build").stdout
-
-
-def test_what_is_missing_or_illegal_fails_to_build_by_name(build_error):
-    output = build_error("""
-        KERNEL cube(GM_ADDR x) {
-          TPipe pipe;
-          TQue<TPosition::A1, 1> queue;
-          pipe.InitBuffer(queue, 1, 512);
-          SetAtomicAdd<int64_t>();
-          AscendC::Mmad(x, x, x);
-        }""")
-    assert "Mmad" in output
-    assert "only VECIN, VECOUT and VECCALC are simulated" in output
-    assert "atomic copies take float" in output
-
-
-@pytest.mark.parametrize(
-    ("source", "message"),
-    [
-        (
-            "KERNEL k() {}\nvoid go() { k<<<1, nullptr, nullptr>>>(); }",
-            "cpp:2: error: <<<>>> is not",
-        ),
-        ("template <int n> __global__ void k() {}", "cpp:1: error: a template entry point"),
-        ("__global__ int k() { return 1; }", "must return void"),
-    ],
-)
-def test_entry_points_that_cannot_be_launched(build_error, source, message):
-    assert message in build_error(source)

@@ -44,7 +44,7 @@ KERNEL pad_out(GM_ADDR x, GM_ADDR z, uint16_t rows, uint16_t bytes) {
 }
 
 template <typename T>
-void accumulate(GM_ADDR x, GM_ADDR z, int op) {
+__aicore__ void accumulate(GM_ADDR x, GM_ADDR z, int op) {
   constexpr int n = 32 / sizeof(T);
   TPipe pipe;
   auto a = local<T>(pipe);

@@ -5,7 +5,7 @@ template <typename T, TPosition position = TPosition::GM, bool transposable = fa
 using Type = matmul::MatmulType<position, CubeFormat::ND, T, transposable>;
 
 template <typename T>
-GlobalTensor<T> At(GM_ADDR address) {
+__aicore__ GlobalTensor<T> At(GM_ADDR address) {
   GlobalTensor<T> tensor;
   tensor.SetGlobalBuffer(reinterpret_cast<T*>(address));
   return tensor;
@@ -22,7 +22,7 @@ enum Option { TRANSPOSE_A = 1, TRANSPOSE_B = 2, BIAS = 4, ATOMIC = 8, TAIL = 16,
   if (GetBlockIdx() > 0) return
 
 template <typename In, typename Bias, typename Out, bool transposable = true>
-void Whole(OPERANDS, GM_ADDR tiling) {
+__aicore__ void Whole(OPERANDS, GM_ADDR tiling) {
   using Operand = Type<In, TPosition::GM, transposable>;
   matmul::Matmul<Operand, Operand, Type<Out>, Type<Bias>> mm;
   START(mm);
@@ -56,7 +56,7 @@ KERNEL untransposable(OPERANDS, SYSTEM) {
 
 // Stores the first `options` floats of each tile's buffer, one buffer after another.
 template <bool sync>
-void Tiles(OPERANDS, SYSTEM) {
+__aicore__ void Tiles(OPERANDS, SYSTEM) {
   matmul::Matmul<Type<half>, Type<half>, Type<float, TPosition::VECIN>, Type<float>> mm;
   START(mm);
   TQue<TPosition::VECOUT, 1> queue;

@@ -53,7 +53,7 @@ class Snippet:
         parameters = ", ".join(f"sim::Local {tensor}_" for tensor in types)
         tensors = "".join(f"LocalTensor<{kind}> {name}({name}_); " for name, kind in types.items())
         alias = f"using T [[maybe_unused]] = {self.a};"
-        return f"static void {name}({parameters}, int n) {{ {alias} {tensors}{self.code}; }}"
+        return f"__aicore__ void {name}({parameters}, int n) {{ {alias} {tensors}{self.code}; }}"
 
 
 def source_of(snippets):

@@ -5,12 +5,6 @@ include(GNUInstallDirs)
 
 get_filename_component(_ascendc_home "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 set(ASCENDC_SIM_HOME "${_ascendc_home}" CACHE INTERNAL "")
-set(ASCENDC_SIM_CMAKE "${CMAKE_CURRENT_LIST_DIR}" CACHE INTERNAL "")
-if(DEFINED ENV{OPHARNESS_PYTHON})
-  set(ASCENDC_SIM_PYTHON "$ENV{OPHARNESS_PYTHON}" CACHE INTERNAL "")
-else()
-  find_program(ASCENDC_SIM_PYTHON NAMES python3 python)
-endif()
 
 # ascendc_library(NAME STATIC|SHARED SOURCE...)
 function(ascendc_library target type)
@@ -20,24 +14,17 @@ function(ascendc_library target type)
   endif()
   set(headers "${CMAKE_BINARY_DIR}/include/${target}")
   file(MAKE_DIRECTORY "${headers}")
-  file(STRINGS "${ASCENDC_SIM_CMAKE}/kernel_flags.txt" flags)
 
-  set(generated)
+  set(objects)
   foreach(source IN LISTS ARGN)
-    get_filename_component(source "${source}" ABSOLUTE)
-    if(source MATCHES "\\.asc$")
-      message(FATAL_ERROR "${source}: .asc files are not simulated. Keep the kernel in a .cpp file, "
-                          "and launch it with ACLRT_LAUNCH_KERNEL.")
-    elseif(NOT source MATCHES "\\.(h|hpp)$")
-      _ascendc_generate(${target} "${source}" "${headers}" "${flags}" files)
-      list(APPEND generated ${files})
+    if(NOT source MATCHES "\\.(h|hpp)$")
+      _ascendc_compile(${target} "${source}" "${headers}" object)
+      list(APPEND objects "${object}")
     endif()
   endforeach()
 
-  add_library(${target} ${type} ${generated})
-  # These come after the build type's flags, so a Debug project's kernels are optimised too. Those
-  # of the user's flags that ask for warnings were meant for host code.
-  target_compile_options(${target} PRIVATE ${flags} -w)
+  add_library(${target} ${type} ${objects})
+  set_property(TARGET ${target} PROPERTY LINKER_LANGUAGE CXX)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${headers}>"
                                               "$<BUILD_INTERFACE:${ASCENDC_SIM_HOME}/include>")
   target_link_directories(${target} PUBLIC "$<BUILD_INTERFACE:${ASCENDC_SIM_HOME}/lib64>")
@@ -47,15 +34,15 @@ function(ascendc_library target type)
   install(DIRECTORY "${headers}" DESTINATION include)
 endfunction()
 
-function(_ascendc_generate target source headers flags result)
+function(_ascendc_compile target source headers result)
+  get_filename_component(source "${source}" ABSOLUTE)
   get_filename_component(name "${source}" NAME)
   file(RELATIVE_PATH relative "${CMAKE_CURRENT_SOURCE_DIR}" "${source}")
   string(MD5 digest "${relative}")
   string(SUBSTRING "${digest}" 0 8 digest)
-  set(output "${CMAKE_CURRENT_BINARY_DIR}/${target}_stubs/${digest}_${name}")
-  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${target}_stubs")
+  set(object "${CMAKE_CURRENT_BINARY_DIR}/${target}_objects/${digest}_${name}.o")
+  file(MAKE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${target}_objects")
 
-  # The scan must see the source as the compiler will.
   set(includes "$<TARGET_PROPERTY:${target},INCLUDE_DIRECTORIES>")
   set(definitions "$<TARGET_PROPERTY:${target},COMPILE_DEFINITIONS>")
   get_directory_property(folder_definitions COMPILE_DEFINITIONS)
@@ -64,23 +51,23 @@ function(_ascendc_generate target source headers flags result)
   set(depfile)
   if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20 AND NOT OPHARNESS_LAUNCHER)  # its trees are made once
     cmake_policy(SET CMP0116 NEW)
-    set(depfile DEPFILE "${output}.d")
+    set(depfile DEPFILE "${object}.d")
   endif()
   add_custom_command(
-    OUTPUT "${output}.vector.cpp" "${output}.cube.cpp"
+    OUTPUT "${object}"
     COMMAND ${OPHARNESS_LAUNCHER}  # the object cache, in a build by opharness
-            "${ASCENDC_SIM_PYTHON}" -I -S "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
-            "${source}" "${output}" "${headers}"
-            "${CMAKE_CXX_COMPILER}" ${host_flags} ${flags} -w
-            -MMD -MF "${output}.d" -MQ "${output}.vector.cpp"
+            "${ASCENDC_SIM_HOME}/bin/bisheng" -O2 ${host_flags} --launch-headers "${headers}"
+            -MMD -MF "${object}.d" -MQ "${object}"
             "-I$<JOIN:${includes},;-I>"
             "$<$<BOOL:$<JOIN:${definitions},>>:-D$<JOIN:${definitions},;-D>>"
-            "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,^-(include|U).>"
-    DEPENDS "${source}" "${ASCENDC_SIM_CMAKE}/launch_stubs.py"
+            "$<FILTER:$<TARGET_PROPERTY:${target},COMPILE_OPTIONS>,INCLUDE,^-(D|U|include).>"
+            "$<TARGET_PROPERTY:${target},ASCENDC_OPTIONS>"
+            -o "${object}" -x asc -c "${source}"
+    DEPENDS "${source}"
     ${depfile}
-    COMMENT "Finding the kernels in ${relative}"
+    COMMENT "Building the kernels in ${relative}"
     COMMAND_EXPAND_LISTS VERBATIM)
-  set(${result} "${output}.vector.cpp" "${output}.cube.cpp" PARENT_SCOPE)
+  set(${result} "${object}" PARENT_SCOPE)
 endfunction()
 
 function(ascendc_compile_definitions target scope)
@@ -91,18 +78,15 @@ function(ascendc_include_directories target scope)
   target_include_directories(${target} ${scope} ${ARGN})
 endfunction()
 
-# The options are for the card's compiler, so only those of the preprocessor carry over.
 function(ascendc_compile_options target scope)
   string(REGEX REPLACE "(^|;)(-D|-I|-U|-include)[; ]+" "\\1\\2" options "${ARGN}")
   foreach(option IN LISTS options)
     if(option MATCHES "^-D")
       target_compile_definitions(${target} ${scope} "${option}")
-    elseif(option MATCHES "^--cce-auto-sync=(off|false)$")
-      target_compile_definitions(${target} PRIVATE SIM_NO_AUTO_SYNC)
     elseif(option MATCHES "^-I(.+)")
       target_include_directories(${target} ${scope} "${CMAKE_MATCH_1}")
-    elseif(option MATCHES "^-(include|U)")
-      target_compile_options(${target} PRIVATE "${option}")
+    elseif(option MATCHES "^(-include|-U|-std=|--cce-auto-sync)")  # the rest tune a card's code
+      set_property(TARGET ${target} APPEND PROPERTY ASCENDC_OPTIONS "${option}")
     endif()
   endforeach()
 endfunction()

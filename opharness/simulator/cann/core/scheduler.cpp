@@ -214,7 +214,8 @@ void Scheduler::report_hang() const {
 // Moves HAVE_WORKSPACE's argument past the system workspace, and returns the latter.
 uint8_t* bind_pointers(Launch& launch, uint8_t* arguments) {
   uint8_t* system_workspace = nullptr;
-  for (const PointerParameter* parameter = launch.kernel.pointers; parameter->name; ++parameter) {
+  for (const Parameter* parameter = launch.kernel.parameters; parameter->name; ++parameter) {
+    if (!parameter->is_pointer) continue;
     uint8_t*& pointer = *reinterpret_cast<uint8_t**>(arguments + parameter->offset);
     const char* workspace = launch.kernel.workspace;
     const bool is_workspace = workspace && std::strcmp(parameter->name, workspace) == 0;

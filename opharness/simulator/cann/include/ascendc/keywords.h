@@ -3,17 +3,31 @@
 
 #include <cstdint>
 
-// The build gives these three a value of its own while it looks for entry points.
-#ifndef __global__
+#ifdef SIM_COMPILER
+// The compiler reads these marks in the preprocessed source, and takes them out. The names that
+// follow __sim_global__ stay as they are unless they are defined.
+#define __global__ __sim_global__(HAVE_WORKSPACE HAVE_TILING ASCENDC_CUBE_ONLY SIM_NO_AUTO_SYNC)
+#define __aicore__ __sim_aicore__
+#define __host__ __sim_host__
+#define __mix__(cube, vector) __sim_mix__(cube, vector)
+#else
 #define __global__
-#define __vector__
-#define __cube__
+#define __aicore__
+#define __host__
+#define __mix__(cube, vector)
 #endif
 
-#define __aicore__
-#define __host_aicore__
+#define __vector__ __mix__(0, 1) __aicore__
+#define __cube__ __mix__(1, 0) __aicore__
+#define __host_aicore__ __host__ __aicore__
+#define __schedmode__(mode)  // kernels of different streams never share the cores here
 #define __gm__
 #define __ubuf__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define __fbuf__
 #define __kfc_workspace__
 #define __forceinline__ inline
 #define __inout_pipe__(...)
@@ -26,8 +40,10 @@
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #endif
 
+#ifndef SIM_HOST
 #define __CCE_AICORE__ 220
 #define __NPU_ARCH__ 2201
+#endif
 
 namespace AscendC {
 constexpr int32_t MIX = 0;
@@ -39,6 +55,8 @@ constexpr int32_t AIV = 2;
 #ifdef __DAV_C220_CUBE__
 #define __DAV_CUBE__
 constexpr int32_t g_coreType = AscendC::AIC;
+#elif defined(SIM_HOST)
+constexpr int32_t g_coreType = AscendC::MIX;
 #else
 #define __DAV_C220_VEC__
 #define __DAV_VEC__
@@ -62,4 +80,4 @@ enum KernelMetaType : uint8_t {
 // The build reads the type from the preprocessed source.
 #define KERNEL_TASK_TYPE_DEFAULT(type) static_assert(sizeof(type) != 0, "sim: default kernel type")
 #define KERNEL_TASK_TYPE(key, type) \
-  static_assert(false, "KERNEL_TASK_TYPE is not simulated: use KERNEL_TASK_TYPE_DEFAULT")
+  static_assert(false, "KERNEL_TASK_TYPE is not simulated: use __mix__")

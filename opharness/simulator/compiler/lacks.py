@@ -1,0 +1,180 @@
+"""Cuts out the code that uses what the simulator lacks, so that the rest of its file still builds.
+
+A function with such an error keeps its signature, and its body says "not simulated: NAME" if it is
+ever run. Any other declaration goes, and what needed it is cut in the next round.
+"""
+
+import functools
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .kernels import Cores, Kernel
+from .launch_headers import launcher
+from .outline import Declaration
+from .rewrite import Side, Unit, code_record, launch
+from .source import NUMBERED, Place
+
+_HERE = Path(__file__).parent
+_DIAGNOSTIC = re.compile(r"^(.*?):(?:(\d+):(?:\d+:)?)? +(.*)$", re.MULTILINE)
+_UNKNOWN = re.compile(
+    r"was not declared|not been declared|is not a member|no member named|does not name a"
+    r"|no declarations were found|depend on a template parameter"
+    r"|is not a (?:namespace|template|type)|no non-static data member|no type named"
+    r"|expected .* before"
+)
+_ASSERTION = re.compile(r"static assertion failed: (.*?) (?:is|are) not simulated")
+_QUOTED = re.compile(r"'(?:[\w:]*::)?~?(\w+)['(<]")
+_COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')
+
+
+def is_cann_header(name: str) -> bool:
+    known = (_HERE / "cann_headers.txt").read_text().split()
+    folders = tuple(one for one in known if one.endswith("/"))
+    return name.startswith(folders) or name in known
+
+
+def lacking_name(message: str, toolkit: Path) -> str | None:
+    """What an error of g++ says that the simulator lacks, if anything."""
+    if assertion := _ASSERTION.search(message):
+        return assertion[1]
+    if not _UNKNOWN.search(message):
+        return None
+    message = message.partition("; did you mean")[0]
+    for name in _QUOTED.findall(message):
+        # A field's name, such as blockLen, may as well be a variable that the user forgot.
+        is_field = name[0].islower() and not name.islower()
+        if name in _lacking_names(toolkit) and (not is_field or "member" in message):
+            return str(name)
+    return None
+
+
+@functools.cache
+def _lacking_names(toolkit: Path) -> set[str]:
+    headers = (path.read_text("latin-1") for path in (toolkit / "include").rglob("*.h"))
+    ours = re.findall(r"\w+", _COMMENT_OR_STRING.sub("", "".join(headers)))
+    return set((_HERE / "cann_names.txt").read_text().split()).difference(ours)
+
+
+class Cutter:
+    def __init__(
+        self,
+        unit: Unit,
+        side: Side,
+        cores: dict[Kernel, Cores],
+        toolkit: Path,
+        lacking_header: str | None,
+        has_launchers: bool,
+    ) -> None:
+        self._unit, self._side, self._cores, self._toolkit = unit, side, cores, toolkit
+        self._lacking_header, self._has_launchers = lacking_header, has_launchers
+        self._gone: dict[str, str] = {}  # each name that went, with the cause
+        self._done: set[tuple[Declaration, bool]] = set()
+        self.causes: dict[str, Place] = {}  # each lacking name, with its first use
+
+    def cut(self, diagnostics: str) -> bool:
+        """Takes g++'s errors for the numbered source. False if no lack explains any of them."""
+        found: dict[tuple[Declaration, bool], tuple[str, int]] = {}
+        errors = list(_errors(diagnostics))
+        # Without a header, any name or macro may be unknown. A name that g++ gives goes first.
+        for fallback in (None, self._lacking_header):
+            for token, message in errors:
+                part = self._part_at(token)
+                if part and part not in self._done and (cause := self._cause(message) or fallback):
+                    found.setdefault(part, (cause, token))
+        # Innermost first, so that a class that goes takes the edits of its members with it.
+        for (declaration, in_body), (cause, token) in sorted(
+            found.items(), key=lambda item: (item[0][0].end, not item[0][1])
+        ):
+            self.causes.setdefault(cause, self._unit.source.places[token])
+            if in_body:
+                self._cut_body(declaration, cause, token)
+            else:
+                self._remove(declaration, cause, token)
+        self._done.update(found)
+        return bool(found)
+
+    def cut_everything(self) -> None:
+        source = self._unit.source
+        cause = next(iter(self.causes))
+        for declaration in reversed(self._unit.declarations):
+            source.replace(declaration.start, declaration.end)
+        for kernel in self._unit.kernels:
+            self._remove(kernel.declaration, cause, kernel.parameter_list)
+
+    def _cause(self, message: str) -> str | None:
+        gone = (self._gone[name] for name in _QUOTED.findall(message) if name in self._gone)
+        return lacking_name(message, self._toolkit) or next(gone, None)
+
+    def _part_at(self, token: int) -> tuple[Declaration, bool] | None:
+        """The innermost declaration around a token, and whether that is in a function's body."""
+        around = [one for one in self._unit.declarations if one.start <= token < one.end]
+        if not around:
+            return None
+        in_body = token >= self._body_start(around[-1]) and (around[-1], True) not in self._done
+        return around[-1], in_body
+
+    def _body_start(self, function: Declaration) -> int:
+        """With a constructor's initializers."""
+        if function.body is None:
+            return function.end
+        colons = (at for at in function.head if self._unit.source.words[at] == ":")
+        return next(colons, function.body)
+
+    def _cut_body(self, function: Declaration, cause: str, token: int) -> None:
+        source, start, end = self._unit.source, self._body_start(function), function.end
+        if any(kernel.declaration is function for kernel in self._unit.kernels):
+            start, end = start + 1, end - 1  # its braces hold the stub and the record
+            token = min(max(token, start), end - 1)
+            source.replace(start, end)
+            source.append(token, _lacks(cause))
+            return
+        source.replace(start, end, "{")
+        source.append(token, _lacks(cause))
+        source.append(end - 1, "}")
+
+    def _remove(self, declaration: Declaration, cause: str, token: int) -> None:
+        source = self._unit.source
+        source.replace(declaration.start, declaration.end)
+        head = [*(source.words[at] for at in declaration.head), ";"]
+        if "enum" in head:
+            head = source.words[declaration.start : declaration.end]
+        for word, after in itertools.pairwise(head):
+            if after in (";", "=", "(", "[", "{", "}", ",", ":"):
+                self._gone.setdefault(word, cause)
+        for kernel in self._unit.kernels:
+            if kernel.declaration is declaration and self._side.name != "host":
+                source.append(token, self._stand_in(kernel, cause))
+
+    def _stand_in(self, kernel: Kernel, cause: str) -> str:
+        """For a kernel whose very parameters are lacking. Its stub finds this by its bare name."""
+        name, key = f"sim_lacking_{kernel.declaration.start}", f'"{kernel.name}"'
+        record = code_record(self._side, key, f"{name}::entry")
+        text = (
+            f"struct {name} {{ static void entry(const void*) {{ {_lacks(cause)} }} }}; "
+            f"void {name}_record() {{ {record} }} "
+        )
+        if self._has_launchers and self._side.launches and not kernel.is_template:
+            line = self._unit.source.places[kernel.parameter_list].line
+            stub = launch(kernel, self._cores[kernel], line, key, with_arguments=False)
+            text += launcher(kernel.name, "", stub)  # C lets it ignore the arguments
+        return text
+
+
+def _lacks(cause: str) -> str:
+    return f"::opharness_sim_lacks({json.dumps(cause)}, __builtin_FILE(), __builtin_LINE());"
+
+
+def _errors(diagnostics: str) -> Iterator[tuple[int, str]]:
+    """Each error, at the innermost token of the user's that led to it."""
+    caller: int | None = None
+    for file, line, message in _DIAGNOSTIC.findall(diagnostics):
+        token = int(line) if file == NUMBERED and line else None
+        if message.startswith(("In ", "At global")):
+            caller = None
+        elif "required " in message[:22] or message.startswith("in 'constexpr' expansion"):
+            caller = token if caller is None else caller
+        elif message.startswith("error:") and (token or caller):
+            yield token or caller or 0, message

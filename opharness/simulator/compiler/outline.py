@@ -1,0 +1,117 @@
+"""Splits a source into declarations: where each starts and ends, and where a function's body is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .source import Source
+
+KERNEL, DEVICE, HOST = "__sim_global__", "__sim_aicore__", "__sim_host__"
+"""What ascendc/keywords.h turns `__global__`, `__aicore__` and `__host__` into."""
+
+MIX = "__sim_mix__"
+_TAKES_BRACKETS = {
+    *(KERNEL, MIX, "__attribute__", "__attribute", "alignas", "decltype", "__typeof__"),
+    *("noexcept", "throw", "sizeof", "requires", "static_assert", "__asm__", "asm"),
+}
+_CLASS_KEYS = {"struct", "class", "union"}
+
+
+@dataclass(frozen=True)
+class Declaration:
+    start: int
+    end: int
+    head: tuple[int, ...]  # its outer tokens up to its braces, less template arguments
+    scope: tuple[str, ...]  # the namespaces around it
+    parameters: int | None = None  # a function's opening bracket
+    body: int | None = None  # a function's opening brace
+    members: tuple["Declaration", ...] | None = None  # of a class
+
+    def walk(self) -> Iterator["Declaration"]:
+        yield self
+        for member in self.members or ():
+            yield from member.walk()
+
+
+def outline(source: Source) -> list[Declaration]:
+    """Every declaration outside functions. A class comes before its members."""
+    top = _declarations(source, list(source.level(0, len(source.words))), ())
+    return [inner for declaration in top for inner in declaration.walk()]
+
+
+def head_words(source: Source, declaration: Declaration) -> list[str]:
+    """With the words of `[aicore]` and `[host, aicore]` as the keywords that they stand for."""
+    words: list[str] = []
+    for at in declaration.head:
+        spaces = execution_spaces(source, at)
+        words += [f"__sim_{space}__" for space in spaces] or [source.words[at]]
+    return words
+
+
+def execution_spaces(source: Source, at: int) -> list[str]:
+    if source.words[at] != "[":
+        return []
+    inside = [word for word in source.words[at + 1 : source.partners.get(at, at)] if word]
+    return inside[::2] if "aicore" in inside and set(inside) <= {"host", ",", "aicore"} else []
+
+
+def outside_angles(source: Source, tokens: list[int]) -> Iterator[int]:
+    """Leaves out template arguments and parameters."""
+    depth, before = 0, ""
+    for at in tokens:
+        word = source.words[at]
+        if word == "<" and before.isidentifier() and before != "operator":
+            depth += 1
+        elif depth and word in (">", ">>"):
+            depth = max(0, depth - len(word))
+        elif depth == 0 or word == ";":
+            depth = 0
+            yield at
+        before = word
+
+
+def _declarations(source: Source, tokens: list[int], scope: tuple[str, ...]) -> list[Declaration]:
+    found: list[Declaration] = []
+    outer = list(outside_angles(source, tokens))
+    words = source.words
+    head: list[int] = []
+    parameters: int | None = None
+    members: tuple[Declaration, ...] | None = None
+    for at in outer:
+        word, last = words[at], source.partners.get(at, at)
+        seen = [words[one] for one in head] if word in ("(", "{", ":") else []
+        if word == ":" and seen in (["public"], ["private"], ["protected"]):
+            head = []
+            continue
+        if word == "(" and parameters is None and _opens_parameters(source, at, seen):
+            parameters = at
+        if word == "{" and ("namespace" in seen or seen == ["extern", '"C"']):
+            names = seen[seen.index("namespace") + 1 :] if "namespace" in seen else []
+            inside = (*scope, *filter(str.isidentifier, names))
+            found += _declarations(source, list(source.level(at + 1, last)), inside)
+        elif word == "{" and parameters is not None and not _is_initializer(seen):
+            found.append(Declaration(head[0], last + 1, tuple(head), scope, parameters, at))
+        elif word == ";":
+            if head:
+                declared = Declaration(head[0], at + 1, (*head,), scope, parameters, None, members)
+                found.append(declared)
+        else:
+            if word == "{" and not _CLASS_KEYS.isdisjoint(seen) and not {"enum", "="} & {*seen}:
+                members = tuple(_declarations(source, list(source.level(at + 1, last)), scope))
+            head.append(at)
+            continue
+        head, parameters, members = [], None, None
+    return found
+
+
+def _opens_parameters(source: Source, at: int, seen: list[str]) -> bool:
+    if not seen or seen[-1] in _TAKES_BRACKETS:
+        return False
+    if "operator" in seen:
+        return seen[-1] != "operator"  # else these are the brackets of operator()
+    return "=" not in seen
+
+
+def _is_initializer(seen: list[str]) -> bool:
+    """Whether a brace after a function's parameters starts a member's value, and not the body."""
+    after = seen[seen.index("(") :]
+    return (":" in after and seen[-1].isidentifier()) or ("=" in after and "operator" not in seen)

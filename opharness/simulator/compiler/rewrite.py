@@ -1,0 +1,234 @@
+"""Turns Ascend C into the C++ of one side: the host, a vector core or a cube core.
+
+A kernel's function becomes a stub that queues a launch. On a core's side, its body moves into a
+local class, and a `sim::Code` record points to that. So g++ sees to templates and overloads.
+"""
+
+import itertools
+import re
+from dataclasses import dataclass
+
+from .kernels import Cores, Kernel, find_kernels
+from .outline import (
+    DEVICE,
+    HOST,
+    KERNEL,
+    MIX,
+    Declaration,
+    execution_spaces,
+    head_words,
+    outline,
+)
+from .source import Source
+
+HOST_ONLY = "sim_host_only_"
+"""On a core's side, a host function starts by calling this, with the index of its first token."""
+
+_INLINE = ("inline", "__inline", "__inline__")
+_NOT_FIELDS = {"using", "typedef", "friend", "static", "template", "enum", "struct", "union"}
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str  # "host", "vector" or "cube"
+    launches: bool  # whether the stubs are here
+
+    def runs(self, cores: Cores) -> bool:
+        return {"host": False, "vector": cores.vectors > 0, "cube": cores.cube}[self.name]
+
+
+class Unit:
+    """A source with its outline."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.declarations = outline(source)
+        self.kernels = find_kernels(source, self.declarations)
+
+    def is_device_code(self, declaration: Declaration) -> bool:
+        return not {KERNEL, DEVICE}.isdisjoint(head_words(self.source, declaration))
+
+
+def rewrite(unit: Unit, side: Side, cores: dict[Kernel, Cores]) -> None:
+    _remove_keywords(unit)
+    _rewrite_launches(unit.source)
+    for declaration in unit.declarations:
+        if declaration.body is not None:
+            _keep_to_its_side(unit, declaration, declaration.body, side)
+        elif declaration.members and not any(map(unit.is_device_code, declaration.members)):
+            _name_fields(unit.source, declaration)
+    for kernel in unit.kernels:
+        _rewrite_kernel(unit.source, kernel, side, cores[kernel])
+    _declare_templates(unit)
+
+
+def code_record(side: Side, key: str, entry: str, argument_bytes: str = "0") -> str:
+    fields = f"{key}, {int(side.name == 'cube')}, {entry}, {argument_bytes}"
+    return f"static const ::sim::Code sim_code __attribute__((used)) = {{{fields}}};"
+
+
+def launch(kernel: Kernel, cores: Cores, line: int, key: str, with_arguments: bool = True) -> str:
+    """The statements of a stub."""
+    parameters = kernel.parameters if with_arguments else ()
+    names = "".join(f'"{one.name}", ' for one in parameters)
+    values = "".join(f", {one.name}{'...' * ('...' in one.type_words)}" for one in parameters)
+    workspace = f'"{kernel.workspace}"' if kernel.workspace and with_arguments else "nullptr"
+    auto_sync = "SIM_NO_AUTO_SYNC" not in kernel.switches
+    stub = (
+        f'"{kernel.name}", __builtin_FILE(), {line}, {int(cores.cube)}, {cores.vectors}, '
+        f"sim_names, {workspace}, {int(auto_sync)}, {key}, sim_code_begin, sim_code_end"
+    )
+    return (
+        f"static const char* const sim_names[] = {{{names}nullptr}}; "
+        f"static const auto& sim_kernel = ::sim::describe({{{stub}}}{values}); "
+        f"::sim::launch_stub(sim_kernel{values});"
+    )
+
+
+def _rewrite_kernel(source: Source, kernel: Kernel, side: Side, cores: Cores) -> None:
+    for parameter in kernel.parameters:
+        if parameter.name_goes_after is not None:
+            source.append(parameter.name_goes_after, parameter.name)
+    close = kernel.declaration.end - 1
+    line = source.places[kernel.parameter_list].line
+    stub = launch(kernel, cores, line, "__PRETTY_FUNCTION__") if side.launches else ""
+    if not side.runs(cores):
+        source.replace(kernel.body, close + 1, f"{{ {stub} }}")
+        return
+    keyword = next(at for at in kernel.declaration.head if source.words[at] == KERNEL)
+    source.append(keyword, "__attribute__((used))")  # only dead code may call it
+    parameters = source.text(kernel.parameter_list, source.partners[kernel.parameter_list] + 1)
+    source.prepend(kernel.body, f"{{ {stub} struct sim_core {{ static void sim_run{parameters}")
+    unpack = "::sim::Unpack<sim_core>"
+    record = code_record(
+        side, "__PRETTY_FUNCTION__", f"{unpack}::entry", f"{unpack}::Packed::bytes"
+    )
+    source.append(close, f"}}; {record} }}")
+
+
+def _remove_keywords(unit: Unit) -> None:
+    source = unit.source
+    for at, word in enumerate(source.words):
+        if word in (DEVICE, HOST):
+            source.replace(at, at + 1)
+        elif word in (KERNEL, MIX):
+            source.replace(at, source.partners[next(source.level(at + 1, at + 9))] + 1)
+    for declaration in unit.declarations:
+        for at in declaration.head:
+            if execution_spaces(source, at):
+                source.replace(at, source.partners[at] + 1)
+        # clang lets a word such as __forceinline__ repeat `inline`.
+        for at in [at for at in declaration.head if source.words[at] in _INLINE][1:]:
+            source.replace(at, at + 1)
+
+
+def _keep_to_its_side(unit: Unit, function: Declaration, body: int, side: Side) -> None:
+    source, head = unit.source, head_words(unit.source, function)
+    if not {KERNEL, "constexpr", "consteval"}.isdisjoint(head) or {HOST, DEVICE} <= {*head}:
+        return
+    if side.name == "host" and DEVICE in head:
+        if set(_INLINE).isdisjoint(head) and "template" not in head:
+            source.prepend(function.start + 2 * (head[:2] == ["extern", '"C"']), "inline")
+        if {"auto", "decltype"}.isdisjoint(head):  # else the body gives the return type
+            source.replace(body, function.end, "{ __builtin_trap(); }")
+    elif side.name != "host" and DEVICE not in head:
+        # The rest is dead code. It still instantiates the kernels that it launches.
+        name = f"{HOST_ONLY}{function.start}"
+        source.append(body, f"void {name}() __attribute__((noreturn)); {name}();")
+
+
+def _rewrite_launches(source: Source) -> None:
+    """`kernel<<<configuration>>>(arguments)` becomes a call, while a Configuration lives."""
+    words = source.words
+    for at in (at for at, word in enumerate(words) if word == "<<<"):
+        if words[at - 1] == "operator":
+            continue
+        rest = source.level(at + 1, len(words))
+        window = [next(rest, at), next(rest, at)]
+        for token in rest:
+            window = [*window[-2:], token]
+            if [words[one] for one in window] == [">>", ">", "("] or words[token] == ";":
+                break
+        if words[window[-1]] != "(" or window[-1] not in source.partners:
+            raise source.places[at].error("a launch is kernel<<<blocks, 0, stream>>>(arguments)")
+        configuration = source.text(at + 1, window[0])
+        source.replace(at, window[-1])
+        source.prepend(_callee_start(source, at), f"(::sim::Configuration({configuration}),")
+        source.append(source.partners[window[-1]], ")")
+
+
+def _callee_start(source: Source, end: int) -> int:
+    """Walks back over a name such as `ns::kernel<T, (a > b)>` or `table[i]`."""
+    start, depth, needs_name = end, 0, True
+    at = end - 1
+    while at > 0:
+        word = source.words[at]
+        first = min(at, source.partners.get(at, at))
+        if word in (">", ">>") and (depth or needs_name):
+            depth += len(word)
+        elif depth:
+            depth -= word == "<"
+        elif word in ("::", ".", "->", "template"):
+            needs_name = True
+        elif word and not needs_name:
+            break
+        elif word == ")" and start == end:
+            return first
+        elif word.isidentifier() and word not in ("else", "do", "return"):
+            needs_name = False
+        elif word not in ("]", ""):
+            break
+        start, at = first, first - 1
+    return next(source.level(start, end), end)
+
+
+def _name_fields(source: Source, struct: Declaration) -> None:
+    """Lets a failure show a tiling by the names of its fields."""
+    head = [source.words[at] for at in struct.head]
+    brace = head.index("{")
+    if head[brace - 1] in ("struct", "union") and head[0] != "typedef":
+        return  # one with no name may have no functions
+    fields = [name for member in struct.members or () for name in _field_names(source, member)]
+    calls = "".join(f'sim_printer.field("{name}", this->{name}); ' for name in fields)
+    method = f"public: void sim_fields(::sim::Printer& sim_printer) const {{ {calls}}}"
+    if fields:
+        source.prepend(source.partners[struct.head[brace]], method)
+
+
+def _field_names(source: Source, member: Declaration) -> list[str]:
+    """Of the plain forms `T a, b[8] = {}, c{1};` alone."""
+    shape = "".join(
+        "n" if source.words[at].isidentifier() else source.words[at] for at in member.head
+    )
+    words = [source.words[at] for at in member.head]
+    if member.parameters is not None or member.members is not None or _NOT_FIELDS & {*words}:
+        return []
+    declared, _, _ = shape.partition("=")
+    if not re.fullmatch(r"(?:(?:::)?n)+n\[*\{?(?:,n\[*\{?)*", declared) or "class" in words:
+        return []
+    if any(source.words[at : at + 2] in (["[", "]"], ["[", "0"]) for at in member.head):
+        return []
+    words = [*words[: words.index("=") if "=" in words else None], ","]
+    ends = itertools.pairwise(words)
+    return [word for word, after in ends if word.isidentifier() and after in (",", "[", "{")]
+
+
+def _declare_templates(unit: Unit) -> None:
+    """The card's compiler finds AscendC's `Add<float>(...)` by its arguments, with no `using`.
+
+    In C++17, g++ does so only if some template of that name is in sight.
+    """
+    source = unit.source
+    words = list(filter(None, source.words))
+    called = {
+        name
+        for before, name, after in zip(words, words[1:], words[2:], strict=False)
+        if after == "<" and before in (";", "{", "}", ")", ":", "else")
+    }
+    if not called:
+        return
+    api = re.findall(r"\bvoid\s+(\w+)\(\s*const (?:Local|Global)Tensor", source.libraries())
+    classes = (one for one in unit.declarations if one.members is not None)
+    taken = {source.words[at] for one in classes for at in one.head}
+    for name in sorted(called.intersection(api) - taken):
+        source.prepend(0, f"template <class> void {name}(struct sim_never*);")
