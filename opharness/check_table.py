@@ -110,6 +110,8 @@ SANITIZER_KINDS = (
     *("compare-mode", "repeat-count", "gather-misaligned", "gather-pattern", "matmul-long-rows"),
     *("copy-drops-bytes", "compare-drops", "scratch-in-use", "global-overread"),
     *("overlapping-copies", "undefined-scalar", "use-after-free"),
+    *("operand-overlap", "mask-range", "equal-overlap", "possible-block-race"),
+    *("unwritten-padding", "unordered-overwrite"),
 )
 
 

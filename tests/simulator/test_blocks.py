@@ -35,11 +35,11 @@ KERNEL place_untyped(GM_ADDR z) { record(z); }
 
 KERNEL rows(GM_ADDR z, int32_t step) {
   TPipe pipe;
-  put(pipe, z, GetBlockIdx() / step, 1);
+  put(pipe, z, GetBlockIdx() / step, 1 + GetBlockIdx());
 }
 
 KERNEL scalars(GM_ADDR z, int32_t stride) {
-  global<int32_t>(z).SetValue(GetBlockIdx() * stride, 1);  // scalar store
+  global<int32_t>(z).SetValue(GetBlockIdx() * stride, 1 + GetBlockIdx());  // scalar store
 }
 
 KERNEL zero_then_add(GM_ADDR z, bool barrier) {
@@ -93,6 +93,34 @@ KERNEL handover(GM_ADDR z, GM_ADDR workspace, uint16_t flag) {
 KERNEL peek(GM_ADDR z) {
   TPipe pipe;
   put(pipe, z, GetBlockIdx(), global<int32_t>(z).GetValue(0));  // peek
+}
+
+KERNEL agree(GM_ADDR z, bool to_the_end) {
+  TPipe pipe;
+  put(pipe, z, 0, 1);
+  for (int i = 8; i < 16; ++i) global<int32_t>(z).SetValue(i, i);
+  PipeBarrier<PIPE_MTE3>();
+  if (!to_the_end && GetBlockIdx() == 1) put(pipe, z, 0, 2);
+}
+
+// One block copies a row of x, and the other stores over the first.
+KERNEL clobber(GM_ADDR x, GM_ADDR z, int32_t reader, int32_t value, bool barrier) {
+  TPipe pipe;
+  if (GetBlockIdx() == reader) relay(pipe, z, 0, x, 0);
+  if (barrier) SyncAll();
+  if (GetBlockIdx() != reader) put(pipe, x, 0, value);
+}
+
+// Each block doubles its own `count` elements of x, having loaded `loaded`.
+KERNEL padded(GM_ADDR x, uint32_t count, uint32_t loaded) {
+  TPipe pipe;
+  auto a = local<int32_t>(pipe);
+  auto own = global<int32_t>(x)[GetBlockIdx() * count];
+  DataCopy(a, own, loaded);
+  after<HardEvent::MTE2_V>();
+  Add(a, a, a, loaded);
+  after<HardEvent::V_MTE3>();
+  DataCopyPad(own, a, DataCopyExtParams{1, count * 4, 0, 0, 0});
 }
 
 KERNEL poll(GM_ADDR z, int32_t awaited) {
@@ -190,8 +218,9 @@ def test_sync_all_shows_each_block_the_others_writes(kernels, blocks, barrier):
 
 
 def test_reading_another_blocks_write_needs_a_barrier(kernels):
-    race = rotate(kernels, 3, 0).only
-    assert (race.kind, race.line, race.block) == ("block-race", kernels.line_of("// relay"), 1)
+    races = {(race.kind, race.line, race.block) for race in rotate(kernels, 3, 0).errors}
+    read, write = kernels.line_of("// relay"), kernels.line_of("// put")
+    assert races == {("block-race", read, 1), ("block-race", write, 2)}
 
 
 def test_the_software_barrier_needs_a_zeroed_workspace(kernels):
@@ -241,3 +270,32 @@ def test_a_scalar_read_of_another_blocks_write_is_a_race_unless_it_polls(kernels
 def test_polling_for_what_never_comes_is_a_hang(kernels):
     run = kernels.launch("poll", 2, table(4), 2)
     assert (run.only.kind, run.error) == ("hang", VECTOR_TIMEOUT)
+
+
+def test_blocks_that_store_equal_bytes_get_a_warning_while_they_agree(kernels):
+    run = kernels.launch("agree", 3, table(2), True)
+    assert (set(run.kinds), run.errors) == ({"equal-overlap"}, [])
+    assert [error.kind for error in kernels.launch("agree", 2, table(2), False).errors] == [
+        "block-overlap"
+    ]
+
+
+@pytest.mark.parametrize(("reader", "line"), [(0, "// put"), (1, "// relay")])
+def test_a_write_to_what_another_block_reads_is_a_race_in_either_order(kernels, reader, line):
+    race = kernels.launch("clobber", 2, table(1), table(1), reader, 5, False).only
+    assert (race.kind, race.error, race.line) == ("block-race", True, kernels.line_of(line))
+    assert "bytes [0:32] of `x`" in race.message
+    assert kernels.launch("clobber", 2, table(1), table(1), reader, 5, True).findings == []
+
+
+def test_storing_what_was_there_spoils_no_earlier_read(kernels):
+    assert kernels.launch("clobber", 2, table(1), table(1), 0, 0, False).findings == []
+
+
+@pytest.mark.parametrize(
+    ("count", "loaded", "kinds"),
+    [(8, 8, []), (5, 8, ["possible-block-race"]), (8, 64, ["possible-block-race"])],
+)
+def test_a_padded_read_of_a_neighbours_part_is_no_error(kernels, count, loaded, kinds):
+    run = kernels.launch("padded", 4, table(16) + 1, count, loaded)
+    assert (run.kinds, run.errors) == (kinds, [])

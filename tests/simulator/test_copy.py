@@ -123,7 +123,8 @@ def test_what_pads_a_row(kernels, padding, first, second):
 
 
 def test_padding_with_no_value_is_undefined(kernels):
-    assert kernels.launch("pad_in", 1, X, zeros(16), 0, 5, False, False).kinds == ["never-written"]
+    run = kernels.launch("pad_in", 1, X, zeros(16), 0, 5, False, False)
+    assert run.kinds == ["unwritten-padding"]
 
 
 def test_padding_is_at_most_one_block(kernels):

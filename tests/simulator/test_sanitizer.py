@@ -18,6 +18,22 @@ KERNEL window(GM_ADDR x, GM_ADDR z, int64_t from, uint32_t loaded, int64_t to, u
   DataCopyPad(global(z)[to], b, DataCopyExtParams{1, stored * 4, 0, 0, 0});  // window out
 }
 
+KERNEL lone(GM_ADDR z, uint32_t written, uint32_t stored) {
+  TPipe pipe;
+  auto a = local(pipe);
+  Duplicate(a, 1.0f, written);
+  after<HardEvent::V_MTE3>();
+  DataCopyPad(global(z), a, DataCopyExtParams{1, stored * 4, 0, 0, 0});
+}
+
+KERNEL leap(GM_ADDR first, GM_ADDR second, GM_ADDR z) {
+  const bool first_is_lower = first < second;
+  auto lower = global<uint8_t>(first_is_lower ? first : second);
+  const int64_t gap = first_is_lower ? second - first : first - second;
+  global<uint8_t>(z).SetValue(GetBlockIdx() * 64, lower.GetValue(GetBlockIdx() * (gap + 300)));
+  global<uint8_t>(z).SetValue(GetBlockIdx() * 64, first_is_lower);
+}
+
 KERNEL slice(uint32_t bytes, uint32_t offset, int32_t count) {
   TPipe pipe;
   local(pipe);
@@ -202,6 +218,26 @@ def test_never_written_memory_is_followed_through_vector_instructions(kernels):
     assert (run.only.kind, run.only.line) == ("never-written", kernels.line_of("window out"))
     assert "bytes [32:48] of `z`" in run.only.message
     assert np.isnan(run.arrays[1][8:12]).all()
+
+
+@pytest.mark.parametrize(
+    ("written", "stored", "kind"),
+    [
+        (1, 8, "unwritten-padding"),
+        (15, 16, "unwritten-padding"),
+        (1, 7, "never-written"),
+        (1, 16, "never-written"),
+        (8, 16, "never-written"),
+    ],
+)
+def test_garbage_in_the_rest_of_a_block_is_only_a_warning(kernels, written, stored, kind):
+    finding = kernels.launch("lone", 1, X, written, stored).only
+    assert (finding.kind, finding.error) == (kind, kind == "never-written")
+
+
+def test_an_overrun_that_lands_beside_another_argument_names_its_own(kernels):
+    run = kernels.launch("leap", 2, Guarded(X), Guarded(X), np.zeros(128, np.uint8))
+    assert f"of `{'first' if run.arrays[2][0] else 'second'}`" in run.only.message
 
 
 def test_the_unified_buffer_may_be_filled_to_the_last_byte(kernels):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import launch_headers, linking, refusals
+from .inlined_errors import at_users_lines
 from .kernels import Cores, Kernel, declared_cores, inferred_cores
 from .lacks import Cutter, is_cann_header, lacking_name
 from .options import Options
@@ -55,6 +56,8 @@ class AscendFile:
         if side == "host":
             return ["-std=gnu++17", "-fPIC", *self._options.warnings, *self._options.host]
         kernel_flags = (Path(__file__).with_name("kernel_flags.txt")).read_text().split()
+        if any(re.match(r"-fsanitize=.*address", flag) for flag in GXX):
+            kernel_flags.remove("-fsanitize=thread")  # the two do not go together
         debug = ["-g", "-O0"] if os.environ.get("OPHARNESS_SIM_DEBUG") == "1" else []
         return [*kernel_flags, *debug, *self._options.warnings, *self._options.device]
 
@@ -112,6 +115,7 @@ class AscendFile:
             self._cut_what_is_lacking(unit, side, cutter)
             errors = self._errors(side, unit.source.edited(), output)
         if errors:
+            errors = at_users_lines(errors, f"{TOOLKIT}/")
             raise CompileError(re.sub(r"::sim_core::sim_run\(.*?\)", "", errors))
         self._causes = cutter.causes | self._causes
         if side.name == "host":

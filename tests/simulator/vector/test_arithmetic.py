@@ -56,9 +56,8 @@ UNARY = {
     "Exp": (FLOATS, lambda a, b, d: np.exp(a)),
     "Ln": (FLOATS, lambda a, b, d: np.log(a)),
     "Sqrt": (FLOATS, lambda a, b, d: np.sqrt(a)),
-    "Rsqrt": (FLOATS, lambda a, b, d: 1 / np.sqrt(a)),
-    "Reciprocal": (FLOATS, lambda a, b, d: 1 / a),
 }
+MULTIPLY_ADDS = {"MulAddDst", "FusedMulAdd", "MulAddRelu", "Axpy"}
 BASIC = {
     (name, dtype): (formula, f"{name}(d, {sources}", strides)
     for table, sources, strides in (
@@ -115,6 +114,15 @@ OTHERS = {
     "mask n": Snippet("Adds(d, a, T(1), n, 1, {})"),
     "accumulate": Snippet("Add(d, a, d, 64, 5, {1, 1, 1, 0, 8, 0})"),
     "halves into floats": Snippet("MulAddDst(d, a, b, n)", "half", "float"),
+    "byte or": Snippet("Or(d, a, b, n)", "int8_t"),
+    "utils": Snippet(
+        "AscendCUtils::SetMask<T>(n); Adds<T, false>(d, a, T(1), MASK_PLACEHOLDER, 1, {})"
+    ),
+    **{
+        (name, dtype): Snippet(f"{name}(d, a, n)", C_TYPES[dtype])
+        for name in ("Rsqrt", "Reciprocal")
+        for dtype in FLOATS
+    },
     "wide and": Snippet("And(d, a, b, n)", "int32_t"),
     "xor": Snippet("Xor(d, a, b, n)", "int16_t"),
     "padded": Snippet("Exp(t, a, 64); Add(d, t, a, 64)"),
@@ -146,6 +154,10 @@ def computed(formula, dtype, *arrays):
         return formula(*wide).astype(dtype)
 
 
+def stepwise(formula, dtype):
+    return lambda *arrays: formula(*(array.astype(dtype) for array in arrays))
+
+
 def assert_matches(actual, expected):
     if actual.dtype.kind == "f":
         assert_allclose(actual, expected, rtol=np.finfo(actual.dtype).eps, atol=1e-6)
@@ -156,6 +168,8 @@ def assert_matches(actual, expected):
 @pytest.mark.parametrize(("name", "dtype"), BASIC)
 def test_both_forms_match_numpy_and_touch_nothing_else(run, name, dtype):
     formula = BASIC[name, dtype][0]
+    if name in MULTIPLY_ADDS:  # each step rounds, as in numpy's own arithmetic
+        formula = stepwise(formula, dtype)
     a, b, d = operands(dtype)
     expected = d.copy()
     expected[:1001] = computed(formula, dtype, a, b, d)[:1001]
@@ -181,7 +195,8 @@ def test_high_level_functions(run, call):
         ("counter", "float32", 70, np.arange(70), places("float32", range(64), 2, 2, 16).flat[:70]),
         ("register", "float32", 0, [1, 2, 65, 66], None),
         ("count resets", "float32", 0, np.arange(64), None),
-        ("mask n", "float32", 100, np.arange(64), None),
+        ("mask n", "float32", 64, np.arange(64), None),
+        ("utils", "float32", 5, np.arange(5), None),
         ("mask n", "float32", 0, [], None),
     ],
 )
@@ -202,9 +217,39 @@ def test_halves_accumulate_into_floats(run):
     assert_array_equal(run("halves into floats", a, d=d, n=200), d + 90000)
 
 
+def test_a_half_multiply_add_rounds_its_product_first(run):
+    a = np.arange(0, 2**16, 17, dtype="uint16").view("float16")
+    d = values("float16", a.size)
+    with np.errstate(all="ignore"):
+        assert_array_equal(run(("Axpy", "float16"), a, d=d, n=a.size), a * np.float16(3) + d)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "documented"),
+    [
+        ("Rsqrt", [0.8335, 2.2, 2.672, 2.312, 5.36], [1.094, 0.676, 0.6113, 0.6562, 0.4316]),
+        ("Reciprocal", [-7.152, -7.24, 1.771, -1.339], [-0.1396, -0.1382, 0.5645, -0.748]),
+        ("Rsqrt", [0, np.inf, -1, np.nan], [np.inf, 0, np.nan, np.nan]),
+        ("Reciprocal", [0, -np.inf, np.nan], [np.inf, 0, np.nan]),
+    ],
+)
+def test_estimates_give_the_figures_in_canns_docs(run, name, given, documented):
+    actual = run((name, "float16"), np.float16(given), n=len(given))
+    assert_array_equal(actual, np.float16(documented))
+
+
+@pytest.mark.parametrize(("name", "power"), [("Rsqrt", -0.5), ("Reciprocal", -1)])
+def test_estimates_are_good_to_eight_bits_even_in_float(run, name, power):
+    a = np.geomspace(1e-30, 1e30, 2000, dtype="float32")
+    error = abs(run((name, "float32"), a, n=a.size) / a.astype("float64") ** power - 1)
+    assert 2e-3 < error.max() < 2**-8
+
+
 def test_logic(run):
     a, b = values("int32", 16), values("int32", 16, 1)
     assert_array_equal(run("wide and", a, b, n=16), np.append((a & b)[:8], [0] * 8))
+    a, b = a.view("int8"), b.view("int8")
+    assert_array_equal(run("byte or", a, b, n=32), a | b)
     a, b = a.view("int16"), b.view("int16")
     assert_array_equal(run("xor", a, b, n=32), a ^ b)
 

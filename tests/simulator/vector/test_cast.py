@@ -39,7 +39,7 @@ def run(build_kernels):
         ),
         "in place": Snippet(
             "Cast(a.ReinterpretCast<half>(), a, RoundMode::CAST_NONE, n);"
-            "Adds(d, a.ReinterpretCast<half>(), 0, n)",
+            "Adds(d, a.ReinterpretCast<half>(), half(0), n)",
             d="half",
         ),
         "to int4": Snippet("Cast(d, a, RoundMode::CAST_RINT, n)", "half", "int4b_t"),

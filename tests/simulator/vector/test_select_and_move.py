@@ -19,7 +19,7 @@ SNIPPETS = {
         f"{BITS} Compare(bits, a, b, CMPMODE::LT, 256); Select(d, bits, a, b, {TENSORS}, n)"
     ),
     "where scalar": Snippet(
-        f"{BITS} Compares(bits, a, 0, CMPMODE::GE, 256); Select(d, bits, a, T(-7), {SCALAR}, n)",
+        f"{BITS} Compares<T>(bits, a, 0, CMPMODE::GE, 256); Select(d, bits, a, T(-7), {SCALAR}, n)",
         "half",
     ),
     "same bits": Snippet(f"Select(d, b, a, a[256], {SAME_BITS}, 50, 3, {{}})", b="uint8_t"),
@@ -29,7 +29,7 @@ SNIPPETS = {
         f"SetCmpMask(t); Select<T, {SAME_BITS}>(d, a, b, 1, {{}})"
     ),
     "scratch": Snippet(
-        "Duplicate(LocalTensor<T>(TPosition::VECCALC, 184 * 1024, 8), 0, 8);"
+        "Duplicate(LocalTensor<T>(TPosition::VECCALC, 184 * 1024, 8), T(0), 8);"
         f"Select(d, b, a, 0.0f, {SCALAR}, 16)",
         b="uint8_t",
     ),

@@ -29,6 +29,7 @@ Signal send(Core& core, pipe_t pipe) {
 void receive(const Instruction& op, std::deque<Signal>& channel, const char* awaited) {
   wait_until(op, [&] { return !channel.empty(); }, awaited);
   op.core.heard.join(channel.front());
+  op.core.heard_epochs = nullptr;
   op.core.pipes.wait(PIPE_S, {{}, channel.front().cycle});
   channel.pop_front();
 }
@@ -109,6 +110,7 @@ void sync_all(const int32_t* counters, const Local& scratch, int used_cores, Sit
   std::vector<int> members = cores(*op.core.launch, false);
   const size_t count = used_cores > 0 ? used_cores : members.size();
   if (static_cast<size_t>(op.core.block()) >= count) return;
+  op.core.pipes.drain();
   op.write(scratch, 0, count * kSlotBytes);
   op.core.launch->memory.check_bounds(op, kWrite, reinterpret_cast<uintptr_t>(counters),
                                       count * kSlotBytes);

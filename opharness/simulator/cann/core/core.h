@@ -15,11 +15,18 @@
 #include "global_memory.h"
 #include "local_memory.h"
 #include "pipes.h"
+#include "raw_pointers.h"
 #include "sim/launch.h"
 
 namespace sim {
 
 [[gnu::format(printf, 1, 2)]] std::string format(const char* pattern, ...);
+
+// A raw access knows only its place in the machine code, which is slow to turn into a line.
+inline Site site_of_code(const void* code) { return {static_cast<const char*>(code), -1}; }
+inline bool is_code(Site site) { return site.line < 0; }
+constexpr const char* kPointerAccess = "pointer access";
+
 bool same_line(Site a, Site b);
 std::string near(Site site, Site reader);  // "line 12", with the file if it is not the reader's
 
@@ -55,6 +62,7 @@ struct Launch {
   const bool saturating;
   int error = 0;
   GlobalMemory memory{*this};
+  HostRanges host_ranges;
   std::vector<std::pair<const char*, Site>> reported;
 
   using Channel = std::tuple<int, int64_t, int>;  // a kind, a core or an address, and a flag
@@ -103,6 +111,7 @@ struct BlockState {
 
   uint32_t epoch = 0;
   Signal heard;
+  std::shared_ptr<const std::vector<uint32_t>> heard_epochs;  // a copy for the log; null if stale
   bool polls = false;  // it has looked at another core's write, so it synchronises by hand
 
   struct {
@@ -115,6 +124,8 @@ struct BlockState {
     uint64_t bits = 0;
     uint8_t taint = 0;
   } undefined_scalar;
+  RawPointers raw;
+  std::optional<bool> saturating;  // once the kernel has chosen
 };
 
 struct Core : BlockState {
@@ -127,13 +138,20 @@ struct Core : BlockState {
 
   Pipes pipes;
   LocalMemory memory;
+  uintptr_t stack_begin = 0;
+  size_t stack_bytes = 0;
 };
 
 Core& running_core();
+Core* core_if_running();  // null outside a kernel
+
+// Leaves a failed launch's kernel without unwinding it.
+[[noreturn]] void abandon_kernel();
 
 // Lets other cores run until `ready`. If none can, `op` is reported as a hang.
 void wait_until(const Instruction& op, const std::function<bool()>& ready, const char* awaited);
 
+uint8_t taint_of_scalar(Core& core, const void* value, size_t bytes);
 void note_global_read(const Instruction& op, uintptr_t address);
 void check_not_freed(const Instruction& op, Access access, const Local& tensor);
 void check_flags_lowered(Core& core);

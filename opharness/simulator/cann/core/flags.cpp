@@ -8,7 +8,7 @@ namespace {
 constexpr const char* kMisuse = "flag-misuse";
 constexpr const char* kPairHint = "pair each SetFlag with one WaitFlag of the same event and id";
 
-// A flag for a pipe that this kind of core lacks compiles to nothing, as V to V does.
+// A flag for a pipe that this kind of core lacks compiles to nothing.
 bool applies(const Core& core, pipe_t from, pipe_t to) {
   const auto present = [&](pipe_t pipe) {
     const bool cube_only = pipe == PIPE_M || pipe == PIPE_MTE1 || pipe == PIPE_FIX;
@@ -28,6 +28,7 @@ auto find(Core& core, pipe_t from, pipe_t to, int id) {
 void set_flag(pipe_t from, pipe_t to, int id, Site site) {
   Instruction op("SetFlag", PIPE_S, site);
   Core& core = op.core;
+  if (from == PIPE_V && to == PIPE_V) core.pipes.order(from, to);  // CANN makes it a barrier
   if (!applies(core, from, to)) return;
   if (id < 0 || id > EVENT_ID7) op.error(kMisuse, "ids run from 0 to 7", "is given id %d", id);
   if (const auto raised = find(core, from, to, id); raised != core.flags.end()) {
@@ -54,8 +55,9 @@ void wait_flag(pipe_t from, pipe_t to, int id, Site site) {
 }
 
 void pipe_barrier(pipe_t pipe) {
-  Pipes& pipes = running_core().pipes;
-  pipe == PIPE_ALL ? pipes.drain() : pipes.order(pipe, pipe);
+  Core& core = running_core();
+  finish_raw_store(core);
+  pipe == PIPE_ALL ? core.pipes.drain() : core.pipes.order(pipe, pipe);
 }
 
 void check_flags_lowered(Core& core) {

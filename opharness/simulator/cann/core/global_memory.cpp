@@ -49,6 +49,11 @@ void GlobalMemory::add_argument(const char* name, const void* address, bool work
 
 void GlobalMemory::load(const Instruction& op, Bytes to, uintptr_t address, size_t bytes) {
   const Allocation allocation = locate(op, kRead, address, bytes);
+  const bool is_start = std::any_of(arguments_.begin(), arguments_.end(),
+                                    [&](const Argument& one) { return one.address == address; });
+  reads_.add({address, bytes, op.name, op.site, op.core.id, op.core.block(), op.core.epoch,
+              op.pipe == PIPE_S, stores_},
+             is_start);
   const uintptr_t end = address + bytes;
   const size_t present = std::min(end, number(allocation.base) + allocation.size) - address;
   std::memcpy(to.data, reinterpret_cast<const void*>(address), present);
@@ -59,7 +64,7 @@ void GlobalMemory::load(const Instruction& op, Bytes to, uintptr_t address, size
   if (within_tensor(allocation, address, end)) return;
 
   // Reading padding is everyday practice, and harmless unless the bytes are used.
-  const auto message = [&] { return describe_overrun(allocation, kRead, address, end); };
+  const auto message = [&] { return describe_stray(op, kRead, address, end); };
   const auto clamp = [&](uintptr_t at) { return std::clamp(at, address, end) - address; };
   const Cause cause{kBoundsKind, kBoundsHint, {}, op.site, op.core.block(), false};
   spoil(op, to, 0, clamp(number(allocation.tensor)), cause, message);
@@ -75,14 +80,25 @@ void GlobalMemory::load(const Instruction& op, Bytes to, uintptr_t address, size
 void GlobalMemory::store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes) {
   check_bounds(op, kWrite, address, bytes);
   const bool atomic = op.pipe != PIPE_S && op.core.atomic.op != AtomicOp::kNone;
-  check_write_order(op, address, address + bytes, atomic);
+  const bool repeats = check_write_order(op, address, from.data, bytes, atomic);
+  auto* const target = reinterpret_cast<uint8_t*>(address);
+  const bool changes = atomic || std::memcmp(target, from.data, bytes) != 0;
   if (atomic) {
-    combine(op.core.atomic, reinterpret_cast<uint8_t*>(address), from.data, bytes);
+    combine(op.core.atomic, target, from.data, bytes);
   } else {
-    std::memcpy(reinterpret_cast<void*>(address), from.data, bytes);
+    std::memcpy(target, from.data, bytes);
   }
-  log(op, address, from.taint, bytes, atomic);
-  ++stores_;
+
+  Core& core = op.core;
+  if (!core.heard_epochs && !core.heard.epochs.empty()) {
+    core.heard_epochs = std::make_shared<std::vector<uint32_t>>(core.heard.epochs);
+  }
+  Write write{address + bytes, op.name, op.site, core.id, core.block(), core.epoch,       op.tick,
+              op.pipe,         0,       stores_, changes, false,        core.heard_epochs};
+  if (op.pipe == PIPE_S && !repeats) check_cache_line(op, address, write);
+  log(op, address, from.taint, std::move(write), atomic);
+  writers_.resize(std::max<size_t>(writers_.size(), core.id + 1));
+  writers_[core.id] = {++stores_, core.polls};
   if (op.pipe != PIPE_S) bytes_moved_ += bytes;
 }
 
@@ -93,29 +109,39 @@ void GlobalMemory::check_bounds(const Instruction& op, Access access, uintptr_t 
   if (within_tensor(allocation, address, end)) return;
   const bool unmapped = end > number(allocation.base) + allocation.size;
   if (!unmapped && launch_.has_reported(kBoundsKind, op.site)) return;
-  const std::string message = describe_overrun(allocation, access, address, end);
+  const std::string message = describe_stray(op, access, address, end);
   if (unmapped) op.fault(kBoundsKind, kBoundsHint, "%s", message.c_str());
   op.error(kBoundsKind, kBoundsHint, "%s", message.c_str());
 }
 
-Allocation GlobalMemory::locate(const Instruction& op, Access access, uintptr_t address,
-                                size_t bytes) {
+bool GlobalMemory::is_within_tensor(uintptr_t address, size_t bytes) {
+  const Allocation allocation = allocation_of(address);
+  return allocation.device == launch_.device && within_tensor(allocation, address, address + bytes);
+}
+
+Allocation GlobalMemory::allocation_of(uintptr_t address) {
   for (const Allocation& known : allocations_) {
     if (address - number(known.base) < known.size) return known;
   }
   const Allocation found = allocation_at(reinterpret_cast<const void*>(address));
+  if (found.base != nullptr && allocations_.size() < 64) allocations_.push_back(found);
+  return found;
+}
+
+Allocation GlobalMemory::locate(const Instruction& op, Access access, uintptr_t address,
+                                size_t bytes) {
+  const Allocation found = allocation_of(address);
   if (found.base == nullptr) {
     op.fault(kBoundsKind,
              "check the offset, and that the pointer is to device memory that is still allocated",
-             "%s %s, outside all device memory", verb(access),
-             describe(address, address + bytes).c_str());
+             "%s, outside all device memory",
+             describe_stray(op, access, address, address + bytes).c_str());
   }
   if (found.device != launch_.device) {
     op.fault("wrong-device", "make the tensors' device current before taking the stream",
              "%s %s, which is on device %d, while the kernel runs on device %d", verb(access),
              describe(address, address + bytes).c_str(), found.device, launch_.device);
   }
-  if (allocations_.size() < 64) allocations_.push_back(found);
   return found;
 }
 
@@ -136,19 +162,58 @@ const GlobalMemory::Argument* GlobalMemory::argument_near(uintptr_t address) con
 }
 
 std::string GlobalMemory::describe(uintptr_t begin, uintptr_t end) const {
-  const Argument* argument = argument_near(begin);
+  return name_bytes(argument_near(begin), begin, end);
+}
+
+std::string GlobalMemory::name_bytes(const Argument* argument, uintptr_t begin, uintptr_t end) {
   if (argument == nullptr) return format("%zu bytes at address %#zx", end - begin, begin);
   return format("bytes [%td:%td] of `%s`", static_cast<ptrdiff_t>(begin - argument->address),
                 static_cast<ptrdiff_t>(end - argument->address), argument->name);
 }
 
-std::string GlobalMemory::describe_overrun(const Allocation& allocation, Access access,
-                                           uintptr_t begin, uintptr_t end) const {
-  const bool before = begin < number(allocation.tensor);
-  return format("%s %s, reaching %zu bytes %s of its %zu bytes", verb(access),
-                describe(begin, end).c_str(),
-                before ? number(allocation.tensor) - begin : end - tensor_end(allocation),
-                before ? "before the start" : "past the end", allocation.tensor_size);
+// An overrun may land in or beside another argument. So it is put down to one that the same line
+// began in, on the first core to come by.
+const GlobalMemory::Argument* GlobalMemory::source_of_stray(const Instruction& op, Access access,
+                                                            uintptr_t address) const {
+  std::vector<std::pair<int, uintptr_t>> starts;  // a core, and an address
+  const auto note = [&](Site site, int core, uintptr_t begin) {
+    if (site.file == op.site.file && site.line == op.site.line) starts.emplace_back(core, begin);
+  };
+  if (access == kRead) {
+    for (const Reads& reads : reads_) note(reads.site, reads.core, reads.begin);
+  } else {
+    plain_.each(0, UINTPTR_MAX, [&](uintptr_t begin, uintptr_t, const Write& write) {
+      note(write.site, write.core, begin);
+    });
+  }
+  std::sort(starts.begin(), starts.end());
+  const Argument* nearest = argument_near(address);
+  const Argument* source = nullptr;
+  for (const auto& [core, begin] : starts) {
+    if (core != starts[0].first) break;
+    if (!within_tensor(allocation_at(reinterpret_cast<const void*>(begin)), begin, begin + 1))
+      continue;
+    const Argument* used = argument_near(begin);
+    if (used != nullptr && used == nearest) return nearest;
+    if (used != nullptr && used->address <= address) source = used;
+  }
+  // What starts within a tensor whose ends are known, and runs out of it, is that tensor's.
+  const Allocation home = allocation_at(reinterpret_cast<const void*>(address));
+  const bool is_at_home = home.tensor != home.base && within_tensor(home, address, address + 1);
+  return source != nullptr && !is_at_home ? source : nearest;
+}
+
+std::string GlobalMemory::describe_stray(const Instruction& op, Access access, uintptr_t begin,
+                                         uintptr_t end) const {
+  const Argument* argument = source_of_stray(op, access, begin);
+  const Allocation home =
+      allocation_at(reinterpret_cast<const void*>(argument != nullptr ? argument->address : begin));
+  const std::string what = format("%s %s", verb(access), name_bytes(argument, begin, end).c_str());
+  if (home.base == nullptr) return what;
+  const bool before = begin < number(home.tensor);
+  return format("%s, reaching %zu bytes %s of its %zu bytes", what.c_str(),
+                before ? number(home.tensor) - begin : end - tensor_end(home),
+                before ? "before the start" : "past the end", home.tensor_size);
 }
 
 // Marks loaded bytes as undefined, or reports at once if the caller is sure to use them.
@@ -180,7 +245,10 @@ void GlobalMemory::check_read_order(const Instruction& op, Bytes to, uintptr_t a
       std::memset(to.taint + (from - address), write.taint, until - from);
     }
     const bool own = write.core == core.id;
-    if (own ? write.pipe != PIPE_MTE3 || write.tick <= core.pipes.finished(PIPE_MTE3, op.pipe)
+    const bool by_hand_only = !launch_.kernel.auto_sync && own &&
+                              (write.pipe == PIPE_S ? op.pipe == PIPE_MTE2 : op.pipe == PIPE_S);
+    const bool may_lag = write.pipe == PIPE_MTE3 || (by_hand_only && write.pipe == PIPE_S);
+    if (own ? !may_lag || write.tick <= core.pipes.finished(write.pipe, op.pipe)
             : core.follows(write)) {
       return;
     }
@@ -190,7 +258,10 @@ void GlobalMemory::check_read_order(const Instruction& op, Bytes to, uintptr_t a
       return format("reads %s while %s may still be writing them", describe(from, until).c_str(),
                     author(write, op).c_str());
     };
-    if (op.pipe != PIPE_S) {
+    if (by_hand_only) {
+      if (launch_.has_reported("pipe-race", op.site)) return;
+      op.error("pipe-race", by_hand(write.pipe, op.pipe).c_str(), "%s", message().c_str());
+    } else if (op.pipe != PIPE_S) {
       if (!own || op.pipe == PIPE_MTE2)
         spoil(op, to, from - address, until - address, cause, message);
     } else if (own) {
@@ -205,27 +276,47 @@ void GlobalMemory::check_read_order(const Instruction& op, Bytes to, uintptr_t a
   atomic_.each(address, address + bytes, visit);
 }
 
-void GlobalMemory::check_write_order(const Instruction& op, uintptr_t begin, uintptr_t end,
-                                     bool atomic) {
-  const auto visit = [&](uintptr_t from, uintptr_t until, const Write& write) {
-    const bool own = write.core == op.core.id;
-    const bool ordered = own ? op.pipe != PIPE_MTE3 || write.pipe != PIPE_MTE3 ||
-                                   write.tick <= op.core.pipes.finished(PIPE_MTE3, PIPE_MTE3)
-                             : op.core.follows(write);
-    const char* kind = own ? "overlapping-copies" : "block-overlap";
-    if (ordered || launch_.has_reported(kind, op.site)) return;
-    const std::string what =
-        format("writes %s, as does %s", describe(from, until).c_str(), author(write, op).c_str());
-    if (own) {
-      op.warn(kind, "put PipeBarrier<PIPE_MTE3>() between them", "%s, which may finish later",
-              what.c_str());
-    } else {
-      op.error(kind, "give each block its own bytes, or use SetAtomicAdd, or SyncAll between them",
-               "%s, with no barrier between them", what.c_str());
-    }
+// Returns whether the store only repeats what another block has written.
+bool GlobalMemory::check_write_order(const Instruction& op, uintptr_t begin, const uint8_t* data,
+                                     size_t bytes, bool atomic) {
+  bool repeats = false;
+  const auto check = [&](const WriteLog& log) {
+    log.each(begin, begin + bytes, [&](uintptr_t from, uintptr_t until, const Write& write) {
+      const bool own = write.core == op.core.id;
+      const bool ordered = own ? op.pipe != PIPE_MTE3 || write.pipe != PIPE_MTE3 ||
+                                     write.tick <= op.core.pipes.finished(PIPE_MTE3, PIPE_MTE3)
+                               : op.core.follows(write);
+      if (ordered) return;
+      const bool equal = !own && !atomic && &log != &atomic_ &&
+                         std::memcmp(reinterpret_cast<const void*>(from), data + (from - begin),
+                                     until - from) == 0;
+      repeats |= equal;
+      if (equal && &log == &plain_) {
+        Write echoed = write;
+        echoed.end = until;
+        echoed_.add(from, echoed);
+      }
+      const char* kind = own ? "overlapping-copies" : equal ? "equal-overlap" : "block-overlap";
+      if (launch_.has_reported(kind, op.site)) return;
+      const std::string what =
+          format("writes %s, as does %s", describe(from, until).c_str(), author(write, op).c_str());
+      if (own) {
+        op.warn(kind, "put PipeBarrier<PIPE_MTE3>() between them", "%s, which may finish later",
+                what.c_str());
+      } else if (equal) {
+        op.warn(kind, "that is harmless while they agree; one block is enough to write them",
+                "%s, with the same values", what.c_str());
+      } else {
+        op.error(kind,
+                 "give each block its own bytes, or use SetAtomicAdd, or SyncAll between them",
+                 "%s, with no barrier between them", what.c_str());
+      }
+    });
   };
-  plain_.each(begin, end, visit);
-  if (!atomic) atomic_.each(begin, end, visit);
+  check(echoed_);
+  check(plain_);
+  if (!atomic) check(atomic_);
+  return repeats;
 }
 
 void GlobalMemory::check_cache_line(const Instruction& op, uintptr_t address, const Write& write) {
@@ -242,12 +333,10 @@ void GlobalMemory::check_cache_line(const Instruction& op, uintptr_t address, co
   last = write;
 }
 
-void GlobalMemory::log(const Instruction& op, uintptr_t address, const uint8_t* taint, size_t bytes,
+void GlobalMemory::log(const Instruction& op, uintptr_t address, const uint8_t* taint, Write write,
                        bool atomic) {
   const Core& core = op.core;
-  Write write{address + bytes, op.name, op.site, core.id, core.block(),
-              core.epoch,      op.tick, op.pipe, 0};
-  if (op.pipe == PIPE_S) check_cache_line(op, address, write);
+  const size_t bytes = write.end - address;
   WriteLog& log = atomic ? atomic_ : plain_;
   if (all_defined(taint, bytes)) return log.add(address, write);
 
@@ -255,6 +344,8 @@ void GlobalMemory::log(const Instruction& op, uintptr_t address, const uint8_t* 
     while (until < bytes && taint[until] == taint[from]) ++until;
     write.end = address + until;
     write.taint = core.polls && causes_[taint[from]].from_race ? 0 : taint[from];
+    write.is_padding = write.taint == kNeverWritten && op.pipe == PIPE_MTE3 && !atomic &&
+                       until % 32 == 0 && until - from < 32 && taint[from - 1] == 0;
     log.add(address + from, write);
     // No later atomic can mend a sum.
     if (atomic && write.taint != 0) report_undefined(address + from, write.end, write);
@@ -266,6 +357,7 @@ void GlobalMemory::finish() {
   if (const auto& race = unordered_scalar_; race && !refreshes_caches_) {
     launch_.report(true, race->kind, race->site, race->block, race->message, race->hint);
   }
+  if (writers_.size() > 1) check_overwritten_reads();
   if (!stored_undefined_) return;
   plain_.each(0, UINTPTR_MAX, [&](uintptr_t begin, uintptr_t end, const Write& write) {
     if (write.taint != 0) report_undefined(begin, end, write);
@@ -275,7 +367,9 @@ void GlobalMemory::finish() {
 void GlobalMemory::report_undefined(uintptr_t begin, uintptr_t end, const Write& write) {
   const Cause& cause = causes_[write.taint];
   const bool unwritten = write.taint == kNeverWritten;
-  const char* kind = unwritten ? "never-written" : cause.kind;
+  const char* kind = write.is_padding ? "unwritten-padding"
+                     : unwritten      ? "never-written"
+                                      : cause.kind;
   if (launch_.has_reported(kind, unwritten ? write.site : cause.site)) return;
 
   // What fell outside the tensor has been reported as that.
@@ -286,7 +380,13 @@ void GlobalMemory::report_undefined(uintptr_t begin, uintptr_t end, const Write&
   if (begin >= end || (argument != nullptr && argument->scratch)) return;
 
   const std::string where = describe(begin, end);
-  if (unwritten) {
+  if (write.is_padding) {
+    launch_.report(false, kind, write.site, write.block,
+                   format("%s fills %s, the rest of a 32-byte block, from local memory that was "
+                          "never written",
+                          write.name, where.c_str()),
+                   "that is harmless if nothing reads them; DataCopyPad copies exact bytes");
+  } else if (unwritten) {
     launch_.report(
         true, kind, write.site, write.block,
         format("%s fills %s from local memory that was never written", write.name, where.c_str()),

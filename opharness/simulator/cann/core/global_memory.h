@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "local_memory.h"
+#include "read_log.h"
 #include "sim/runtime.h"
 #include "write_log.h"
 
@@ -33,6 +34,9 @@ class GlobalMemory {
   void store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes);
   void check_bounds(const Instruction& op, Access access, uintptr_t address, size_t bytes);
 
+  bool is_on_a_device(uintptr_t address) { return allocation_of(address).base != nullptr; }
+  bool is_within_tensor(uintptr_t address, size_t bytes);
+
   void note_cache_refresh() { refreshes_caches_ = true; }
 
   // Reports what had to wait for the launch's end: a later store may cover undefined bytes, say.
@@ -49,19 +53,33 @@ class GlobalMemory {
     bool scratch;
   };
 
+  // What each core has done so far.
+  struct Writer {
+    uint64_t stores = 0;  // the launch's count, just after the core's latest
+    bool polls = false;
+  };
+
+  Allocation allocation_of(uintptr_t address);
   Allocation locate(const Instruction& op, Access access, uintptr_t address, size_t bytes);
   const Argument* argument_near(uintptr_t address) const;
   std::string describe(uintptr_t begin, uintptr_t end) const;
-  std::string describe_overrun(const Allocation& allocation, Access access, uintptr_t begin,
-                               uintptr_t end) const;
+  static std::string name_bytes(const Argument* argument, uintptr_t begin, uintptr_t end);
+  const Argument* source_of_stray(const Instruction& op, Access access, uintptr_t address) const;
+  std::string describe_stray(const Instruction& op, Access access, uintptr_t begin,
+                             uintptr_t end) const;
   template <typename Message>
   void spoil(const Instruction& op, Bytes to, size_t from, size_t until, Cause cause,
              Message message);
   void check_read_order(const Instruction& op, Bytes to, uintptr_t address, size_t bytes);
-  void check_write_order(const Instruction& op, uintptr_t begin, uintptr_t end, bool atomic);
+  bool check_write_order(const Instruction& op, uintptr_t begin, const uint8_t* data, size_t bytes,
+                         bool atomic);
   void check_cache_line(const Instruction& op, uintptr_t address, const Write& write);
-  void log(const Instruction& op, uintptr_t address, const uint8_t* taint, size_t bytes,
+  void log(const Instruction& op, uintptr_t address, const uint8_t* taint, Write write,
            bool atomic);
+  void check_overwritten_reads();
+  bool may_be_padding(const Reads& reads, uintptr_t row, uintptr_t from) const;
+  void report_overwrite(const Reads& reads, uintptr_t row, uintptr_t from, uintptr_t until,
+                        const Write& write);
   void report_undefined(uintptr_t begin, uintptr_t end, const Write& write);
 
   Launch& launch_;
@@ -70,6 +88,9 @@ class GlobalMemory {
   std::vector<Cause> causes_;            // by taint
   WriteLog plain_;
   WriteLog atomic_;
+  WriteLog echoed_;  // writes that another block has repeated, and which may still come last
+  ReadLog reads_;
+  std::vector<Writer> writers_;  // by core
   std::unordered_map<uintptr_t, Write> scalar_lines_;
   // A scalar read of another block's write. It is a poll if the kernel refreshes its caches.
   std::optional<Cause> unordered_scalar_;

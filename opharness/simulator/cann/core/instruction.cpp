@@ -5,6 +5,7 @@
 
 #include "ascendc/debug.h"
 #include "core.h"
+#include "source_line.h"
 
 namespace sim {
 namespace {
@@ -23,6 +24,18 @@ void raise(const Instruction& op, bool error, const char* kind, const char* hint
                 std::string(op.name) + " " + vformat(pattern, arguments), hint);
 }
 
+Site resolved(Site site) {
+  if (!is_code(site)) return site;
+  site = source_line(site.file);
+  return site.file != nullptr ? site : Site{"an unknown file", 0};
+}
+
+Core& settled_core() {
+  Core& core = running_core();
+  if (core.raw.pending.address != nullptr) finish_raw_store(core);
+  return core;
+}
+
 }  // namespace
 
 std::string format(const char* pattern, ...) {
@@ -33,16 +46,23 @@ std::string format(const char* pattern, ...) {
   return text;
 }
 
-bool same_line(Site a, Site b) { return a.line == b.line && std::strcmp(a.file, b.file) == 0; }
+bool same_line(Site a, Site b) {
+  if (a.file == b.file && a.line == b.line) return true;
+  a = resolved(a);
+  b = resolved(b);
+  return a.line == b.line && std::strcmp(a.file, b.file) == 0;
+}
 
 std::string near(Site site, Site reader) {
+  site = resolved(site);
+  reader = resolved(reader);
   return std::strcmp(site.file, reader.file) == 0 ? format("line %d", site.line)
                                                   : format("%s:%d", site.file, site.line);
 }
 
 bool Launch::has_reported(const char* kind, Site site) const {
   return std::any_of(reported.begin(), reported.end(), [&](const auto& earlier) {
-    return same_line(earlier.second, site) && std::strcmp(earlier.first, kind) == 0;
+    return std::strcmp(earlier.first, kind) == 0 && same_line(earlier.second, site);
   });
 }
 
@@ -50,6 +70,8 @@ void Launch::report(bool is_error, const char* kind, Site site, int block, std::
                     const char* hint) {
   if (has_reported(kind, site)) return;
   reported.emplace_back(kind, site);
+  site = resolved(site);
+  if (site.line == 0) site = {kernel.file, kernel.line};
   sim::report({is_error, kind, std::move(message), hint, kernel.name, site.file, site.line, block});
 }
 
@@ -60,7 +82,7 @@ void Launch::fail(Failure failure) {
 }
 
 Instruction::Instruction(const char* name, pipe_t pipe, Site site)
-    : core(running_core()), name(name), pipe(pipe), site(site), tick(core.pipes.issue(pipe)) {
+    : core(settled_core()), name(name), pipe(pipe), site(site), tick(core.pipes.issue(pipe)) {
   if (core.launch->cancelled.load(std::memory_order_relaxed)) {
     core.launch->fail(Failure::kTimeout);
     fault("hang", "look for a loop that never ends", "was still running at the op timeout");
@@ -117,9 +139,13 @@ void trap(const char* reason, Site site) {
   op.fault("trap", "", "stopped the kernel");
 }
 
-void order(pipe_t from, pipe_t to) { running_core().pipes.order(from, to); }
+void order(pipe_t from, pipe_t to) { settled_core().pipes.order(from, to); }
 Registers& registers() { return running_core().registers; }
-bool saturates() { return running_core().launch->saturating; }
+bool saturates() {
+  const Core& core = running_core();
+  return core.saturating.value_or(core.launch->saturating);
+}
+void set_saturation(bool on) { running_core().saturating = on; }
 Place& place() { return running_core().place; }
 
 // The system counter runs at 50 MHz on A2 and A3.

@@ -13,6 +13,15 @@ int32_t latest(const int32_t* ticks, size_t count) {
 
 }  // namespace
 
+void LocalMemory::start(bool auto_sync) {
+  prepared_.reset();
+  auto_sync_ = auto_sync;
+  for (size_t i = 0; i < watched(); ++i) {
+    for (Ticks& ticks : touched_[i])
+      ticks.resize(std::max<size_t>(ticks.size(), kBytes >> step_bits()));
+  }
+}
+
 Bytes LocalMemory::access(const Instruction& op, Access access, const Local& tensor, size_t offset,
                           size_t bytes, uint32_t align) {
   if (bytes == 0) return {data_, taint_};
@@ -64,17 +73,18 @@ void LocalMemory::check_bounds(const Instruction& op, Access access, const Local
 
 void LocalMemory::check_order(const Instruction& op, Access access, size_t begin, size_t end) {
   Pipes& pipes = op.core.pipes;
-  const size_t first = begin / kBlock, count = (end + kBlock - 1) / kBlock - first;
-  for (size_t i = 0; i < kWatched.size(); ++i) {
+  const size_t first = begin >> step_bits(), count = ((end - 1) >> step_bits()) + 1 - first;
+  for (size_t i = 0; i < watched(); ++i) {
     const pipe_t other = kWatched[i];
-    // The compiler orders vector after vector, and two copies out only read.
-    const bool may_race = other != op.pipe || other == PIPE_MTE2;
+    // Auto-sync orders vector after vector, and two copies out only read.
+    const bool may_race =
+        other != op.pipe || other == PIPE_MTE2 || (other == PIPE_V && !auto_sync_);
     for (const Access earlier : {kWrite, kRead}) {
       if (!may_race || !pipes.busy(other, op.pipe) || (earlier == kRead && access == kRead)) break;
       if (other == (earlier == kRead ? PIPE_MTE2 : PIPE_MTE3)) continue;  // neither ever does that
       const int32_t tick = latest(&touched_[i][earlier][first], count);
       if (tick <= pipes.finished(other, op.pipe) || tick == op.tick) continue;
-      if (op.pipe == PIPE_S) {
+      if (op.pipe == PIPE_S && auto_sync_) {
         pipes.order(other, PIPE_S);  // as the compiler does
       } else {
         report_race(op, access, begin, end, other, earlier, tick);
@@ -87,8 +97,15 @@ void LocalMemory::check_order(const Instruction& op, Access access, size_t begin
 
 void LocalMemory::report_race(const Instruction& op, Access access, size_t begin, size_t end,
                               pipe_t other, Access earlier, int32_t tick) const {
-  const char* kind = other == op.pipe ? "overlapping-copies" : "pipe-race";
-  if (op.core.launch->has_reported(kind, op.site)) return;
+  // A pipe starts its instructions in order, and the scalar unit waits for its own loads. So these
+  // orders break CANN's rules, but hardly ever a value.
+  const bool both_vector = other == PIPE_V && op.pipe == PIPE_V;
+  const bool mild = access == kWrite && (both_vector || (other == PIPE_S && earlier == kRead));
+  const bool both_copy = other == PIPE_MTE2 && op.pipe == PIPE_MTE2;
+  const char* kind = both_copy ? "overlapping-copies" : mild ? "unordered-overwrite" : "pipe-race";
+  const Launch& launch = *op.core.launch;
+  if (launch.has_reported(kind, op.site) || (mild && launch.has_reported("pipe-race", op.site)))
+    return;
   const Caller& caller = recent_[tick % recent_.size()];
   const std::string who = caller.tick == tick
                               ? format("%s at %s", caller.name, near(caller.site, op.site).c_str())
@@ -96,8 +113,13 @@ void LocalMemory::report_race(const Instruction& op, Access access, size_t begin
   const std::string what =
       format("%s local bytes [%zu:%zu] while %s may still be %s them", verb(access), begin, end,
              who.c_str(), earlier == kRead ? "reading" : "writing");
-  if (other == op.pipe) {
+  if (both_copy) {
     return op.warn(kind, "put PipeBarrier<PIPE_MTE2>() between them", "%s", what.c_str());
+  }
+  if (both_vector || other == PIPE_S || op.pipe == PIPE_S) {
+    const std::string hint = by_hand(other, op.pipe);
+    return mild ? op.warn(kind, hint.c_str(), "%s", what.c_str())
+                : op.error(kind, hint.c_str(), "%s", what.c_str());
   }
   const std::string hint = format(
       "pass the tensor through a queue, or put SetFlag and WaitFlag<HardEvent::%s_%s> "
@@ -105,6 +127,13 @@ void LocalMemory::report_race(const Instruction& op, Access access, size_t begin
       pipe_name(other), pipe_name(op.pipe));
   op.error(kind, hint.c_str(), "%s: no queue or flag orders pipe %s after %s", what.c_str(),
            pipe_name(op.pipe), pipe_name(other));
+}
+
+std::string by_hand(pipe_t from, pipe_t to) {
+  const std::string mend =
+      from == to ? format("PipeBarrier<PIPE_%s>()", pipe_name(from))
+                 : format("SetFlag and WaitFlag<HardEvent::%s_%s>", pipe_name(from), pipe_name(to));
+  return "the kernel is built with --cce-auto-sync=off, so put " + mend + " between the two";
 }
 
 }  // namespace sim

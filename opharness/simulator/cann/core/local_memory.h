@@ -3,6 +3,8 @@
 
 #include <array>
 #include <bitset>
+#include <string>
+#include <vector>
 
 #include "sim/instruction.h"
 
@@ -14,23 +16,25 @@ enum Access { kRead, kWrite };
 
 inline const char* verb(Access access) { return access == kRead ? "reads" : "writes"; }
 
+// The hint for an order that auto-sync would have seen to.
+std::string by_hand(pipe_t from, pipe_t to);
+
 class LocalMemory {
  public:
   static constexpr uint32_t kBytes = AscendC::TOTAL_UB_SIZE;
 
-  LocalMemory() { forget_accesses(); }
-  void start() { prepared_.reset(); }
+  void start(bool auto_sync);
   void forget_accesses() { touched_ = {}; }
 
   // Checks the access, and records it.
   Bytes access(const Instruction& op, Access access, const Local& tensor, size_t offset,
                size_t bytes, uint32_t align);
   Bytes unchecked(size_t begin, size_t end);
+  uint8_t* base() { return data_; }
 
  private:
   static constexpr uint32_t kPage = 1024;
-  static constexpr uint32_t kBlock = 32;
-  static constexpr std::array<pipe_t, 3> kWatched = {PIPE_V, PIPE_MTE2, PIPE_MTE3};
+  static constexpr std::array<pipe_t, 4> kWatched = {PIPE_V, PIPE_MTE2, PIPE_MTE3, PIPE_S};
 
   struct Caller {
     int32_t tick;
@@ -48,8 +52,14 @@ class LocalMemory {
   alignas(64) uint8_t taint_[kBytes];
   std::bitset<kBytes / kPage> prepared_;  // a page gets its garbage when a block first uses it
 
-  // For each watched pipe, kind of access and 32-byte block: the tick of the latest one.
-  using Ticks = std::array<int32_t, kBytes / kBlock>;
+  // Without auto-sync the scalar unit is watched too, and in finer steps: scalars, masks and
+  // reductions all use parts of a 32-byte block.
+  bool auto_sync_ = true;
+  size_t watched() const { return kWatched.size() - auto_sync_; }
+  int step_bits() const { return auto_sync_ ? 5 : 1; }
+
+  // For each watched pipe, kind of access and step: the tick of the latest one.
+  using Ticks = std::vector<int32_t>;
   std::array<std::array<Ticks, 2>, kWatched.size()> touched_;
   std::array<Caller, 1024> recent_{};
 };

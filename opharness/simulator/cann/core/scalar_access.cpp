@@ -1,4 +1,4 @@
-// GetValue, SetValue and raw pointers.
+// GetValue and SetValue, which accesses through raw pointers also come to.
 #include <cstring>
 #include <utility>
 
@@ -32,64 +32,49 @@ void note_read(const Instruction& op, const void* value, size_t bytes, uint8_t t
   }
 }
 
-uint8_t taint_of(Core& core, const void* value, size_t bytes) {
-  const auto [bits, taint] = std::exchange(core.undefined_scalar, {});
-  return bits == bits_at(value, bytes) ? taint : 0;
-}
+const char* name_at(Site site, const char* api) { return is_code(site) ? kPointerAccess : api; }
 
 }  // namespace
 
+uint8_t taint_of_scalar(Core& core, const void* value, size_t bytes) {
+  const auto [bits, taint] = std::exchange(core.undefined_scalar, {});
+  return bytes <= sizeof bits && bits == bits_at(value, bytes) ? taint : 0;
+}
+
 void get_local(const Local& tensor, size_t offset, void* value, size_t bytes, Site site) {
-  Instruction op("GetValue", PIPE_S, site);
+  Instruction op(name_at(site, "GetValue"), PIPE_S, site);
   const Bytes source = op.read(tensor, offset, bytes, 1);
   std::memcpy(value, source.data, bytes);
   note_read(op, value, bytes, *std::max_element(source.taint, source.taint + bytes));
 }
 
 void set_local(const Local& tensor, size_t offset, const void* value, size_t bytes, Site site) {
-  Instruction op("SetValue", PIPE_S, site);
+  Instruction op(name_at(site, "SetValue"), PIPE_S, site);
   const Bytes target = op.write(tensor, offset, bytes, 1);
   std::memcpy(target.data, value, bytes);
-  std::memset(target.taint, taint_of(op.core, value, bytes), bytes);
+  std::memset(target.taint, taint_of_scalar(op.core, value, bytes), bytes);
 }
 
 void get_global(const void* address, void* value, size_t bytes, Site site) {
-  Instruction op("GetValue", PIPE_S, site);
+  Instruction op(name_at(site, "GetValue"), PIPE_S, site);
   op.load({static_cast<uint8_t*>(value), nullptr}, address, bytes);
   op.cost(model::kScalarGlobalCycles);
 }
 
 void set_global(void* address, const void* value, size_t bytes, Site site) {
-  Instruction op("SetValue", PIPE_S, site);
+  Instruction op(name_at(site, "SetValue"), PIPE_S, site);
   uint8_t taint[sizeof(uint64_t)];
-  std::memset(taint, taint_of(op.core, value, bytes), sizeof taint);
+  std::memset(taint, taint_of_scalar(op.core, value, bytes), sizeof taint);
   auto* data = static_cast<uint8_t*>(const_cast<void*>(value));
   op.store(address, {data, bytes <= sizeof taint ? taint : nullptr}, bytes);
   op.cost(model::kScalarGlobalCycles);
 }
 
 void* expose_local(const Local& tensor, size_t offset, size_t bytes, Site site) {
-  const Bytes element = Instruction("operator()", PIPE_S, site).write(tensor, offset, bytes, 1);
-  std::memset(element.taint, 0, bytes);
-  return element.data;
-}
-
-void* expose_buffer(const Local& tensor) {
-  Core& core = running_core();
-  core.pipes.drain();  // the compiler would order whatever the pointer is used for
-  const size_t end = std::min(tensor.end, LocalMemory::kBytes);
-  const size_t begin = std::min<size_t>(tensor.address, end);
-  const Bytes buffer = core.memory.unchecked(begin, end);
-  std::memset(buffer.taint, 0, end - begin);
-  return buffer.data;
-}
-
-void* expose_global(void* address, size_t bytes, Site site) {
-  Instruction op("operator()", PIPE_S, site);
-  note_global_read(op, reinterpret_cast<uintptr_t>(address));
-  op.core.launch->memory.check_bounds(op, kRead, reinterpret_cast<uintptr_t>(address), bytes);
-  op.cost(model::kScalarGlobalCycles);
-  return address;
+  if (const size_t end = tensor.address + offset + bytes; end > tensor.end) {
+    Instruction("operator()", PIPE_S, site).read(tensor, offset, bytes, 1);  // which reports it
+  }
+  return static_cast<uint8_t*>(expose_buffer(tensor)) + offset;
 }
 
 }  // namespace sim

@@ -26,6 +26,8 @@ struct Fiber {
     if (memory == MAP_FAILED) throw std::bad_alloc();
     stack = memory;
     mprotect(stack, kGuardBytes, PROT_NONE);
+    core.stack_begin = reinterpret_cast<uintptr_t>(stack);
+    core.stack_bytes = kStackBytes;
   }
   Fiber(const Fiber&) = delete;
   ~Fiber() { munmap(stack, kStackBytes); }
@@ -178,10 +180,11 @@ void Scheduler::start_core(Core& core) {
     core.memory.forget_accesses();
   }
   core.pipes.start(open_[block].start);
-  core.memory.start();
+  core.memory.start(launch_.kernel.auto_sync);
 }
 
 void Scheduler::end_core(Core& core) {
+  finish_raw_store(core);
   check_flags_lowered(core);
   check_queues_empty(core);
   core.pipes.drain();
@@ -229,6 +232,7 @@ uint8_t* bind_pointers(Launch& launch, uint8_t* arguments) {
 
 TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
   const KernelInfo& kernel = launch.kernel;
+  launch.host_ranges.emplace_back(reinterpret_cast<uintptr_t>(arguments.data()), arguments.size());
   uint8_t* const system_workspace = bind_pointers(launch, arguments.data());
   if (kernel.workspace && kernel.cube && kernel.vector && system_workspace == nullptr) {
     launch.report(true, "no-workspace", {kernel.file, kernel.line}, 0,
@@ -258,6 +262,8 @@ Launch::Launch(const KernelInfo& kernel, uint32_t block_dim, int device,
 int Launch::blocks_at_once() const { return kernel.cube ? chip().cube_cores : chip().vector_cores; }
 
 Core& running_core() { return running->core; }
+Core* core_if_running() { return running != nullptr ? &running->core : nullptr; }
+void abandon_kernel() { scheduler->abandon_fiber(); }
 
 void wait_until(const Instruction& op, const std::function<bool()>& ready, const char* awaited) {
   if (!ready()) scheduler->suspend(op, ready, awaited);

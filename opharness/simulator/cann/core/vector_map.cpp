@@ -2,9 +2,10 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <string_view>
 
 #include "ascendc/vector/cast.h"
-#include "vector_walk.h"
+#include "vector_overlap.h"
 
 namespace sim {
 namespace {
@@ -34,6 +35,15 @@ void spread_taint(const Formula& formula, Type type, Values& out, const Values& 
     out.taint[i] =
         absorbs && (is_zero(a) || is_zero(b)) ? 0 : std::max({held, a.taint[i], b.taint[i]});
   }
+}
+
+// A few instructions may gather their repeats in the second source, if a stride of 0 holds it
+// still.
+bool accumulates(const Formula& formula, const Operand& dst, const Operand& second) {
+  if (dst.repeat_stride != 0 && second.repeat_stride != 0) return false;
+  const auto names = {"Add", "Sub", "Mul", "Max", "Min", "AddRelu", "SubRelu"};
+  return (dst.type.real() || dst.type.bits == 32) &&
+         std::count(names.begin(), names.end(), std::string_view(formula.name)) != 0;
 }
 
 template <typename Real>
@@ -107,8 +117,14 @@ void convert(Type to, Type from, RoundMode mode, Values& values, size_t count) {
 void map(const Formula& formula, const Operand& dst, const Operand& a, Second b, Lanes lanes,
          Site site) {
   Instruction op(formula.name, PIPE_V, site);
-  Walk walk(lanes, dst.type.bits);
+  Walk walk(op, lanes, dst.type.bits);
   walk.merge(dst, {&a, b.tensor});
+  const Sharing sharing = dst.type.bits == a.type.bits ? Sharing::kLaneForLane : Sharing::kNothing;
+  check_overlap(op, walk, dst, a, sharing);
+  if (b.tensor != nullptr) {
+    check_overlap(op, walk, dst, *b.tensor,
+                  accumulates(formula, dst, *b.tensor) ? Sharing::kAccumulating : sharing);
+  }
   Port result(op, dst, walk), first(op, a, walk);
   std::optional<Port> second;
   Values out, left, right;
@@ -145,8 +161,10 @@ void cast(const Operand& dst, const Operand& src, RoundMode mode, unsigned legal
     op.error("cast-mode", legal & kExactly ? "use CAST_NONE" : "use CAST_RINT",
              "has no mode CAST_%s between these two types", kModes[static_cast<int>(mode) % 7]);
   }
-  Walk walk(lanes, std::max(dst.type.bits, src.type.bits));
+  Walk walk(op, lanes, std::max(dst.type.bits, src.type.bits));
   walk.merge(dst, {&src});
+  check_overlap(op, walk, dst, src,
+                dst.type.bits == src.type.bits ? Sharing::kLaneForLane : Sharing::kWithinRepeat);
   Port result(op, dst, walk), source(op, src, walk);
   Values values;
   for (Batch batch; walk.next(batch);) {

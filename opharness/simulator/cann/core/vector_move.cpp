@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ascendc/vector/move.h"
-#include "vector_walk.h"
+#include "vector_overlap.h"
 
 namespace sim {
 namespace {
@@ -37,8 +37,9 @@ class Collected {
 };
 
 void copy_walk(Instruction& op, const Operand& dst, const Operand& src, Lanes lanes) {
-  Walk walk(lanes, dst.type.bits);
+  Walk walk(op, lanes, dst.type.bits);
   walk.merge(dst, {&src});
+  check_overlap(op, walk, dst, src, Sharing::kLaneForLane);
   Port result(op, dst.raw(), walk), source(op, src.raw(), walk);
   Values values;
   for (Batch batch; walk.next(batch);) result.store(batch, values, source.load(batch, values));
@@ -50,7 +51,7 @@ void copy_walk(Instruction& op, const Operand& dst, const Operand& src, Lanes la
 void sequence(const char* name, const Operand& dst, double first, double step, Lanes lanes,
               Site site) {
   Instruction op(name, PIPE_V, site);
-  Walk walk(lanes, dst.type.bits);
+  Walk walk(op, lanes, dst.type.bits);
   walk.merge(dst, {});
   Port result(op, dst, walk);
   Values values;
@@ -82,9 +83,11 @@ void copy_lanes(Operand dst, Operand src, Lanes lanes, Site site) {
 void gather(const Operand& dst, const Local& src, const Operand& offsets, uint32_t base,
             Lanes lanes, Site site) {
   Instruction op("Gather", PIPE_V, site);
-  Walk walk(lanes, dst.type.bits);
+  Walk walk(op, lanes, dst.type.bits);
   Port result(op, dst.raw(), walk), where(op, offsets, walk);
   const uint32_t size = dst.type.bits / 8;
+  const size_t pitch =
+      dst.repeat_stride == Operand::kPacked ? kRepeatBytes : dst.repeat_stride * kBlockBytes;
   Values values;
   for (Batch batch; walk.next(batch);) {
     where.load(batch, values);
@@ -94,6 +97,11 @@ void gather(const Operand& dst, const Local& src, const Operand& offsets, uint32
       if (offset % size != 0) {
         op.error("gather-misaligned", "offsets count bytes: multiply indices by the element's size",
                  "is given offset %u, which is not a multiple of %u", offset, size);
+      }
+      // Real kernels gather in place, which works while each repeat keeps ahead of those before.
+      const size_t past = size_t{src.address} + offset - dst.tensor.address;
+      if (past < size_t{batch.repeat} * pitch && past % pitch < batch.count * size) {
+        report_overlap(op, batch.repeat, src.address + offset, true);
       }
       unpack(dst.type.raw(), op.read(src, offset / size * size, size), 1, values, i);
     }
@@ -109,6 +117,10 @@ void fill_blocks(const Operand& dst, const Local& src, uint32_t repeats, Site si
   for (uint32_t i = 0; i < 8 * repeats; ++i) {
     for (uint32_t bits = 0; bits < kBlockBytes * 8; bits += dst.type.bits) block.add(from, i);
     const size_t place = i / 8 * dst.repeat_stride + i % 8 * std::max(dst.block_stride, 1u);
+    const size_t to = dst.tensor.address + place * kBlockBytes;
+    if (to < src.address + repeats * dst.type.bits && src.address < to + kBlockBytes) {
+      report_overlap(op, i / 8, std::max<size_t>(to, src.address), false);
+    }
     block.flush(op, dst.tensor, place * kBlockBytes);
   }
   op.cost(repeats);

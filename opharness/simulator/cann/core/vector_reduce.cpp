@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ascendc/vector/reduce.h"
-#include "vector_walk.h"
+#include "vector_overlap.h"
 
 namespace sim {
 namespace {
@@ -104,11 +104,12 @@ void reduce_groups(Reduction how, Group group, const Local& dst, uint32_t dst_st
     op.error("repeat-count", "split the call, or use counter mode",
              "is given %u repeats, and the most is 255", lanes.repeats);
   }
-  Walk walk(lanes, src.type.bits);
+  Walk walk(op, lanes, src.type.bits);
   const uint32_t groups = group == Group::kPair ? walk.lanes() / 2 : group == Group::kBlock ? 8 : 1;
   const ReduceOrder order = how.type == ReduceType::SUM ? ReduceOrder::ORDER_ONLY_VALUE : how.order;
   const size_t size = result_bytes(src.type, order);
   const uint32_t align = std::min<size_t>(groups * size, kBlockBytes);
+  check_overlap(op, walk, {dst.address, dst_stride * groups * size, groups * size}, src);
   Port source(op, src, walk);
   Values values;
   for (Batch batch; walk.next(batch);) {
@@ -126,7 +127,7 @@ void reduce_groups(Reduction how, Group group, const Local& dst, uint32_t dst_st
 void reduce_all(Reduction how, const Local& dst, const Operand& src, const Local& work, Lanes lanes,
                 Site site) {
   Instruction op(how.name, PIPE_V, site);
-  Walk walk(lanes, src.type.bits);
+  Walk walk(op, lanes, src.type.bits);
   Port source(op, src, walk);
   Values values;
   std::vector<Partial> parts;

@@ -4,7 +4,7 @@
 
 #include "ascendc/vector/select.h"
 #include "core.h"
-#include "vector_walk.h"
+#include "vector_overlap.h"
 
 namespace sim {
 namespace {
@@ -38,7 +38,7 @@ void compare(const char* name, const Local* bits, const Operand& a, Second b, CM
             "leaves out the last %u of %u elements, which fill no whole repeat", spare, count);
     lanes.mask.low -= spare;
   }
-  Walk walk(lanes, a.type.bits);
+  Walk walk(op, lanes, a.type.bits);
   Port first(op, a, walk);
   std::optional<Port> second;
   if (b.tensor != nullptr) second.emplace(op, *b.tensor, walk);
@@ -70,12 +70,26 @@ void compare(const char* name, const Local* bits, const Operand& a, Second b, CM
   op.cost(walk.repeats());
 }
 
+void get_compare_mask(const Local& dst, Site site) {
+  const Bytes to = Instruction("GetCmpMask", PIPE_V, site).write(dst, 0, 16, 16);
+  std::memcpy(to.data, registers().compare_mask, 16);
+  std::memset(to.taint, 0, 16);
+}
+
+void set_compare_mask(const Local& src, Site site) {
+  const Bytes from = Instruction("SetCmpMask", PIPE_V, site).read(src, 0, 16, 16);
+  std::memcpy(registers().compare_mask, from.data, 16);
+}
+
 void select(const Operand& dst, const Local* bits, const Operand& a, Second b, SELMODE mode,
             Lanes lanes, Site site) {
+  if (bits != nullptr) order(PIPE_V, PIPE_V);  // CANN waits, as it loads the compare register
   Instruction op("Select", PIPE_V, site);
   const bool same_bits = mode == SELMODE::VSEL_CMPMASK_SPR;  // for every repeat
   if (!same_bits) check_scratch(op);
-  Walk walk(lanes, dst.type.bits);
+  Walk walk(op, lanes, dst.type.bits);
+  check_overlap(op, walk, dst, a, Sharing::kLaneForLane);
+  if (b.tensor != nullptr) check_overlap(op, walk, dst, *b.tensor, Sharing::kLaneForLane);
   Port result(op, dst.raw(), walk), first(op, a.raw(), walk);
   std::optional<Port> second;
   if (b.tensor != nullptr) second.emplace(op, b.tensor->raw(), walk);
@@ -99,6 +113,7 @@ void select(const Operand& dst, const Local* bits, const Operand& a, Second b, S
     result.store(batch, chosen, true);
   }
   op.cost(walk.repeats());
+  if (lanes.counted && b.tensor != nullptr) order(PIPE_V, PIPE_V);  // this form ends in a barrier
 }
 
 }  // namespace sim

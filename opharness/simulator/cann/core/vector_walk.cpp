@@ -15,6 +15,19 @@ uint64_t low_bits(uint64_t count) {
 
 size_t bytes_of(Type type, uint64_t count) { return (count * type.bits + 7) / 8; }
 
+uint32_t lanes_of(uint32_t bits) { return std::min(kMostLanes, kRepeatBytes * 8 / bits); }
+
+bool is_too_wide(uint64_t length, uint32_t bits) {
+  return length > lanes_of(bits) && bits >= 16 && !registers().counter_mode;
+}
+
+void report_mask(const Instruction& op, uint64_t length, uint32_t bits) {
+  op.error("mask-range",
+           "a repeat is 256 bytes of the widest operand: use more repeats, or a count",
+           "is given a mask of %zd, and a repeat holds %u elements of %u bits", length,
+           lanes_of(bits), bits);
+}
+
 bool any(const uint8_t* bytes, size_t count) {
   return count != 0 && (bytes[0] != 0 || std::memcmp(bytes, bytes + 1, count - 1) != 0);
 }
@@ -42,8 +55,16 @@ void set_mask(Registers& state, uint64_t length, bool as_count) {
   state.mask[1] = as_count || length <= 64 ? 0 : low_bits(length - 64);
 }
 
-Walk::Walk(Lanes lanes, uint32_t bits)
-    : lanes_(std::min(kMostLanes, kRepeatBytes * 8 / bits)), repeats_(lanes.repeats) {
+void check_mask(const char* name, uint64_t length, uint32_t bits, Site site) {
+  if (is_too_wide(length, bits)) report_mask(Instruction(name, PIPE_S, site), length, bits);
+}
+
+Walk::Walk(const Instruction& op, Lanes lanes, uint32_t bits) : Walk(lanes, bits) {
+  const bool is_length = lanes.set && !lanes.counted && lanes.mask.bits == nullptr;
+  if (is_length && is_too_wide(lanes.mask.low, bits)) report_mask(op, lanes.mask.low, bits);
+}
+
+Walk::Walk(Lanes lanes, uint32_t bits) : lanes_(lanes_of(bits)), repeats_(lanes.repeats) {
   Registers spare;
   Registers& state = lanes.aside ? spare : registers();
   const bool counting = state.counter_mode || (lanes.counted && lanes.set);

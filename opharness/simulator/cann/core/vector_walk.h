@@ -33,6 +33,7 @@ class Walk {
  public:
   // Reads or sets the mask register, as the instruction does. `bits` is of its widest operand.
   Walk(Lanes lanes, uint32_t bits);
+  Walk(const Instruction& op, Lanes lanes, uint32_t bits);  // also checks the mask
 
   // Lets batches span repeats, if that cannot change the result. A null source is left out.
   void merge(const Operand& dst, std::initializer_list<const Operand*> sources);

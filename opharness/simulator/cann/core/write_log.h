@@ -2,6 +2,8 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <vector>
 
 #include "sim/instruction.h"
 
@@ -17,6 +19,10 @@ struct Write {
   int32_t tick;
   pipe_t pipe;
   uint8_t taint;
+  uint64_t stores;  // how many the launch had made before this one
+  bool changes;     // else it stored what was there already
+  bool is_padding;  // never written, and only the rest of a 32-byte block
+  std::shared_ptr<const std::vector<uint32_t>> heard;  // the epochs of other cores that it follows
 };
 
 class WriteLog {
@@ -34,12 +40,18 @@ class WriteLog {
     }
   }
 
+  bool touches(uintptr_t begin, uintptr_t end) const {
+    const auto after = writes_.lower_bound(end);
+    return after != writes_.begin() && std::prev(after)->second.end > begin;
+  }
+
   void add(uintptr_t begin, const Write& write) {
     const auto after = erase(begin, write.end);
     if (after != writes_.begin()) {
       Write& before = std::prev(after)->second;
       if (before.end == begin && continues(before, write)) {
         before.end = write.end;
+        before.changes |= write.changes;
         return;
       }
     }
@@ -50,9 +62,10 @@ class WriteLog {
   using Writes = std::map<uintptr_t, Write>;
 
   static bool continues(const Write& a, const Write& b) {
-    const bool same_call =
-        a.pipe == PIPE_S ? b.pipe == PIPE_S && a.site.line == b.site.line : a.tick == b.tick;
-    return same_call && a.core == b.core && a.epoch == b.epoch && a.taint == b.taint;
+    const bool same_site = a.site.line == b.site.line && a.site.file == b.site.file;
+    const bool same_call = a.pipe == PIPE_S ? b.pipe == PIPE_S && same_site : a.tick == b.tick;
+    return same_call && a.core == b.core && a.epoch == b.epoch && a.heard == b.heard &&
+           a.taint == b.taint && a.is_padding == b.is_padding;
   }
 
   // Returns the first stretch that starts at or after `at`, having cut the one that spans it.

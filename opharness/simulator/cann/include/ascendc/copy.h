@@ -162,7 +162,7 @@ void SetPadValue(T value) {
 }
 
 template <typename T>
-void InitOutput(GlobalTensor<T> dst, uint32_t count, typename GlobalTensor<T>::PrimType value = 0,
+void InitOutput(GlobalTensor<T> dst, uint32_t count, T value = 0,
                 sim::Site site = sim::Site::here()) {
   sim::fill_global(dst.GetPhyAddr(), count, sim::bits_in(value), sizeof(T), site);
 }

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "ascendc/tensor.h"
+#include "ascendc/sync.h"
 
 namespace sim {
 
@@ -12,7 +12,7 @@ namespace sim {
 template <typename T>
 auto printable(T value) {
   if constexpr (is_one_of<T, half, bfloat16_t>) {
-    return static_cast<double>(value);
+    return static_cast<double>(as_float(value));
   } else {
     return value;
   }
@@ -36,9 +36,11 @@ void PRINTF(const char* format, Args... args) {
 template <typename Tensor>
 void DumpTensor(const Tensor& tensor, uint32_t label, uint32_t count,
                 sim::Site site = sim::Site::here()) {
+  sim::pipe_barrier(PIPE_ALL);
   ::printf("DumpTensor: desc=%u\n[", label);
   for (uint32_t i = 0; i < count; ++i) {
-    ::printf("%s%g", i == 0 ? "" : ", ", static_cast<double>(tensor.GetValue(i, site)));
+    ::printf("%s%g", i == 0 ? "" : ", ",
+             static_cast<double>(sim::printable(tensor.GetValue(i, site))));
   }
   AscendC::printf("]\n");
 }

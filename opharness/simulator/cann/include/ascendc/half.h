@@ -5,10 +5,29 @@
 #include <cstdint>
 #include <type_traits>
 
+// For what must see its caller's constants, or run inside a formula's loop.
+#define SIM_INLINE __attribute__((always_inline, artificial)) inline
+
 namespace sim {
 
+// A card's compiler refuses these, unless it can fold them away. So do the calls below: each is an
+// error only if it is still there after optimisation. Host code is free.
+#if defined(SIM_KERNEL_CODE) && defined(__OPTIMIZE__)
+[[gnu::error(
+    "a card's compiler cannot convert a scalar bfloat16_t, nor compute with one: use "
+    "AscendC::ToFloat and AscendC::ToBfloat16, and compute in float")]] void
+scalar_bfloat16_cast();
+[[gnu::error(
+    "a card's compiler cannot compute with or compare two scalar halves: cast both to float")]] void
+scalar_half_arithmetic();
+#define SIM_REFUSE_UNLESS_CONSTANT(value, refusal) \
+  if (!__builtin_constant_p(value)) refusal()
+#else
+#define SIM_REFUSE_UNLESS_CONSTANT(value, refusal)
+#endif
+
 template <typename To, typename From>
-inline To bit_cast(const From& from) {
+SIM_INLINE To bit_cast(const From& from) {
   static_assert(sizeof(To) == sizeof(From));
   To to;
   __builtin_memcpy(static_cast<void*>(&to), &from, sizeof to);
@@ -35,7 +54,7 @@ struct HalfFormat {
     return sign | ((exponent << 10) + static_cast<int>(rounded));
   }
 
-  static float decode(uint16_t bits) {
+  SIM_INLINE static float decode(uint16_t bits) {
     const uint32_t sign = (bits & 0x8000u) << 16, rest = (bits & 0x7fffu) << 13;
     if (rest >= 0x0f800000u) return bit_cast<float>(sign | rest | 0x7f800000u);
     return bit_cast<float>(sign | bit_cast<uint32_t>(bit_cast<float>(rest) * 0x1p112f));
@@ -43,51 +62,94 @@ struct HalfFormat {
 };
 
 struct BfloatFormat {
-  static uint16_t encode(float value) {
+  SIM_INLINE static uint16_t encode(float value) {
     const auto bits = bit_cast<uint32_t>(value);
     return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   }
-  static float decode(uint16_t bits) { return bit_cast<float>(uint32_t{bits} << 16); }
+  SIM_INLINE static float decode(uint16_t bits) { return bit_cast<float>(uint32_t{bits} << 16); }
 };
 
 template <typename Format>
 struct Float16 {
+  static constexpr bool kIsBfloat = std::is_same_v<Format, BfloatFormat>;
+
   uint16_t bits;
 
   Float16() = default;
+  Float16(const Float16&) = default;
   template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>>
-  constexpr Float16(T value) : bits(Format::encode(static_cast<float>(value))) {}
+  SIM_INLINE constexpr Float16(T value) : bits(Format::encode(static_cast<float>(value))) {
+    if constexpr (kIsBfloat) {
+      SIM_REFUSE_UNLESS_CONSTANT(value, scalar_bfloat16_cast);
+    }
+  }
   template <typename Other>
-  explicit Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
-  operator float() const { return Format::decode(bits); }
+  SIM_INLINE explicit Float16(Float16<Other> value) : Float16(static_cast<float>(value)) {}
+  SIM_INLINE operator float() const {
+    if constexpr (kIsBfloat) {
+      SIM_REFUSE_UNLESS_CONSTANT(bits, scalar_bfloat16_cast);
+    }
+    return Format::decode(bits);
+  }
+
+  // The template takes `pointer[i] = f()`, for which g++ would call no hook. The type stays
+  // trivial.
+  Float16& operator=(const Float16&) = default;
+  template <typename = void>
+  SIM_INLINE constexpr Float16& operator=(Float16&& other) {
+    bits = other.bits;
+    return *this;
+  }
 
   constexpr Float16 operator-() const {
     Float16 negated = *this;
     negated.bits ^= 0x8000;
     return negated;
   }
-  Float16& operator+=(float other) { return *this = *this + other; }
-  Float16& operator-=(float other) { return *this = *this - other; }
-  Float16& operator*=(float other) { return *this = *this * other; }
-  Float16& operator/=(float other) { return *this = *this / other; }
+  SIM_INLINE Float16& operator+=(float other) { return *this = *this + other; }
+  SIM_INLINE Float16& operator-=(float other) { return *this = *this - other; }
+  SIM_INLINE Float16& operator*=(float other) { return *this = *this * other; }
+  SIM_INLINE Float16& operator/=(float other) { return *this = *this / other; }
 };
 
+template <typename Format>
+SIM_INLINE float operand(Float16<Format> value) {
+  if constexpr (!Float16<Format>::kIsBfloat) {
+    SIM_REFUSE_UNLESS_CONSTANT(value.bits, scalar_half_arithmetic);
+  }
+  return value;
+}
+
 // Two operands of one format give that format. Any other mix goes through float.
-template <typename F>
-Float16<F> operator+(Float16<F> a, Float16<F> b) {
-  return a += b;
-}
-template <typename F>
-Float16<F> operator-(Float16<F> a, Float16<F> b) {
-  return a -= b;
-}
-template <typename F>
-Float16<F> operator*(Float16<F> a, Float16<F> b) {
-  return a *= b;
-}
-template <typename F>
-Float16<F> operator/(Float16<F> a, Float16<F> b) {
-  return a /= b;
+#define SIM_OPERATOR(Result, symbol)                              \
+  template <typename F>                                           \
+  SIM_INLINE Result operator symbol(Float16<F> a, Float16<F> b) { \
+    return operand(a) symbol operand(b);                          \
+  }
+#define SIM_ARITHMETIC(symbol)                                             \
+  SIM_OPERATOR(Float16<F>, symbol)                                         \
+  template <typename F>                                                    \
+  SIM_INLINE Float16<F>& operator symbol##=(Float16<F>& a, Float16<F> b) { \
+    return a = a symbol b;                                                 \
+  }
+SIM_ARITHMETIC(+)
+SIM_ARITHMETIC(-)
+SIM_ARITHMETIC(*)
+SIM_ARITHMETIC(/)
+SIM_OPERATOR(bool, ==)
+SIM_OPERATOR(bool, !=)
+SIM_OPERATOR(bool, <)
+SIM_OPERATOR(bool, <=)
+SIM_OPERATOR(bool, >)
+SIM_OPERATOR(bool, >=)
+#undef SIM_ARITHMETIC
+#undef SIM_OPERATOR
+#undef SIM_REFUSE_UNLESS_CONSTANT
+
+// For the simulator's own headers, which may convert what a kernel may not.
+template <typename Format>
+float as_float(Float16<Format> value) {
+  return Format::decode(value.bits);
 }
 
 }  // namespace sim

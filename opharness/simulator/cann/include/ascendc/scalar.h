@@ -23,8 +23,12 @@ constexpr auto max(A a, B... b) -> std::common_type_t<A, B...> {
 
 namespace AscendC {
 
-inline float ToFloat(bfloat16_t value) { return value; }
-inline bfloat16_t ToBfloat16(float value) { return value; }
+inline float ToFloat(bfloat16_t value) { return sim::as_float(value); }
+inline bfloat16_t ToBfloat16(float value) {
+  return sim::bit_cast<bfloat16_t>(sim::BfloatFormat::encode(value));
+}
+inline float Cast(bfloat16_t value) { return ToFloat(value); }
+inline bfloat16_t Cast(float value) { return ToBfloat16(value); }
 
 constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (a + b - 1) / b; }
 constexpr uint32_t DivCeil(uint32_t a, uint32_t b) { return (a + b - 1) / b; }

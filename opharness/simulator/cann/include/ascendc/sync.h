@@ -45,6 +45,9 @@ void WaitFlag(int32_t id, sim::Site site = sim::Site::here()) {
 
 template <pipe_t pipe>
 void PipeBarrier() {
+  static_assert(pipe != PIPE_S,
+                "PipeBarrier<PIPE_S> does not compile for a card: remove it, as the scalar unit "
+                "keeps its own order");
   sim::pipe_barrier(pipe);
 }
 

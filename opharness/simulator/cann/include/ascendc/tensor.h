@@ -3,6 +3,7 @@
 
 #include "ascendc/half.h"
 #include "ascendc/shape_info.h"
+#include "sim/c_library.h"
 #include "sim/instruction.h"
 
 namespace AscendC {
@@ -16,10 +17,9 @@ void set_local(const Local& tensor, size_t offset, const void* value, size_t byt
 void get_global(const void* address, void* value, size_t bytes, Site site);
 void set_global(void* address, const void* value, size_t bytes, Site site);
 
-// A raw pointer escapes the sanitizer, so the bytes behind it count as written.
+// These give a raw pointer, and the sanitizer checks what goes through it against that buffer.
 void* expose_local(const Local& tensor, size_t offset, size_t bytes, Site site);
 void* expose_buffer(const Local& tensor);
-void* expose_global(void* address, size_t bytes, Site site);
 
 AscendC::TTagType& user_tag(const Local& tensor);
 
@@ -81,7 +81,7 @@ class LocalTensor : public sim::Local, public sim::Shaped {
   }
 
   template <typename S>
-  void SetValue(uint32_t index, S value, sim::Site site = sim::Site::here()) const {
+  SIM_INLINE void SetValue(uint32_t index, S value, sim::Site site = sim::Site::here()) const {
     const T converted = static_cast<T>(value);
     sim::set_local(*this, index * sizeof(T), &converted, sizeof(T), site);
   }
@@ -140,9 +140,7 @@ class GlobalTensor : public sim::Shaped {
     sim::set_global(GetPhyAddr(index), &value, sizeof(T), site);
   }
 
-  T& operator()(uint64_t index, sim::Site site = sim::Site::here()) const {
-    return *static_cast<T*>(sim::expose_global(GetPhyAddr(index), sizeof(T), site));
-  }
+  T& operator()(uint64_t index) const { return *GetPhyAddr(index); }
 
   T* GetPhyAddr(uint64_t offset = 0) const {
     const uint64_t bytes = sim::bits_of<T>() < 8 ? offset / 2 : offset * (sim::bits_of<T>() / 8);

@@ -105,6 +105,7 @@ Registers& registers();
 
 // True if float overflow saturates in this launch; else it gives inf.
 bool saturates();
+void set_saturation(bool on);  // for the rest of this block
 
 // REGIST_MATMUL_OBJ calls this, and the build takes the call as the sign of a mixed kernel.
 inline void uses_matmul() {}

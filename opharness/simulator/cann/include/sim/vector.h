@@ -73,7 +73,7 @@ struct Values {
   static constexpr size_t kGroup = 16;  // formulas run in whole groups, which compilers vectorise
 
   template <typename T>
-  auto* as() {
+  SIM_INLINE auto* as() {
     if constexpr (type_of<T>().real()) {
       return real;
     } else {
@@ -110,7 +110,8 @@ struct Formula {
 };
 
 template <typename V, typename F>
-void apply(V* __restrict dst, const V* __restrict a, const V* __restrict b, size_t count, F f) {
+SIM_INLINE void apply(V* __restrict dst, const V* __restrict a, const V* __restrict b, size_t count,
+                      F f) {
   for (size_t group = 0; group < count; group += Values::kGroup) {
     for (size_t i = 0; i < Values::kGroup; ++i) {
       dst[group + i] = f(dst[group + i], a[group + i], b[group + i]);
@@ -125,6 +126,17 @@ void map(const Formula& formula, const Operand& dst, const Operand& a, Second b,
 template <typename T>
 using Scalar = std::enable_if_t<true, T>;
 
+// Stands for any argument of a call that is only there to be refused.
+struct Anything {
+  template <typename... Parts>
+  Anything(const Parts&...) {}
+};
+
+template <typename S, typename T>
+constexpr bool is_other_scalar =
+    !std::is_same_v<S, T> &&
+    (std::is_arithmetic_v<S> || std::is_enum_v<S> || is_one_of<S, half, bfloat16_t>);
+
 // A scalar as an element of its raw() type.
 template <typename T>
 double raw_bits(T value) {
@@ -133,26 +145,40 @@ double raw_bits(T value) {
 
 // Both give NaN if either is NaN.
 template <typename V>
-V larger(V a, V b) {
+SIM_INLINE V larger(V a, V b) {
   return a > b || a != a ? a : b;
 }
 template <typename V>
-V smaller(V a, V b) {
+SIM_INLINE V smaller(V a, V b) {
   return a < b || a != a ? a : b;
 }
 
 }  // namespace sim
 
-// The formula is an expression in the sources `a` and `b`, and in `d`, what dst held.
-#define SIM_FORMULA(T, name, cycles, trait, expression)                              \
-  sim::Formula {                                                                     \
-    #name, cycles, sim::Formula::trait,                                              \
-        [](sim::Values& out, sim::Values& first, sim::Values& second, size_t size) { \
-          sim::apply(out.as<T>(), first.as<T>(), second.as<T>(), size,               \
-                     []([[maybe_unused]] auto d, auto a, [[maybe_unused]] auto b) {  \
-                       return expression;                                            \
-                     });                                                             \
-        }                                                                            \
+// The formula is an expression in the sources `a` and `b`, and in `d`, what dst held. Its loop is
+// free of the hooks for raw pointers; a function that it calls should be SIM_INLINE.
+#define SIM_FORMULA(T, name, cycles, trait, expression)                               \
+  sim::Formula {                                                                      \
+    #name, cycles, sim::Formula::trait,                                               \
+        [](sim::Values& out, sim::Values& first, sim::Values& second, size_t size)    \
+            __attribute__((no_sanitize("thread"))) {                                  \
+              sim::apply(out.as<T>(), first.as<T>(), second.as<T>(), size,            \
+                         []([[maybe_unused]] auto d, auto a, [[maybe_unused]] auto b) \
+                             __attribute__((always_inline)) { return expression; });  \
+            }                                                                         \
+  }
+
+// CANN deduces T from the scalar too, so one of another type matches nothing. This overload says
+// why. It follows the given parameters, and drops out when the call names T, as `Muls<half>` does.
+#define SIM_REFUSES_OTHER_SCALARS(name, ...)                                                   \
+  template <int&..., typename T, typename S,                                                   \
+            std::enable_if_t<sim::is_other_scalar<S, T>, int> = 0>                             \
+  void name(__VA_ARGS__, const S&, sim::Anything, sim::Anything = {}, sim::Anything = {},      \
+            sim::Anything = {}, sim::Anything = {}) {                                          \
+    static_assert(                                                                             \
+        !sim::is_other_scalar<S, T>,                                                           \
+        "the scalar of " #name                                                                 \
+        " must have its tensor's type T: write static_cast<T>(value), or 2.0f for a float 2"); \
   }
 
 #define SIM_TAKES(name, T, ...) SIM_TAKES_EXPANDED(name, T, __VA_ARGS__)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendc/vector/mask.h"
+#include "sim/rounding.h"
 
 #define SIM_UNARY(name, cycles, expression, ...)                                                   \
   template <typename T, bool isSetMask = true>                                                     \
@@ -19,24 +20,37 @@
              sim::Lanes::first(count), site);                                                      \
   }
 
-#define SIM_WITH_SCALAR(name, trait, expression, ...)                                           \
-  template <typename T, bool isSetMask = true>                                                  \
-  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Scalar<T> scalar,        \
-            sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {            \
-    SIM_TAKES(name, T, __VA_ARGS__);                                                            \
-    sim::map(SIM_FORMULA(T, name, 1, trait, expression), {dst, p.dstBlkStride, p.dstRepStride}, \
-             {src, p.srcBlkStride, p.srcRepStride}, static_cast<double>(scalar),                \
-             {mask, repeats, isSetMask}, site);                                                 \
-  }                                                                                             \
-  template <typename T, bool isSetMask = true>                                                  \
-  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Scalar<T> scalar,        \
-            int32_t count, SIM_SITE) {                                                          \
-    SIM_TAKES(name, T, __VA_ARGS__);                                                            \
-    sim::map(SIM_FORMULA(T, name, 1, trait, expression), dst, src, static_cast<double>(scalar), \
-             sim::Lanes::first(count, isSetMask), site);                                        \
-  }
+#define SIM_WITH_SCALAR(name, trait, expression, ...)                                              \
+  template <typename T, bool isSetMask = true>                                                     \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, sim::Mask mask, \
+            uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {                               \
+    SIM_TAKES(name, T, __VA_ARGS__);                                                               \
+    sim::map(SIM_FORMULA(T, name, 1, trait, expression), {dst, p.dstBlkStride, p.dstRepStride},    \
+             {src, p.srcBlkStride, p.srcRepStride}, static_cast<double>(scalar),                   \
+             {mask, repeats, isSetMask}, site);                                                    \
+  }                                                                                                \
+  template <typename T, bool isSetMask = true>                                                     \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const T& scalar, int32_t count,  \
+            SIM_SITE) {                                                                            \
+    SIM_TAKES(name, T, __VA_ARGS__);                                                               \
+    sim::map(SIM_FORMULA(T, name, 1, trait, expression), dst, src, static_cast<double>(scalar),    \
+             sim::Lanes::first(count, isSetMask), site);                                           \
+  }                                                                                                \
+  template <typename T, typename U, bool isSetMask = true,                                         \
+            std::enable_if_t<std::is_same_v<T, U>, bool> = true>                                   \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const U& scalar, sim::Mask mask, \
+            uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {                               \
+    name<T, isSetMask>(dst, src, scalar, mask, repeats, p, site);                                  \
+  }                                                                                                \
+  template <typename T, typename U, bool isSetMask = true,                                         \
+            std::enable_if_t<std::is_same_v<T, U>, bool> = true>                                   \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const U& scalar, int32_t count,  \
+            SIM_SITE) {                                                                            \
+    name<T, isSetMask>(dst, src, scalar, count, site);                                             \
+  }                                                                                                \
+  SIM_REFUSES_OTHER_SCALARS(name, const sim::Local&, const LocalTensor<T>&)
 
-#define SIM_BINARY(name, cycles, trait, expression, ...)                                       \
+#define SIM_BINARY_BY_MASK(name, cycles, trait, expression, ...)                               \
   template <typename T, bool isSetMask = true>                                                 \
   void name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, \
             sim::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, SIM_SITE) {          \
@@ -45,7 +59,21 @@
              {dst, p.dstBlkStride, p.dstRepStride}, {src0, p.src0BlkStride, p.src0RepStride},  \
              sim::Operand(src1, p.src1BlkStride, p.src1RepStride), {mask, repeats, isSetMask}, \
              site);                                                                            \
-  }                                                                                            \
+  }
+
+// As on a card, the count form takes any type, and `count` still counts 16-bit halves.
+#define SIM_BITWISE(name, trait, expression)                                                   \
+  SIM_BINARY_BY_MASK(name, 1, trait, expression, int16_t, uint16_t)                            \
+  template <typename T>                                                                        \
+  void name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, \
+            int32_t count, SIM_SITE) {                                                         \
+    using Halves = LocalTensor<uint16_t>;                                                      \
+    sim::map(SIM_FORMULA(uint16_t, name, 1, trait, expression), Halves(dst), Halves(src0),     \
+             sim::Operand(Halves(src1)), sim::Lanes::first(count), site);                      \
+  }
+
+#define SIM_BINARY(name, cycles, trait, expression, ...)                                       \
+  SIM_BINARY_BY_MASK(name, cycles, trait, expression, __VA_ARGS__)                             \
   template <typename T>                                                                        \
   void name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1, \
             int32_t count, SIM_SITE) {                                                         \
@@ -56,7 +84,7 @@
 
 namespace sim {
 template <typename V>
-V relu(V value) {
+SIM_INLINE V relu(V value) {
   return larger(value, V{0});
 }
 }  // namespace sim
@@ -70,13 +98,14 @@ SIM_BINARY(Mul,             1, kZeroAbsorbs, a * b,                SIM_NUMBERS)
 SIM_BINARY(Div,             4, kPlain,       a / b,                SIM_FLOATS)
 SIM_BINARY(Max,             1, kPlain,       sim::larger(a, b),    SIM_NUMBERS)
 SIM_BINARY(Min,             1, kPlain,       sim::smaller(a, b),   SIM_NUMBERS)
-SIM_BINARY(And,             1, kZeroAbsorbs, a & b,                int16_t, uint16_t)
-SIM_BINARY(Or,              1, kPlain,       a | b,                int16_t, uint16_t)
 SIM_BINARY(AddRelu,         1, kPlain,       sim::relu(a + b),     half, float, int16_t)
 SIM_BINARY(SubRelu,         1, kPlain,       sim::relu(a - b),     half, float, int16_t)
-SIM_BINARY(FusedMulAdd,     2, kReadsDst,    a * d + b,            SIM_FLOATS)
-SIM_BINARY(MulAddRelu,      2, kReadsDst,    sim::relu(a * d + b), SIM_FLOATS)
-SIM_BINARY(FusedMulAddRelu, 2, kReadsDst,    sim::relu(a * d + b), SIM_FLOATS)
+SIM_BINARY(FusedMulAdd,     2, kReadsDst,    sim::product<T>(a, d) + b,            SIM_FLOATS)
+SIM_BINARY(MulAddRelu,      2, kReadsDst,    sim::relu(sim::product<T>(a, d) + b), SIM_FLOATS)
+SIM_BINARY(FusedMulAddRelu, 2, kReadsDst,    sim::relu(sim::product<T>(a, d) + b), SIM_FLOATS)
+
+SIM_BITWISE(And, kZeroAbsorbs, a & b)
+SIM_BITWISE(Or,  kPlain,       a | b)
 
 SIM_WITH_SCALAR(Adds,       kPlain,       a + b,              SIM_NUMBERS)
 SIM_WITH_SCALAR(Muls,       kZeroAbsorbs, a * b,              SIM_NUMBERS)
@@ -92,27 +121,15 @@ SIM_UNARY(Not,        1, ~a,                     int16_t, uint16_t)
 SIM_UNARY(Exp,        2, __builtin_expf(a),      SIM_FLOATS)
 SIM_UNARY(Ln,         2, __builtin_logf(a),      SIM_FLOATS)
 SIM_UNARY(Sqrt,       2, __builtin_sqrtf(a),     SIM_FLOATS)
-SIM_UNARY(Rsqrt,      1, 1 / __builtin_sqrt(a),  SIM_FLOATS)
-SIM_UNARY(Reciprocal, 1, 1 / a,                  SIM_FLOATS)
+SIM_UNARY(Rsqrt,      1, sim::rough_rsqrt(a),    SIM_FLOATS)
+SIM_UNARY(Reciprocal, 1, sim::rough_inverse(a),  SIM_FLOATS)
 // clang-format on
-
-// As on a card, these compile for 32-bit integers, but `count` still counts 16-bit halves.
-#define SIM_AS_HALVES(name, T)                                            \
-  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src0, \
-                   const LocalTensor<T>& src1, int32_t count, SIM_SITE) { \
-    using Halves = LocalTensor<uint16_t>;                                 \
-    name(Halves(dst), Halves(src0), Halves(src1), count, site);           \
-  }
-SIM_AS_HALVES(And, int32_t)
-SIM_AS_HALVES(And, uint32_t)
-SIM_AS_HALVES(Or, int32_t)
-SIM_AS_HALVES(Or, uint32_t)
 
 // The two that may accumulate halves into floats.
 #define SIM_ACCUMULATES(name)                                                               \
   static_assert(sim::is_one_of<U, half, T> && sim::is_one_of<T, half, float>,               \
                 "on Atlas A2, " #name " takes half or float, or half sources for a float"); \
-  const sim::Formula formula = SIM_FORMULA(T, name, 2, kReadsDst, a * b + d)
+  const sim::Formula formula = SIM_FORMULA(T, name, 2, kReadsDst, sim::product<T>(a, b) + d)
 
 template <typename T, typename U, bool isSetMask = true>
 void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
@@ -130,24 +147,27 @@ void MulAddDst(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const Loca
 }
 
 template <typename T, typename U, bool isSetMask = true>
-void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Scalar<U> scalar,
-          sim::Mask mask, uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const U& scalar, sim::Mask mask,
+          uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {
   SIM_ACCUMULATES(Axpy);
   sim::map(formula, {dst, p.dstBlkStride, p.dstRepStride}, {src, p.srcBlkStride, p.srcRepStride},
            static_cast<double>(scalar), {mask, repeats, isSetMask}, site);
 }
 
 template <typename T, typename U>
-void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, sim::Scalar<U> scalar,
-          int32_t count, SIM_SITE) {
+void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, const U& scalar, int32_t count,
+          SIM_SITE) {
   SIM_ACCUMULATES(Axpy);
   sim::map(formula, dst, src, static_cast<double>(scalar), sim::Lanes::first(count), site);
 }
+
+SIM_REFUSES_OTHER_SCALARS(Axpy, const sim::Local&, const LocalTensor<T>&)
 
 }  // namespace AscendC
 
 #undef SIM_UNARY
 #undef SIM_WITH_SCALAR
 #undef SIM_BINARY
-#undef SIM_AS_HALVES
+#undef SIM_BINARY_BY_MASK
+#undef SIM_BITWISE
 #undef SIM_ACCUMULATES

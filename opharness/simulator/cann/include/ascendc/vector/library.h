@@ -104,7 +104,7 @@ inline double gelu(double x) {
       if (Axis::kAlongRows) {                                                                     \
         sim::reduce_all({#name, type}, dst[row], from, {}, sim::Lanes::first(width), site);       \
       } else if (row == 0) {                                                                      \
-        Muls(dst, from, 1, width, site);                                                          \
+        Muls(dst, from, T(1), width, site);                                                       \
       } else {                                                                                    \
         combine(dst, dst, from, width, site);                                                     \
       }                                                                                           \

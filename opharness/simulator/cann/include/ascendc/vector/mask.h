@@ -5,7 +5,8 @@
 
 namespace sim {
 void set_mask(Registers& state, uint64_t length, bool as_count);
-}
+void check_mask(const char* name, uint64_t length, uint32_t bits, Site site);
+}  // namespace sim
 
 namespace AscendC {
 
@@ -51,10 +52,42 @@ void SetVectorMask(uint64_t high, uint64_t low) {
 }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
-void SetVectorMask(int32_t length) {
+void SetVectorMask(int32_t length, SIM_SITE) {
+  if (mode == MaskMode::NORMAL) sim::check_mask("SetVectorMask", length, sim::bits_of<T>(), site);
   sim::set_mask(sim::registers(), static_cast<uint32_t>(length), mode == MaskMode::COUNTER);
 }
 
 inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
+
+// CANN's own helpers, which shipped kernels call too.
+struct AscendCUtils {
+  template <typename T, bool isSetMask = true>
+  static void SetMask(uint64_t high, uint64_t low) {
+    if (isSetMask) SetVectorMask<T>(high, low);
+  }
+  template <typename T, bool isSetMask = true>
+  static void SetMask(int32_t length) {
+    const bool whole = length != 64 && length == 256 * 8 / sim::bits_of<T>();
+    if (isSetMask) sim::set_mask(sim::registers(), whole ? 128 : length, false);
+  }
+  template <bool isSetMask = true>
+  static void ResetMask() {
+    if (isSetMask) AscendC::ResetMask();
+  }
+  template <typename T>
+  static void SetMaskCount() {
+    AscendC::SetMaskCount();
+  }
+  template <typename T>
+  static void SetMaskNorm() {
+    AscendC::SetMaskNorm();
+  }
+  static void SetOverflow(uint64_t toInfinity) { sim::set_saturation(toInfinity != 1); }
+
+  static int32_t GetBitSize(int32_t bytes) { return bytes * 8; }
+  static int32_t GetC0Size() { return ONE_BLK_SIZE; }
+  static int32_t GetC0Count(int32_t elementBytes) { return ONE_BLK_SIZE / elementBytes; }
+  static int32_t GetDefaultBlockNum() { return 8; }
+};
 
 }  // namespace AscendC

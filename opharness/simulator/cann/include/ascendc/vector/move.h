@@ -62,7 +62,7 @@ void rearrange(const char* name, const Operand& dst, const Local& src, Rearrange
 namespace AscendC {
 
 template <typename T, bool isSetMask = true>
-void Duplicate(const LocalTensor<T>& dst, sim::Scalar<T> scalar, sim::Mask mask, uint8_t repeats,
+void Duplicate(const LocalTensor<T>& dst, const T& scalar, sim::Mask mask, uint8_t repeats,
                uint16_t dstBlkStride, uint8_t dstRepStride, SIM_SITE) {
   SIM_TAKES(Duplicate, T, SIM_WORDS);
   sim::sequence("Duplicate", sim::Operand(dst, dstBlkStride, dstRepStride).raw(),
@@ -70,25 +70,31 @@ void Duplicate(const LocalTensor<T>& dst, sim::Scalar<T> scalar, sim::Mask mask,
 }
 
 template <typename T>
-void Duplicate(const LocalTensor<T>& dst, sim::Scalar<T> scalar, int32_t count, SIM_SITE) {
+void Duplicate(const LocalTensor<T>& dst, const T& scalar, int32_t count, SIM_SITE) {
   SIM_TAKES(Duplicate, T, SIM_WORDS);
   sim::sequence("Duplicate", sim::Operand(dst).raw(), sim::raw_bits(scalar), 0,
                 sim::Lanes::first(count), site);
 }
 
 template <typename T>
-void CreateVecIndex(const LocalTensor<T>& dst, sim::Scalar<T> first, sim::Mask mask,
-                    uint8_t repeats, uint16_t dstBlkStride, uint8_t dstRepStride, SIM_SITE) {
+void CreateVecIndex(const LocalTensor<T>& dst, const T& first, sim::Mask mask, uint8_t repeats,
+                    uint16_t dstBlkStride, uint8_t dstRepStride, SIM_SITE) {
   SIM_TAKES(CreateVecIndex, T, SIM_NUMBERS);
   sim::sequence("CreateVecIndex", {dst, dstBlkStride, dstRepStride}, first, 1, {mask, repeats},
                 site);
+  sim::order(PIPE_V, PIPE_V);
 }
 
 template <typename T>
-void CreateVecIndex(const LocalTensor<T>& dst, sim::Scalar<T> first, uint32_t count, SIM_SITE) {
+void CreateVecIndex(const LocalTensor<T>& dst, const T& first, uint32_t count, SIM_SITE) {
   SIM_TAKES(CreateVecIndex, T, SIM_NUMBERS);
   sim::sequence("CreateVecIndex", dst, first, 1, sim::Lanes::first(count), site);
+  // CANN ends each step with a barrier, except a last part of a repeat.
+  if (count * sizeof(T) <= 256 || count * sizeof(T) % 256 == 0) sim::order(PIPE_V, PIPE_V);
 }
+
+SIM_REFUSES_OTHER_SCALARS(Duplicate, const LocalTensor<T>&)
+SIM_REFUSES_OTHER_SCALARS(CreateVecIndex, const LocalTensor<T>&)
 
 template <typename T, bool isSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, sim::Mask mask, uint8_t repeats,

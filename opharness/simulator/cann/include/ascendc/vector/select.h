@@ -16,6 +16,9 @@ void compare(const char* name, const Local* bits, const Operand& a, Second b, As
 void select(const Operand& dst, const Local* bits, const Operand& a, Second b,
             AscendC::SELMODE mode, Lanes lanes, Site site);
 
+void get_compare_mask(const Local& dst, Site site);
+void set_compare_mask(const Local& src, Site site);
+
 // A2 ignores the mask of a comparison into a tensor.
 template <typename T>
 Lanes whole_repeats(uint32_t repeats) {
@@ -29,16 +32,17 @@ Lanes whole_repeats(uint32_t repeats) {
   SIM_TAKES(the result of name, U, uint8_t, int8_t)
 
 #define SIM_COMPARE_SCALAR(name)                                                                   \
+  SIM_REFUSES_OTHER_SCALARS(name, const sim::Local&, const LocalTensor<T>&)                        \
   template <typename T, typename U, bool = true>                                                   \
-  void name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Scalar<T> scalar,           \
-            CMPMODE mode, sim::Mask, uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {      \
+  void name(const LocalTensor<U>& dst, const LocalTensor<T>& src, T scalar, CMPMODE mode,          \
+            sim::Mask, uint8_t repeats, const UnaryRepeatParams& p, SIM_SITE) {                    \
     SIM_COMPARES(name);                                                                            \
     sim::compare(#name, &dst, {src, p.srcBlkStride, p.srcRepStride}, static_cast<double>(scalar),  \
                  mode, sim::whole_repeats<T>(repeats), site);                                      \
   }                                                                                                \
   template <typename T, typename U>                                                                \
-  void name(const LocalTensor<U>& dst, const LocalTensor<T>& src, sim::Scalar<T> scalar,           \
-            CMPMODE mode, uint32_t count, SIM_SITE) {                                              \
+  void name(const LocalTensor<U>& dst, const LocalTensor<T>& src, T scalar, CMPMODE mode,          \
+            uint32_t count, SIM_SITE) {                                                            \
     SIM_COMPARES(name);                                                                            \
     sim::compare(#name, &dst, src, static_cast<double>(scalar), mode, sim::Lanes::unmasked(count), \
                  site);                                                                            \
@@ -74,16 +78,8 @@ void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mod
                mode, {mask, 1, isSetMask}, site);
 }
 
-inline void GetCmpMask(const sim::Local& dst, SIM_SITE) {
-  const sim::Bytes to = sim::Instruction("GetCmpMask", PIPE_V, site).write(dst, 0, 16, 16);
-  __builtin_memcpy(to.data, sim::registers().compare_mask, 16);
-  __builtin_memset(to.taint, 0, 16);
-}
-
-inline void SetCmpMask(const sim::Local& src, SIM_SITE) {
-  const sim::Bytes from = sim::Instruction("SetCmpMask", PIPE_V, site).read(src, 0, 16, 16);
-  __builtin_memcpy(sim::registers().compare_mask, from.data, 16);
-}
+inline void GetCmpMask(const sim::Local& dst, SIM_SITE) { sim::get_compare_mask(dst, site); }
+inline void SetCmpMask(const sim::Local& src, SIM_SITE) { sim::set_compare_mask(src, site); }
 
 template <typename T, typename U, bool isSetMask = true>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
@@ -104,8 +100,8 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 
 template <typename T, typename U, bool isSetMask = true>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-            sim::Scalar<T> scalar, SELMODE mode, sim::Mask mask, uint8_t repeats,
-            const BinaryRepeatParams& p, SIM_SITE) {
+            T scalar, SELMODE mode, sim::Mask mask, uint8_t repeats, const BinaryRepeatParams& p,
+            SIM_SITE) {
   SIM_TAKES(Select, T, SIM_FLOATS);
   sim::select({dst, p.dstBlkStride, p.dstRepStride}, &bits,
               {src0, p.src0BlkStride, p.src0RepStride}, sim::raw_bits(scalar), mode,
@@ -114,10 +110,12 @@ void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTe
 
 template <typename T, typename U>
 void Select(const LocalTensor<T>& dst, const LocalTensor<U>& bits, const LocalTensor<T>& src0,
-            sim::Scalar<T> scalar, SELMODE mode, uint32_t count, SIM_SITE) {
+            T scalar, SELMODE mode, uint32_t count, SIM_SITE) {
   SIM_TAKES(Select, T, SIM_FLOATS);
   sim::select(dst, &bits, src0, sim::raw_bits(scalar), mode, sim::Lanes::first(count), site);
 }
+
+SIM_REFUSES_OTHER_SCALARS(Select, const sim::Local&, const sim::Local&, const LocalTensor<T>&)
 
 // By the compare register, under the mask register.
 template <typename T, SELMODE mode>
