@@ -97,7 +97,7 @@ class AscendFile:
     def _side(self, unit: Unit, side: Side, chosen: dict[str, Cores]) -> Path:
         cores = {one: chosen.get(_identity(unit, one), Cores(False, 1)) for one in unit.kernels}
         has_launchers = self._options.launch_headers is not None
-        rewrite(unit, side, cores)
+        rewrite(unit, side, cores, has_launchers)
         if has_launchers and side.launches:
             launch_headers.add_launchers(unit)
         header = next(iter(self._lacking_headers), None)
@@ -135,16 +135,18 @@ class AscendFile:
         for _ in range(_MAX_ROUNDS):
             errors = self._errors(side, unit.source.numbered(), options)
             if not cutter.cut(errors):
-                if not (errors and self._lacking_headers and cutter.causes):
-                    return
                 break
-        if side.name != "host":
+        # The errors that are left may come of the cuts, and matter only if some kernel can run.
+        if errors and side.name != "host" and cutter.has_cut_every_kernel():
             cutter.cut_everything()
 
     def _errors(self, side: Side, text: str, options: list[str]) -> str:
         path = self._scratch / f"{side.name}.ii"
         path.write_text(text, "utf-8", "surrogateescape")
-        done = attempt(*GXX, *self._flags(side.name), *options, path)
+        command = [*GXX, *self._flags(side.name), *options, str(path)]
+        done = attempt(*command)
+        if "changes meaning of" in done.stderr:  # clang lets a member take the name of a type
+            done = attempt(*command, "-fpermissive")
         return (done.stderr or f"g++ ended with status {done.returncode}\n") * (
             done.returncode != 0
         )

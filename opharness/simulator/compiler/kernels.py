@@ -84,7 +84,7 @@ def declared_cores(source: Source, kernel: Kernel, kernels: list[Kernel]) -> Cor
         if numbers not in (("0", "1"), ("1", "0"), ("1", "1"), ("1", "2")):
             problem = "__mix__ takes (1, 0), (0, 1), (1, 1) or (1, 2)"
             raise source.places[kernel.declaration.start].error(problem)
-        return Cores(numbers[0] == "1", int(numbers[1]))
+        return Cores(bool(int(numbers[0])), int(numbers[1]))
     for words in _signs(source, kernel, kernels):
         for name, cores in _KERNEL_TYPES.items():
             if name in words:

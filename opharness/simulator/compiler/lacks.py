@@ -8,6 +8,7 @@ import functools
 import itertools
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from .kernels import Cores, Kernel
 from .launch_headers import launcher
 from .outline import Declaration
 from .rewrite import Side, Unit, code_record, launch
-from .source import NUMBERED, Place
+from .source import NUMBERED, Place, Source
 
 _HERE = Path(__file__).parent
 _DIAGNOSTIC = re.compile(r"^(.*?):(?:(\d+):(?:\d+:)?)? +(.*)$", re.MULTILINE)
@@ -28,6 +29,9 @@ _UNKNOWN = re.compile(
 _ASSERTION = re.compile(r"static assertion failed: (.*?) (?:is|are) not simulated")
 _QUOTED = re.compile(r"'(?:[\w:]*::)?~?(\w+)['(<]")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')
+
+_Part = tuple[Declaration, bool]
+"""A declaration, and whether its body alone is meant."""
 
 
 def is_cann_header(name: str) -> bool:
@@ -71,19 +75,23 @@ class Cutter:
         self._unit, self._side, self._cores, self._toolkit = unit, side, cores, toolkit
         self._lacking_header, self._has_launchers = lacking_header, has_launchers
         self._gone: dict[str, str] = {}  # each name that went, with the cause
-        self._done: set[tuple[Declaration, bool]] = set()
+        self._done: set[_Part] = set()
         self.causes: dict[str, Place] = {}  # each lacking name, with its first use
 
     def cut(self, diagnostics: str) -> bool:
         """Takes g++'s errors for the numbered source. False if no lack explains any of them."""
-        found: dict[tuple[Declaration, bool], tuple[str, int]] = {}
-        errors = list(_errors(diagnostics))
-        # Without a header, any name or macro may be unknown. A name that g++ gives goes first.
-        for fallback in (None, self._lacking_header):
-            for token, message in errors:
-                part = self._part_at(token)
-                if part and part not in self._done and (cause := self._cause(message) or fallback):
-                    found.setdefault(part, (cause, token))
+        errors = [(self._part_at(token), token, text) for token, text in _errors(diagnostics)]
+        errors = [error for error in errors if error[0] not in self._done]
+        found: dict[_Part, tuple[str, int]] = {}
+        for part, token, message in errors:
+            if part and (cause := self._cause(message, token)):
+                found.setdefault(part, (cause, token))
+        known = [*self.causes, *(cause for cause, _ in found.values())]
+        for part, token, _ in errors:
+            if part and self._lacking_header:  # any name or macro may have come from it
+                found.setdefault(part, (self._lacking_header, token))
+            elif part and known and self._side.name == "host" and not self._is_host_code(part):
+                found.setdefault(part, (known[0], token))  # the cores' sides judge this code
         # Innermost first, so that a class that goes takes the edits of its members with it.
         for (declaration, in_body), (cause, token) in sorted(
             found.items(), key=lambda item: (item[0][0].end, not item[0][1])
@@ -96,6 +104,24 @@ class Cutter:
         self._done.update(found)
         return bool(found)
 
+    def has_cut_every_kernel(self) -> bool:
+        """Whether each leads, by the names that it uses, to code that was cut."""
+        source, by_name = self._unit.source, defaultdict(list)
+        for declaration in self._unit.declarations:
+            if declaration.is_outermost:
+                by_name[_owner(source, declaration)].append(declaration)
+        cuts = {declaration.start for declaration, _ in self._done}
+
+        def leads_to_a_cut(kernel: Kernel) -> bool:
+            reached, seen = [kernel.declaration], {kernel.name}
+            for one in reached:
+                words = set(source.words[one.start : one.end]) - seen
+                seen |= words
+                reached += (other for word in words for other in by_name.get(word, ()))
+            return any(one.start <= cut < one.end for one in reached for cut in cuts)
+
+        return bool(cuts) and all(map(leads_to_a_cut, self._unit.kernels))
+
     def cut_everything(self) -> None:
         source = self._unit.source
         cause = next(iter(self.causes))
@@ -104,11 +130,16 @@ class Cutter:
         for kernel in self._unit.kernels:
             self._remove(kernel.declaration, cause, kernel.parameter_list)
 
-    def _cause(self, message: str) -> str | None:
+    def _cause(self, message: str, token: int) -> str | None:
+        if "-name before" in message:  # g++ does not quote an unknown base class
+            message += f" '{self._unit.source.words[token - 1]}'"
         gone = (self._gone[name] for name in _QUOTED.findall(message) if name in self._gone)
         return lacking_name(message, self._toolkit) or next(gone, None)
 
-    def _part_at(self, token: int) -> tuple[Declaration, bool] | None:
+    def _is_host_code(self, part: _Part) -> bool:
+        return part[1] and not self._unit.is_device_code(part[0])
+
+    def _part_at(self, token: int) -> _Part | None:
         """The innermost declaration around a token, and whether that is in a function's body."""
         around = [one for one in self._unit.declarations if one.start <= token < one.end]
         if not around:
@@ -161,6 +192,16 @@ class Cutter:
             stub = launch(kernel, self._cores[kernel], line, key, with_arguments=False)
             text += launcher(kernel.name, "", stub)  # C lets it ignore the arguments
         return text
+
+
+def _owner(source: Source, declaration: Declaration) -> str | None:
+    """The name that it declares or, for a member defined outside its class, the class's."""
+    head = [*(source.words[at] for at in declaration.head), ";"]
+    if declaration.parameters is not None:
+        name = declaration.head.index(declaration.parameters) - 1
+        return head[name - 2 if head[name - 1] == "::" else name]
+    pairs = itertools.pairwise(head)
+    return next((word for word, after in pairs if after in (";", "=", "[", "{", ":")), None)
 
 
 def _lacks(cause: str) -> str:

@@ -21,7 +21,7 @@ class Declaration:
     start: int
     end: int
     head: tuple[int, ...]  # its outer tokens up to its braces, less template arguments
-    scope: tuple[str, ...]  # the namespaces around it
+    is_outermost: bool  # else it is a member
     parameters: int | None = None  # a function's opening bracket
     body: int | None = None  # a function's opening brace
     members: tuple["Declaration", ...] | None = None  # of a class
@@ -34,7 +34,7 @@ class Declaration:
 
 def outline(source: Source) -> list[Declaration]:
     """Every declaration outside functions. A class comes before its members."""
-    top = _declarations(source, list(source.level(0, len(source.words))), ())
+    top = _declarations(source, list(source.level(0, len(source.words))), True)
     return [inner for declaration in top for inner in declaration.walk()]
 
 
@@ -69,7 +69,7 @@ def outside_angles(source: Source, tokens: list[int]) -> Iterator[int]:
         before = word
 
 
-def _declarations(source: Source, tokens: list[int], scope: tuple[str, ...]) -> list[Declaration]:
+def _declarations(source: Source, tokens: list[int], is_outermost: bool) -> list[Declaration]:
     found: list[Declaration] = []
     outer = list(outside_angles(source, tokens))
     words = source.words
@@ -85,18 +85,18 @@ def _declarations(source: Source, tokens: list[int], scope: tuple[str, ...]) -> 
         if word == "(" and parameters is None and _opens_parameters(source, at, seen):
             parameters = at
         if word == "{" and ("namespace" in seen or seen == ["extern", '"C"']):
-            names = seen[seen.index("namespace") + 1 :] if "namespace" in seen else []
-            inside = (*scope, *filter(str.isidentifier, names))
-            found += _declarations(source, list(source.level(at + 1, last)), inside)
+            found += _declarations(source, list(source.level(at + 1, last)), True)
         elif word == "{" and parameters is not None and not _is_initializer(seen):
-            found.append(Declaration(head[0], last + 1, tuple(head), scope, parameters, at))
+            found.append(Declaration(head[0], last + 1, (*head,), is_outermost, parameters, at))
         elif word == ";":
             if head:
-                declared = Declaration(head[0], at + 1, (*head,), scope, parameters, None, members)
+                declared = Declaration(
+                    head[0], at + 1, (*head,), is_outermost, parameters, None, members
+                )
                 found.append(declared)
         else:
             if word == "{" and not _CLASS_KEYS.isdisjoint(seen) and not {"enum", "="} & {*seen}:
-                members = tuple(_declarations(source, list(source.level(at + 1, last)), scope))
+                members = tuple(_declarations(source, list(source.level(at + 1, last)), False))
             head.append(at)
             continue
         head, parameters, members = [], None, None

@@ -1,22 +1,23 @@
 """What g++ takes and the card's compiler refuses, found in g++'s dump of the functions it emits."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from .rewrite import Unit
 from .source import Place
 
-DUMP_OPTION = "-fdump-tree-cfg-lineno"
+DUMP_OPTION = "-fdump-tree-ssa-lineno"
 
 _VARIABLE = re.compile(r"^  (?:static |const |volatile )*([\w ]+) ([\w.]+)(?: \[.*| = .*)?;$", re.M)
 _PARAMETER = re.compile(r"[(,] ?(?:const |volatile )*([\w ]+) (\w+)(?=[,)])")
 _STATEMENT = re.compile(r"^ +\[(.*?):(\d+):\d+(?: discrim \d+)?\] (.*)$", re.MULTILINE)
-_CAST = re.compile(r"[\w.]+ = \(([\w ]+)\) ([\w.]+);")
+_CAST = re.compile(r"\S+ = \(([\w ]+)\) ([\w.]+)(?:\(D\))?;")
+_ALIAS = re.compile(r"\busing (\w+) = ([\w :]+) ;|\btypedef ([\w :]+) (\w+) ;")
 _CALL = re.compile(
     r"(?:\S+ = )?(?:\[.*?\] )?(?:std::(?:__\w+::)?(\w+).*|(operator new|malloc).*) \("
 )
 _UNSIGNED = re.compile(r"\bunsigned\b|^(?:uint\d+_t|size_t)$")
-_FLOAT = ("float", "float32_t")
 _NEEDS_NO_LIBRARY = {
     *("numeric_limits", "move", "forward", "initializer_list", "integral_constant"),
     *("min", "max", "abs", "sqrt"),  # a core has these of its own
@@ -28,29 +29,40 @@ def refusals(unit: Unit, dump: str) -> list[str]:
     source = unit.source
     functions = (one for one in unit.declarations if one.body and unit.is_device_code(one))
     on_a_core = {place for one in functions for place in source.places[one.start : one.end]}
-    found = (one for function in dump.split("\n;; Function ") for one in _in_function(function))
+    unsigned = _unsigned_aliases(" ".join(filter(None, source.words)))
+    parts = dump.split("\n;; Function ")
+    found = (one for function in parts for one in _in_function(function, unsigned))
     return list(dict.fromkeys(str(at.error(problem)) for at, problem in found if at in on_a_core))
 
 
-def _in_function(dump: str) -> Iterator[tuple[Place, str]]:
+def _unsigned_aliases(text: str) -> set[str]:
+    """The user's names that never stand for anything else."""
+    aliases = [(a or b, _UNSIGNED.search(x or y)) for a, x, y, b in _ALIAS.findall(text)]
+    return {name for name, _ in aliases} - {name for name, unsigned in aliases if not unsigned}
+
+
+def _in_function(dump: str, unsigned: set[str]) -> Iterator[tuple[Place, str]]:
     head, _, statements = dump.partition("<bb ")
-    types = {name: kind for kind, name in _PARAMETER.findall(head) + _VARIABLE.findall(head)}
+    if "__static_initialization" in head:  # the host's, though it takes the file's last line
+        return
+    types = defaultdict(set)  # variables of different scopes may share a name
+    for kind, name in _PARAMETER.findall(head) + _VARIABLE.findall(head):
+        types[name].add(_family(kind, unsigned))
     for file, line, statement in _STATEMENT.findall(statements):
-        if problem := _cast_problem(statement, types) or _call_problem(statement):
-            yield Place(file, int(line)), problem
+        if cast := _CAST.fullmatch(statement):
+            origins = types.get(cast[2]) or types[cast[2].rpartition("_")[0]]  # less its version
+            pair = [*origins, _family(cast[1], unsigned)]
+            if sorted(pair) == ["an unsigned integer", "float"]:
+                problem = "a kernel cannot convert {} to {}: cast to int32_t or int64_t in between"
+                yield Place(file, int(line)), problem.format(*pair)
+        elif refusal := _call_problem(statement):
+            yield Place(file, int(line)), refusal
 
 
-def _cast_problem(statement: str, types: dict[str, str]) -> str | None:
-    cast = _CAST.fullmatch(statement)
-    if cast is None:
-        return None
-    to, origin = cast[1], types.get(cast[2], "")
-    if (to in _FLOAT and _UNSIGNED.search(origin)) or (origin in _FLOAT and _UNSIGNED.search(to)):
-        return (
-            f"a kernel cannot convert {origin} to {to} on Atlas A2 and A3: "
-            "cast to int32_t or int64_t in between"
-        )
-    return None
+def _family(kind: str, unsigned: set[str]) -> str:
+    if kind in unsigned or _UNSIGNED.search(kind):
+        return "an unsigned integer"
+    return kind.replace("float32_t", "float")
 
 
 def _call_problem(statement: str) -> str | None:

@@ -25,6 +25,7 @@ HOST_ONLY = "sim_host_only_"
 """On a core's side, a host function starts by calling this, with the index of its first token."""
 
 _INLINE = ("inline", "__inline", "__inline__")
+_BEFORE_SPECIFIERS = {"extern", '"C"', "[", "(", "__attribute__", DEVICE, MIX}
 _NOT_FIELDS = {"using", "typedef", "friend", "static", "template", "enum", "struct", "union"}
 
 
@@ -49,9 +50,10 @@ class Unit:
         return not {KERNEL, DEVICE}.isdisjoint(head_words(self.source, declaration))
 
 
-def rewrite(unit: Unit, side: Side, cores: dict[Kernel, Cores]) -> None:
+def rewrite(unit: Unit, side: Side, cores: dict[Kernel, Cores], has_launchers: bool) -> None:
     _remove_keywords(unit)
-    _rewrite_launches(unit.source)
+    plain = [kernel.name for kernel in unit.kernels if has_launchers and not kernel.is_template]
+    _rewrite_launches(unit.source, {name for name in plain if plain.count(name) == 1})
     for declaration in unit.declarations:
         if declaration.body is not None:
             _keep_to_its_side(unit, declaration, declaration.body, side)
@@ -111,6 +113,8 @@ def _remove_keywords(unit: Unit) -> None:
     for at, word in enumerate(source.words):
         if word in (DEVICE, HOST):
             source.replace(at, at + 1)
+        elif word == "__bf16":
+            source.replace(at, at + 1, "::bfloat16_t")
         elif word in (KERNEL, MIX):
             source.replace(at, source.partners[next(source.level(at + 1, at + 9))] + 1)
     for declaration in unit.declarations:
@@ -128,7 +132,8 @@ def _keep_to_its_side(unit: Unit, function: Declaration, body: int, side: Side) 
         return
     if side.name == "host" and DEVICE in head:
         if set(_INLINE).isdisjoint(head) and "template" not in head:
-            source.prepend(function.start + 2 * (head[:2] == ["extern", '"C"']), "inline")
+            starts = (at for at in function.head if source.words[at] not in _BEFORE_SPECIFIERS)
+            source.prepend(next(starts), "inline")
         if {"auto", "decltype"}.isdisjoint(head):  # else the body gives the return type
             source.replace(body, function.end, "{ __builtin_trap(); }")
     elif side.name != "host" and DEVICE not in head:
@@ -137,8 +142,11 @@ def _keep_to_its_side(unit: Unit, function: Declaration, body: int, side: Side) 
         source.append(body, f"void {name}() __attribute__((noreturn)); {name}();")
 
 
-def _rewrite_launches(source: Source) -> None:
-    """`kernel<<<configuration>>>(arguments)` becomes a call, while a Configuration lives."""
+def _rewrite_launches(source: Source, untyped: set[str]) -> None:
+    """`kernel<<<configuration>>>(arguments)` becomes a call, while a Configuration lives.
+
+    The `untyped` kernels take any pointer for any other, as those of an ascendc_library do.
+    """
     words = source.words
     for at in (at for at, word in enumerate(words) if word == "<<<"):
         if words[at - 1] == "operator":
@@ -153,8 +161,12 @@ def _rewrite_launches(source: Source) -> None:
             raise source.places[at].error("a launch is kernel<<<blocks, 0, stream>>>(arguments)")
         configuration = source.text(at + 1, window[0])
         source.replace(at, window[-1])
-        source.prepend(_callee_start(source, at), f"(::sim::Configuration({configuration}),")
-        source.append(source.partners[window[-1]], ")")
+        callee, arguments = _callee_start(source, at), window[-1]
+        if words[at - 1] in untyped and source.text(arguments + 1, source.partners[arguments]):
+            source.prepend(callee, "::sim::call_from_c(")
+            source.replace(arguments, arguments + 1, ",")
+        source.prepend(callee, f"(::sim::Configuration({configuration}),")
+        source.append(source.partners[arguments], ")")
 
 
 def _callee_start(source: Source, end: int) -> int:

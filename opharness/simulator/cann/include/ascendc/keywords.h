@@ -45,6 +45,18 @@
 #define __NPU_ARCH__ 2201
 #endif
 
+enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+enum event_t {
+  EVENT_ID0,
+  EVENT_ID1,
+  EVENT_ID2,
+  EVENT_ID3,
+  EVENT_ID4,
+  EVENT_ID5,
+  EVENT_ID6,
+  EVENT_ID7
+};
+
 namespace AscendC {
 constexpr int32_t MIX = 0;
 constexpr int32_t AIC = 1;

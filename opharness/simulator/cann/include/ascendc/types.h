@@ -4,17 +4,7 @@
 #include <cstdint>
 #include <type_traits>
 
-enum pipe_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
-enum event_t {
-  EVENT_ID0,
-  EVENT_ID1,
-  EVENT_ID2,
-  EVENT_ID3,
-  EVENT_ID4,
-  EVENT_ID5,
-  EVENT_ID6,
-  EVENT_ID7
-};
+#include "ascendc/keywords.h"
 
 namespace sim {
 constexpr uint8_t event_code(pipe_t from, pipe_t to) { return from * 8 + to; }

@@ -109,10 +109,12 @@ struct Unpack<Core, void(Types...)> {
 // aclrtlaunch_NAME takes every pointer as void*, and a struct by its address.
 template <typename To, typename From>
 To from_c(From value) {
-  if constexpr (std::is_same_v<From, const void*>) {
+  if constexpr (std::is_pointer_v<To>) {
+    return (To)value;
+  } else if constexpr (std::is_pointer_v<From>) {
     return *static_cast<const To*>(value);
   } else {
-    return static_cast<To>(value);
+    return value;
   }
 }
 
