@@ -111,7 +111,7 @@ SANITIZER_KINDS = (
     *("copy-drops-bytes", "compare-drops", "scratch-in-use", "global-overread"),
     *("overlapping-copies", "undefined-scalar", "use-after-free"),
     *("operand-overlap", "mask-range", "equal-overlap", "possible-block-race"),
-    *("unwritten-padding", "unordered-overwrite"),
+    *("unwritten-padding", "missing-barrier"),
 )
 
 

@@ -27,7 +27,12 @@ KERNEL chain(GM_ADDR x, GM_ADDR z, int missing) {
   Add(c, c, b, 8);  // sum
   after<HardEvent::V_S>();
   c.SetValue(7, 0.0f);  // set last
-  UNLESS(5) after<HardEvent::S_MTE3>();
+  if (missing == 7) {
+    Duplicate(a, 0.0f, 8);
+    after<HardEvent::V_MTE3>();
+  } else UNLESS(5) {
+    after<HardEvent::S_MTE3>();
+  }
   DataCopy(global(z), c, 8);  // store
   UNLESS(6) after<HardEvent::MTE3_S>();
   global(z).SetValue(8, global(z).GetValue(0));  // read back
@@ -65,11 +70,12 @@ def test_a_kernel_with_every_barrier_passes(kernels):
     [
         (0, "pipe-race", "get loaded", "// load", "MTE2_S"),
         (1, "pipe-race", "// double", "// scale", "PipeBarrier<PIPE_V>"),
-        (2, "unordered-overwrite", "refill", "// double", "PipeBarrier<PIPE_V>"),
+        (2, "missing-barrier", "refill", "// double", "PipeBarrier<PIPE_V>"),
         (3, "pipe-race", "poke", "refill", "V_S"),
         (4, "pipe-race", "// sum", "poke", "S_V"),
         (5, "pipe-race", "// store", "set last", "S_MTE3"),
         (6, "pipe-race", "read back", "// store", "MTE3_S"),
+        (7, "missing-barrier", "// store", "set last", "S_MTE3"),
     ],
 )
 def test_each_missing_barrier_is_named(kernels, missing, kind, later, earlier, mend):

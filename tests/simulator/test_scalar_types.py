@@ -56,7 +56,10 @@ def test_scalar_bfloat16_and_half_arithmetic_is_refused_at_its_line(build_error)
 def test_named_types_constants_and_the_conversion_functions_build(build_kernels):
     code = """
       Duplicate<bfloat16_t>(b, 3, 16);
-      b.SetValue(1, 0.5f);
+      b.SetValue(2, -1.0f / 0.0f);
+      fill(b, 0.25f, 1);
+      fill(b[4], 1.0f, 1);
+      fill(b, 0.5f, 1);
       Duplicate<float>(f, 1, 8);
       Muls<float>(f, f, 2, 8);
       Adds<float, float, true>(f, f, 1.0f, 8);
@@ -64,6 +67,11 @@ def test_named_types_constants_and_the_conversion_functions_build(build_kernels)
       const float sum = ToFloat(b.GetValue(0)) + Cast(b.GetValue(1)) + f.GetValue(0);
       global<bfloat16_t>(z).SetValue(1, ToBfloat16(sum + static_cast<float>(h.GetValue(0))));
     """
+    # Too long for g++ to inline unasked, so it would not see that `value` is constant.
+    fill = f"""__aicore__ inline void fill(LocalTensor<bfloat16_t> b, float value, int at) {{
+      {"b.SetValue(at, value);" * 40} }}"""
     host = "float on_the_host(bfloat16_t x, half y) { return x * x + float(y * y); }"
-    run = build_kernels(FRAME % code + host).launch("run", 1, np.float32([4]), np.float32([0]))
+    run = build_kernels(fill + FRAME % code + host, "-Wno-div-by-zero").launch(
+        "run", 1, np.float32([4]), np.float32([0])
+    )
     assert (run.arrays[1].tolist(), run.findings) == ([10.5], [])

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import launch_headers, linking, refusals
-from .inlined_errors import at_users_lines
+from .inlined_errors import INLINE_EVERYTHING, at_users_lines, has_inlined_error
 from .kernels import Cores, Kernel, declared_cores, inferred_cores
 from .lacks import Cutter, is_cann_header, lacking_name
 from .options import Options
@@ -114,6 +114,8 @@ class AscendFile:
         if errors and (header or any(lacking_name(one, TOOLKIT) for one in errors.splitlines())):
             self._cut_what_is_lacking(unit, side, cutter)
             errors = self._errors(side, unit.source.edited(), output)
+        if has_inlined_error(errors):
+            errors = self._errors(side, unit.source.edited(), [*output, *INLINE_EVERYTHING])
         if errors:
             errors = at_users_lines(errors, f"{TOOLKIT}/")
             raise CompileError(re.sub(r"::sim_core::sim_run\(.*?\)", "", errors))

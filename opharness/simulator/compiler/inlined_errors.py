@@ -1,6 +1,13 @@
-"""Moves an error that a toolkit header raises after inlining to the user's line that caused it."""
+"""Errors that the toolkit's headers raise after inlining, unless a value proves constant."""
 
 import re
+
+INLINE_EVERYTHING = (
+    "-finline-limit=1000000",
+    *(f"--param={name}=1000000" for name in ("large-function-insns", "large-unit-insns")),
+    "--param=large-stack-frame=100000000",
+)
+"""As a card's compiler does. That is slow, so it is only tried before such an error is believed."""
 
 _ERROR = re.compile(
     r"(?:^In file included .*\n(?: +from .*\n)*)?^In .*\n"
@@ -10,7 +17,12 @@ _ERROR = re.compile(
 )
 
 
+def has_inlined_error(errors: str) -> bool:
+    return "declared with attribute error" in errors
+
+
 def at_users_lines(errors: str, toolkit: str) -> str:
+    """Moves each to the user's line that caused it."""
     seen: set[str] = set()
 
     def moved(error: re.Match[str]) -> str:

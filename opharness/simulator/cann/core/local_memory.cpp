@@ -97,12 +97,16 @@ void LocalMemory::check_order(const Instruction& op, Access access, size_t begin
 
 void LocalMemory::report_race(const Instruction& op, Access access, size_t begin, size_t end,
                               pipe_t other, Access earlier, int32_t tick) const {
-  // A pipe starts its instructions in order, and the scalar unit waits for its own loads. So these
-  // orders break CANN's rules, but hardly ever a value.
+  // A pipe starts its instructions in order, the scalar unit waits for its own loads, and its store
+  // is far quicker than a later instruction of another pipe. So these orders break CANN's rules, as
+  // shipped kernels do, but hardly ever a value.
+  const auto ran_since = [&](pipe_t pipe) { return op.core.pipes.finished(pipe, op.pipe) > tick; };
   const bool both_vector = other == PIPE_V && op.pipe == PIPE_V;
-  const bool mild = access == kWrite && (both_vector || (other == PIPE_S && earlier == kRead));
+  const bool mild = other == PIPE_S ? earlier == kRead || ran_since(PIPE_V) ||
+                                          ran_since(PIPE_MTE2) || ran_since(PIPE_MTE3)
+                                    : both_vector && access == kWrite;
   const bool both_copy = other == PIPE_MTE2 && op.pipe == PIPE_MTE2;
-  const char* kind = both_copy ? "overlapping-copies" : mild ? "unordered-overwrite" : "pipe-race";
+  const char* kind = both_copy ? "overlapping-copies" : mild ? "missing-barrier" : "pipe-race";
   const Launch& launch = *op.core.launch;
   if (launch.has_reported(kind, op.site) || (mild && launch.has_reported("pipe-race", op.site)))
     return;
