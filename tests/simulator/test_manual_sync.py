@@ -38,6 +38,17 @@ KERNEL chain(GM_ADDR x, GM_ADDR z, int missing) {
   global(z).SetValue(8, global(z).GetValue(0));  // read back
 }
 
+KERNEL peek(GM_ADDR z) {
+  TPipe pipe;
+  auto a = local(pipe);
+  Duplicate(a, 1.0f, 8);
+  after<HardEvent::V_S>();
+  global(z).SetValue(0, a.GetValue(0));
+  Duplicate(a, 2.0f, 8);  // over the read
+  PipeBarrier<PIPE_V>();
+  Duplicate(a, 3.0f, 8);
+}
+
 KERNEL sound(GM_ADDR x, GM_ADDR z) {
   TPipe pipe;
   auto a = local(pipe), b = local(pipe), c = local(pipe), work = local(pipe);
@@ -85,6 +96,11 @@ def test_each_missing_barrier_is_named(kernels, missing, kind, later, earlier, m
     assert f"at line {kernels.line_of(earlier)}" in finding.message
     assert mend in finding.hint
     assert "--cce-auto-sync=off" in finding.hint
+
+
+def test_overwriting_what_a_scalar_read_is_one_warning(kernels):
+    finding = kernels.launch("peek", 1, X).only
+    assert (finding.kind, finding.line) == ("missing-barrier", kernels.line_of("over the read"))
 
 
 def test_neighbouring_bytes_and_apis_that_synchronise_themselves_need_nothing(kernels):

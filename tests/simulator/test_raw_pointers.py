@@ -119,6 +119,13 @@ def test_each_form_of_store_is_seen(kernels, how, last):
     assert (finding.kind, finding.line) == ("global-out-of-bounds", kernels.line_of(f"case {how}:"))
 
 
+@pytest.mark.parametrize("how", [1, 2])
+@pytest.mark.parametrize("n", [-1, 2**28])
+def test_an_absurd_length_is_a_fault(kernels, how, n):
+    run = kernels.launch("forms", 1, X, X, how, n)
+    assert (run.only.kind, run.error) == ("global-out-of-bounds", EXCEPTION)
+
+
 def test_local_bytes_count_as_written_only_once_they_are(kernels):
     z = np.zeros(32, np.float16)
     run = kernels.launch("in_ub", 1, X, z, 16, 32, 32)

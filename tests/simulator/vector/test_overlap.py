@@ -20,6 +20,7 @@ ALLOWED = [
     "WholeReduceSum(d, d, 64, 4, 1, 1, 8)",
     "BlockReduceMax(d, d, 4, 64, 1, 1, 8)",
     "ReduceSum(d, d, d, 300)",
+    "DataCopy(d, d[8], 64)",
     GATHER.format(-4, 252, 64),
     "SetMaskCount(); Adds(d, a, 1.0f, 300, 1, {}); SetMaskNorm()",
 ]
@@ -36,6 +37,7 @@ OVERLAPPING = [
     "Select(d[8], a.ReinterpretCast<uint8_t>(), d, 0.0f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64)",
     "WholeReduceSum(d[128], d, 64, 4, 1, 1, 8)",
     "Brcb(d, d, 1, {})",
+    "DataCopy(d[8], d, 64)",
     GATHER.format(-4, 508, 128),
 ]
 TOO_WIDE = [

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core.h"
+#include "vector_overlap.h"
 
 namespace sim {
 namespace {
@@ -88,6 +89,10 @@ void copy(const Local& to, const Local& from, const Rows& rows, Site site) {
   for (uint64_t row = 0; row < rows.count; ++row) {
     const Bytes source = op.read(from, row * (rows.bytes + rows.source_gap), rows.bytes);
     const Bytes target = op.write(to, row * (rows.bytes + rows.target_gap), rows.bytes);
+    // A card copies upwards, so it would read what it has just written.
+    if (source.data < target.data && target.data < source.data + rows.bytes) {
+      report_overlap(op, row, target.data - op.core.memory.base(), false);
+    }
     std::memmove(target.data, source.data, rows.bytes);
     std::memmove(target.taint, source.taint, rows.bytes);
   }

@@ -8,6 +8,8 @@ namespace sim {
 namespace {
 
 constexpr uintptr_t kCacheLine = 64;
+constexpr uintptr_t kFarthestStray = uintptr_t{1}
+                                     << 36;  // from the argument that it is put down to
 constexpr size_t kTorchRounding = 512;  // torch's allocator pads each tensor to a multiple of this
 constexpr const char* kBoundsKind = "global-out-of-bounds";
 constexpr const char* kBoundsHint =
@@ -156,7 +158,7 @@ const GlobalMemory::Argument* GlobalMemory::argument_near(uintptr_t address) con
       std::min_element(arguments_.begin(), arguments_.end(),
                        [&](const auto& a, const auto& b) { return remoteness(a) < remoteness(b); });
   if (nearest == arguments_.end()) return nullptr;
-  const bool plausible = home.base == nullptr ? address - nearest->address < (uintptr_t{1} << 36)
+  const bool plausible = home.base == nullptr ? address - nearest->address < kFarthestStray
                                               : !remoteness(*nearest).first;
   return plausible ? &*nearest : nullptr;
 }
@@ -175,32 +177,39 @@ std::string GlobalMemory::name_bytes(const Argument* argument, uintptr_t begin, 
 // began in, on the first core to come by.
 const GlobalMemory::Argument* GlobalMemory::source_of_stray(const Instruction& op, Access access,
                                                             uintptr_t address) const {
+  const auto is_inside = [](uintptr_t begin, uintptr_t end) {
+    return within_tensor(allocation_at(reinterpret_cast<const void*>(begin)), begin, end);
+  };
   std::vector<std::pair<int, uintptr_t>> starts;  // a core, and an address
-  const auto note = [&](Site site, int core, uintptr_t begin) {
-    if (site.file == op.site.file && site.line == op.site.line) starts.emplace_back(core, begin);
+  bool has_strayed = false;
+  const auto note = [&](Site site, int core, uintptr_t begin, uintptr_t end) {
+    if (site.file != op.site.file || site.line != op.site.line) return;
+    if (is_inside(begin, begin + 1)) starts.emplace_back(core, begin);
+    has_strayed |= begin != address && !is_inside(begin, end);
   };
   if (access == kRead) {
-    for (const Reads& reads : reads_) note(reads.site, reads.core, reads.begin);
+    for (const Reads& reads : reads_) note(reads.site, reads.core, reads.begin, reads.end());
   } else {
-    plain_.each(0, UINTPTR_MAX, [&](uintptr_t begin, uintptr_t, const Write& write) {
-      note(write.site, write.core, begin);
+    plain_.each(0, UINTPTR_MAX, [&](uintptr_t begin, uintptr_t end, const Write& write) {
+      note(write.site, write.core, begin, end);
     });
   }
-  std::sort(starts.begin(), starts.end());
+
+  // What first runs out of a tensor whose ends are known, from within, is that tensor's.
   const Argument* nearest = argument_near(address);
+  const Allocation home = allocation_at(reinterpret_cast<const void*>(address));
+  if (!has_strayed && home.tensor != home.base && is_inside(address, address + 1)) return nearest;
+
+  std::sort(starts.begin(), starts.end());
   const Argument* source = nullptr;
   for (const auto& [core, begin] : starts) {
     if (core != starts[0].first) break;
-    if (!within_tensor(allocation_at(reinterpret_cast<const void*>(begin)), begin, begin + 1))
-      continue;
     const Argument* used = argument_near(begin);
-    if (used != nullptr && used == nearest) return nearest;
-    if (used != nullptr && used->address <= address) source = used;
+    if (used == nullptr || std::min(address - begin, begin - address) >= kFarthestStray) continue;
+    if (used == nearest) return nearest;
+    if (source == nullptr || used->address <= address) source = used;
   }
-  // What starts within a tensor whose ends are known, and runs out of it, is that tensor's.
-  const Allocation home = allocation_at(reinterpret_cast<const void*>(address));
-  const bool is_at_home = home.tensor != home.base && within_tensor(home, address, address + 1);
-  return source != nullptr && !is_at_home ? source : nearest;
+  return source != nullptr ? source : nearest;
 }
 
 std::string GlobalMemory::describe_stray(const Instruction& op, Access access, uintptr_t begin,

@@ -107,10 +107,15 @@ void LocalMemory::report_race(const Instruction& op, Access access, size_t begin
                                     : both_vector && access == kWrite;
   const bool both_copy = other == PIPE_MTE2 && op.pipe == PIPE_MTE2;
   const char* kind = both_copy ? "overlapping-copies" : mild ? "missing-barrier" : "pipe-race";
-  const Launch& launch = *op.core.launch;
+  Launch& launch = *op.core.launch;
   if (launch.has_reported(kind, op.site) || (mild && launch.has_reported("pipe-race", op.site)))
     return;
   const Caller& caller = recent_[tick % recent_.size()];
+  if (other == PIPE_S && earlier == kRead && caller.tick == tick) {
+    // One flag mends every later write, so one warning is enough.
+    if (launch.has_reported(kind, caller.site)) return;
+    if (!same_line(caller.site, op.site)) launch.reported.emplace_back(kind, caller.site);
+  }
   const std::string who = caller.tick == tick
                               ? format("%s at %s", caller.name, near(caller.site, op.site).c_str())
                               : "an earlier instruction";

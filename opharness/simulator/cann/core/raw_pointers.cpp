@@ -58,6 +58,13 @@ Local buffer_at(const Core& core, uint32_t address) {
   return buffer;
 }
 
+// Faults before the simulator itself touches what may not be there.
+void check_bounds(Core& core, Access access, const uint8_t* address, size_t bytes, Site site) {
+  GlobalMemory& memory = core.launch->memory;
+  if (memory.is_within_tensor(number(address), bytes)) return;
+  memory.check_bounds(Instruction(kPointerAccess, PIPE_S, site), access, number(address), bytes);
+}
+
 void load(Core& core, const uint8_t* address, size_t bytes, Site site, bool is_local) {
   // This may be the source of a struct's copy, whose store is announced and still to come.
   PendingStore& pending = core.raw.pending;
@@ -66,7 +73,9 @@ void load(Core& core, const uint8_t* address, size_t bytes, Site site, bool is_l
   const PendingStore held = may_feed ? std::exchange(pending, {}) : PendingStore{};
 
   uint8_t small[64];
-  std::vector<uint8_t> large(bytes > sizeof small ? std::min(bytes, size_t{1} << 30) : 0);
+  if (!is_local && bytes > sizeof small) check_bounds(core, kRead, address, bytes, site);
+  const size_t room = is_local ? std::min<size_t>(bytes, LocalMemory::kBytes) : bytes;
+  std::vector<uint8_t> large(room > sizeof small ? room : 0);
   uint8_t* const value = large.empty() ? small : large.data();
   if (is_local) {
     get_local(buffer_at(core, address - core.memory.base()), 0, value, bytes, site);
@@ -83,10 +92,7 @@ void announce_store(Core& core, uint8_t* address, size_t bytes, Site site, bool 
     std::memset(op.write(buffer_at(core, address - core.memory.base()), 0, bytes, 1).taint, 0,
                 bytes);
   } else {
-    if (!core.launch->memory.is_within_tensor(number(address), bytes)) {
-      core.launch->memory.check_bounds(Instruction(kPointerAccess, PIPE_S, site), kWrite,
-                                       number(address), bytes);
-    }
+    check_bounds(core, kWrite, address, bytes, site);
     core.raw.overwritten.assign(address, address + bytes);
     core.spin.reads = 0;  // no other core may run before the store is logged
   }
@@ -97,6 +103,7 @@ void announce_store(Core& core, uint8_t* address, size_t bytes, Site site, bool 
                              const void* return_address) {
   auto* const address = static_cast<uint8_t*>(const_cast<void*>(pointer));
   const bool is_local = number(address) - number(&core.memory) < sizeof core.memory;
+  bytes = std::min(bytes, size_t{1} << 48);  // a negative length must not wrap the address
   if (bytes == 0 || (!is_local && is_hosts(core, number(address)))) return;
   const Site site = site_of_code(static_cast<const char*>(return_address) - 1);
   try {
