@@ -100,7 +100,7 @@ OF_ANSWERS = frozenset(one for one in OF_THE_OP if not one.spec.must_be_named)
 STRAY_ACCESS = "global-out-of-bounds"
 STOPPING_KINDS = (  # these can end a launch, so that the device reports an error as well
     *(STRAY_ACCESS, "wrong-device", "local-out-of-bounds", "local-misaligned", "ub-overflow"),
-    *("no-buffer", "queue-misuse", "hang", "division-by-zero", "trap"),
+    *("no-buffer", "wrong-buffer", "queue-misuse", "hang", "division-by-zero", "trap"),
     *("matmul-tiling", "matmul-workspace", "matmul-misuse"),
 )
 SANITIZER_KINDS = (

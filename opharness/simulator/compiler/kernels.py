@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .outline import KERNEL, MIX, Declaration, outside_angles
+from .outline import KERNEL, MIX, WORKSPACE, Declaration, outside_angles
 from .source import Source
 
 _SWITCHES = {"HAVE_WORKSPACE", "HAVE_TILING", "ASCENDC_CUBE_ONLY", "SIM_NO_AUTO_SYNC"}
@@ -35,6 +35,7 @@ class Parameter:
     name: str
     type_words: tuple[str, ...]  # less qualifiers
     name_goes_after: int | None  # the token, if the source gives it no name
+    is_workspace: bool  # by __kfc_workspace__
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Kernel:
     def workspace(self) -> str | None:
         """The parameter that the launch moves past the system's workspace."""
         if "HAVE_WORKSPACE" not in self.switches or not self.parameters:
-            return None
+            return next((one.name for one in self.parameters if one.is_workspace), None)
         return self.parameters[-2 if "HAVE_TILING" in self.switches else -1 :][0].name
 
 
@@ -125,13 +126,15 @@ def _parameters(source: Source, bracket: int) -> Iterator[Parameter]:
     for index, (start, end) in enumerate(zip([bracket, *commas], [*commas, close], strict=True)):
         tokens = _declarator(source, [at for at in level if start < at < end])
         words = [source.words[at] for at in tokens if source.words[at] not in _QUALIFIERS]
+        if is_workspace := WORKSPACE in words:
+            words.remove(WORKSPACE)
         if words in ([], ["void"]):
             continue
         last = words[-1]
         if len(words) > 1 and last.isidentifier() and last not in _TYPE_WORDS and words[-2] != "::":
-            yield Parameter(last, tuple(words[:-1]), None)
+            yield Parameter(last, tuple(words[:-1]), None, is_workspace)
         else:
-            yield Parameter(f"argument{index}", tuple(words), tokens[-1])
+            yield Parameter(f"argument{index}", tuple(words), tokens[-1], is_workspace)
 
 
 def _declarator(source: Source, tokens: list[int]) -> list[int]:

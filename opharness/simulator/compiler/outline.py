@@ -8,7 +8,7 @@ from .source import Source
 KERNEL, DEVICE, HOST = "__sim_global__", "__sim_aicore__", "__sim_host__"
 """What ascendc/keywords.h turns `__global__`, `__aicore__` and `__host__` into."""
 
-MIX = "__sim_mix__"
+MIX, WORKSPACE = "__sim_mix__", "__sim_workspace__"
 _TAKES_BRACKETS = {
     *(KERNEL, MIX, "__attribute__", "__attribute", "alignas", "decltype", "__typeof__"),
     *("noexcept", "throw", "sizeof", "requires", "static_assert", "__asm__", "asm"),

@@ -14,6 +14,7 @@ from .outline import (
     HOST,
     KERNEL,
     MIX,
+    WORKSPACE,
     Declaration,
     execution_spaces,
     head_words,
@@ -111,7 +112,7 @@ def _rewrite_kernel(source: Source, kernel: Kernel, side: Side, cores: Cores) ->
 def _remove_keywords(unit: Unit) -> None:
     source = unit.source
     for at, word in enumerate(source.words):
-        if word in (DEVICE, HOST):
+        if word in (DEVICE, HOST, WORKSPACE):
             source.replace(at, at + 1)
         elif word == "__bf16":
             source.replace(at, at + 1, "::bfloat16_t")

@@ -180,9 +180,3 @@ def test_the_clock_charges_for_depth_and_for_small_tiles(kernels):
 
     assert time_us(2048, (128, 128)) > 2 * time_us(256, (128, 128))
     assert time_us(256, (16, 16)) > 2 * time_us(256, (128, 128))
-
-
-def test_an_internal_format_fails_to_build_by_name(build_error):
-    source = """#include "lib/matmul_intf.h"
-    KERNEL k(GM_ADDR a) { matmul::MatmulType<TPosition::GM, CubeFormat::NZ, half> type; }"""
-    assert "only CubeFormat::ND" in build_error(source)

@@ -31,6 +31,15 @@ extern "C" int tile(int32_t* out, int cores, int m, int n, int k, int baseM, int
   return 0;
 }
 
+extern "C" int split_and_batch(TCubeTiling* out, int cores) {
+  MultiCoreMatmulTiling tiler;
+  tiler.SetDim(cores);
+  tiler.SetShape(16, 32, 1000);
+  tiler.EnableMultiCoreSplitK(true);
+  tiler.SetBatchInfoForNormal(6, 3, 16, 32, 1000);
+  return tiler.GetTiling(*out);
+}
+
 extern "C" void describe(uint64_t* out) {
   const PlatformAscendC chip = *PlatformAscendCManager::GetInstance();
   chip.GetCoreMemSize(CoreMemType::UB, out[0]);
@@ -117,6 +126,13 @@ def test_a_small_product_uses_fewer_cores_than_offered(host):
 def test_an_impossible_tiling_fails_and_says_why(host, capfd, shape, base, reason):
     assert tile(host, 1, *shape, base=base) is None
     assert reason in capfd.readouterr().err
+
+
+def test_idle_cores_share_k_and_layouts_reach_the_tiling(host):
+    words = np.zeros(50, np.int32)
+    assert host.split_and_batch(words.ctypes, 9) == 0
+    assert words[[0, 5, 6, 7]].tolist() == [8, 16, 16, 256]
+    assert words[33:48].tolist() == [6, 16, 1, 1, 1000, 3, 32, 1, 1, 1000, 6, 16, 1, 1, 32]
 
 
 def test_the_platform_answers_as_on_atlas_a2(host):

@@ -7,7 +7,7 @@
 namespace sim {
 namespace {
 
-enum ChannelKind { kInbox, kBlockFlag, kGathering };
+enum ChannelKind { kInbox, kBlockFlag, kTurn, kArrived, kDeparted, kGathering };
 enum Scope { kOwnKind, kVectorsOfBlock, kAcrossBlock, kEveryCore };  // the first three are modes
 
 constexpr int kUserFlags = 16;
@@ -84,6 +84,19 @@ std::deque<Signal>& block_flag(const Instruction& op, const int32_t* flags, int 
   return op.core.launch->signals[{kBlockFlag, address, 0}];
 }
 
+// A GroupBarrier keeps a cache line of 512 bytes for each core of the larger group.
+std::deque<Signal>& group_channel(const Instruction& op, const TwoGroups& group, ChannelKind kind,
+                                  uint32_t index) {
+  const uint32_t size = kind == kArrived ? group.waiting : group.arriving;
+  if (index >= size)
+    op.fault("flag-misuse", "count from 0 within the group", "is given index %u in a group of %u",
+             index, size);
+  const auto address = reinterpret_cast<uintptr_t>(group.workspace);
+  op.core.launch->memory.check_bounds(op, kWrite, address,
+                                      std::max(group.arriving, group.waiting) * 512);
+  return op.core.launch->signals[{kind, address, index}];
+}
+
 }  // namespace
 
 void Signal::join(const Signal& other) {
@@ -136,6 +149,50 @@ void wait_block_flag(const int32_t* flags, int block, int event, Site site) {
   if (op.core.place.cube) return;
   receive(op, block_flag(op, flags, block, event),
           format("IBSet of block %d, event %d", block, event).c_str());
+}
+
+void take_turns(Turn step, const int32_t* flags, const Local& scratch, Site site) {
+  constexpr const char* kNames[] = {"InitDetermineComputeWorkspace", "WaitPreBlock",
+                                    "NotifyNextBlock"};
+  Instruction op(kNames[static_cast<int>(step)], PIPE_S, site);
+  Core& core = op.core;
+  if (core.place.cube) return;
+  const int count = core.place.block_num;
+  const auto address = reinterpret_cast<uintptr_t>(flags);
+  core.pipes.drain();
+  core.launch->memory.check_bounds(op, kWrite, address, count * kSlotBytes);
+  const size_t bytes = count * kSlotBytes + sizeof *flags;
+  const Bytes used = op.write(scratch, 0, bytes);
+  std::memset(used.data, kGarbage, bytes);
+  std::memset(used.taint, kNeverWritten, bytes);
+  const auto turn_of = [&](int block) -> auto& {
+    return core.launch->signals[{kTurn, address, block % count}];
+  };
+  if (step == Turn::kWait)
+    receive(op, turn_of(core.block()), "NotifyNextBlock of the block before");
+  if (step == Turn::kPass) turn_of(core.block() + 1).push_back(send(core, PIPE_S));
+  if (step == Turn::kStart && core.block() == 0) turn_of(0) = {send(core, PIPE_S)};
+}
+
+void arrive_at(const TwoGroups& group, uint32_t index, bool again, Site site) {
+  Instruction op("Arrive", PIPE_S, site);
+  if (op.core.place.cube) return;
+  std::deque<Signal>& departed = group_channel(op, group, kDeparted, index);
+  for (uint32_t i = 0; again && i < group.waiting; ++i)
+    receive(op, departed, "the last round's Wait");
+  const Signal signal = send(op.core, PIPE_MTE3);
+  for (uint32_t i = 0; i < group.waiting; ++i)
+    group_channel(op, group, kArrived, i).push_back(signal);
+}
+
+void wait_at(const TwoGroups& group, uint32_t index, Site site) {
+  Instruction op("Wait", PIPE_S, site);
+  if (op.core.place.cube) return;
+  std::deque<Signal>& arrived = group_channel(op, group, kArrived, index);
+  for (uint32_t i = 0; i < group.arriving; ++i) receive(op, arrived, "the other group's Arrive");
+  const Signal signal = send(op.core, PIPE_MTE3);
+  for (uint32_t i = 0; i < group.arriving; ++i)
+    group_channel(op, group, kDeparted, i).push_back(signal);
 }
 
 void set_core_flag(int mode, pipe_t pipe, int id, Site site) {

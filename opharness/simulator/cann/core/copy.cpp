@@ -1,4 +1,4 @@
-// The copy engines. A cube core has no unified buffer, and skips every copy here.
+// The copy engines.
 #include "ascendc/copy.h"
 
 #include <cstring>
@@ -15,9 +15,20 @@ constexpr const char* kBadCopy = "copy-parameters";
 
 uint64_t in_blocks(uint64_t bytes) { return (bytes + 31) / 32 * 32; }
 
+// Each kind of core skips the copies of the other's buffers. Either may fill a TSCM.
+bool is_ours(const Instruction& op, const Local& local, bool reaches_l1) {
+  if (in_unified_buffer(local.position)) return !op.core.place.cube;
+  if (!reaches_l1 || GetPhyType(local.position) != AscendC::Hardware::L1) {
+    const std::string name =
+        format("this %s with %s", op.name, kBufferKinds[buffer_index(local.position)].name);
+    opharness_sim_lacks(name.c_str(), op.site.file, op.site.line);
+  }
+  return op.core.place.cube || local.position == AscendC::TPosition::TSCM;
+}
+
 // False if there is nothing to do.
-bool begin(Instruction& op, const Rows& rows) {
-  if (op.core.place.cube || rows.count == 0 || rows.bytes == 0) return false;
+bool begin(Instruction& op, const Rows& rows, const Local& local, bool reaches_l1 = false) {
+  if (!is_ours(op, local, reaches_l1) || rows.count == 0 || rows.bytes == 0) return false;
   if (rows.count > kMaxRows) {
     op.error(kBadCopy, "split the copy", "has blockCount %u, and the most is %u", rows.count,
              kMaxRows);
@@ -71,7 +82,7 @@ Rows whole_blocks(uint32_t count, uint64_t element_bits, Site site) {
 
 void copy(const Local& to, const void* from, const Rows& rows, Site site) {
   Instruction op("DataCopy", PIPE_MTE2, site);
-  if (!begin(op, rows)) return;
+  if (!begin(op, rows, to, true)) return;
   for (uint64_t row = 0; row < rows.count; ++row) {
     op.load(op.write(to, row * (rows.bytes + rows.target_gap), rows.bytes),
             static_cast<const uint8_t*>(from) + row * (rows.bytes + rows.source_gap), rows.bytes);
@@ -80,12 +91,12 @@ void copy(const Local& to, const void* from, const Rows& rows, Site site) {
 
 void copy(void* to, const Local& from, const Rows& rows, Site site) {
   Instruction op("DataCopy", PIPE_MTE3, site);
-  if (begin(op, rows)) store_rows(op, to, from, rows);
+  if (begin(op, rows, from, true)) store_rows(op, to, from, rows);
 }
 
 void copy(const Local& to, const Local& from, const Rows& rows, Site site) {
   Instruction op("DataCopy", PIPE_V, site);
-  if (!begin(op, rows)) return;
+  if (!begin(op, rows, in_unified_buffer(to.position) ? from : to)) return;
   for (uint64_t row = 0; row < rows.count; ++row) {
     const Bytes source = op.read(from, row * (rows.bytes + rows.source_gap), rows.bytes);
     const Bytes target = op.write(to, row * (rows.bytes + rows.target_gap), rows.bytes);
@@ -101,7 +112,7 @@ void copy(const Local& to, const Local& from, const Rows& rows, Site site) {
 void copy_padded(const Local& to, const void* from, const Rows& rows, const Padding& padding,
                  Site site) {
   Instruction op("DataCopyPad", PIPE_MTE2, site);
-  if (!begin(op, rows)) return;
+  if (!begin(op, rows, to)) return;
   check_padded_length(op, rows, padding.element);
   const uint64_t left = padding.left * padding.element, right = padding.right * padding.element;
   if (left > 32 || right > 32) {
@@ -134,7 +145,7 @@ void copy_padded(const Local& to, const void* from, const Rows& rows, const Padd
 
 void copy_padded(void* to, const Local& from, const Rows& rows, uint32_t element, Site site) {
   Instruction op("DataCopyPad", PIPE_MTE3, site);
-  if (!begin(op, rows)) return;
+  if (!begin(op, rows, from)) return;
   check_padded_length(op, rows, element);
   store_rows(op, to, from, rows);
 }
@@ -142,7 +153,7 @@ void copy_padded(void* to, const Local& from, const Rows& rows, uint32_t element
 void fill_global(void* to, uint64_t count, uint64_t value, uint32_t element, Site site) {
   Instruction op("InitOutput", PIPE_MTE3, site);
   const uint64_t bytes = count * element;
-  if (!begin(op, {1, bytes, 0, 0})) return;
+  if (!begin(op, {1, bytes, 0, 0}, {})) return;
   uint8_t chunk[4096];
   for (size_t at = 0; at < sizeof chunk; at += element) std::memcpy(chunk + at, &value, element);
   for (uint64_t at = 0; at < bytes; at += sizeof chunk) {

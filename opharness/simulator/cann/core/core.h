@@ -12,6 +12,7 @@
 #include "ascendc/atomic.h"
 #include "ascendc/pipe.h"
 #include "ascendc/system.h"
+#include "cube_buffers.h"
 #include "global_memory.h"
 #include "local_memory.h"
 #include "pipes.h"
@@ -26,6 +27,7 @@ namespace sim {
 inline Site site_of_code(const void* code) { return {static_cast<const char*>(code), -1}; }
 inline bool is_code(Site site) { return site.line < 0; }
 constexpr const char* kPointerAccess = "pointer access";
+inline constexpr char kUncachedWrite[] = "WriteGmByPassDCache";
 
 bool same_line(Site a, Site b);
 std::string near(Site site, Site reader);  // "line 12", with the file if it is not the reader's
@@ -104,6 +106,7 @@ struct BlockState {
   Registers registers;
   Atomic atomic;
 
+  CubeBuffers cube_buffers;
   AscendC::TPipe* pipe = nullptr;
   std::vector<QueueState> queues;
   std::vector<RaisedFlag> flags;
@@ -152,6 +155,8 @@ Core* core_if_running();  // null outside a kernel
 void wait_until(const Instruction& op, const std::function<bool()>& ready, const char* awaited);
 
 uint8_t taint_of_scalar(Core& core, const void* value, size_t bytes);
+extern "C" [[noreturn]] void opharness_sim_lacks(const char* name, const char* file, int line);
+
 void note_global_read(const Instruction& op, uintptr_t address);
 void check_not_freed(const Instruction& op, Access access, const Local& tensor);
 void check_flags_lowered(Core& core);

@@ -97,7 +97,8 @@ void GlobalMemory::store(const Instruction& op, uintptr_t address, Bytes from, s
   }
   Write write{address + bytes, op.name, op.site, core.id, core.block(), core.epoch,       op.tick,
               op.pipe,         0,       stores_, changes, false,        core.heard_epochs};
-  if (op.pipe == PIPE_S && !repeats) check_cache_line(op, address, write);
+  if (op.pipe == PIPE_S && !repeats && op.name != kUncachedWrite)
+    check_cache_line(op, address, write);
   log(op, address, from.taint, std::move(write), atomic);
   writers_.resize(std::max<size_t>(writers_.size(), core.id + 1));
   writers_[core.id] = {++stores_, core.polls};

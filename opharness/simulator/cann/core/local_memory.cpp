@@ -25,6 +25,9 @@ void LocalMemory::start(bool auto_sync) {
 Bytes LocalMemory::access(const Instruction& op, Access access, const Local& tensor, size_t offset,
                           size_t bytes, uint32_t align) {
   if (bytes == 0) return {data_, taint_};
+  if (!in_unified_buffer(tensor.position)) {
+    return op.core.cube_buffers.access(op, access, tensor, offset, bytes);
+  }
   const size_t begin = tensor.address + offset, end = begin + bytes;
   check_bounds(op, access, tensor, begin, end, align);
   // A cube core skips what a mixed kernel does to the unified buffer, so nothing there can race.

@@ -1,123 +1,40 @@
-// Matmul's tiles: their order, their loads and stores, and the rules that a card sets.
-#include "sim/matmul.h"
-
+// Matmul's tiles: their order, their products, and the rules that a card sets.
 #include <algorithm>
 #include <cinttypes>
-#include <cmath>
 #include <cstring>
-#include <utility>
 
+#include "ascendc/buffers.h"
+#include "ascendc/sync.h"
 #include "ascendc/system.h"
+#include "matmul_parts.h"
 #include "model.h"
 #include "sim/runtime.h"
 
 namespace sim {
 namespace {
 
-constexpr int64_t kFractal = 16;  // in a cycle the cube multiplies 16 by 16 by 32 bytes of K
-constexpr int64_t kL0cBytes = 128 * 1024;
-constexpr double kCubeBytesPerCycle = 128;  // between a cube core and global memory, each way
+constexpr int64_t kL0cBytes = AscendC::TOTAL_L0C_SIZE;
 constexpr int64_t kLongestRow = 65535;
 // K is summed in runs of one length, so that no result depends on the tiling. A run of int8
 // products stays below 2^24, and so is exact in float.
 constexpr int64_t kRun = 256;
 
-int64_t parts(int64_t size, int64_t part) { return (size + part - 1) / part; }
-int64_t round_up(int64_t size, int64_t unit) { return parts(size, unit) * unit; }
-
-int64_t bytes_of(AtomicType type) {
-  if (type == AtomicType::kInt8) return 1;
-  return type == AtomicType::kHalf || type == AtomicType::kBfloat ? 2 : 4;
-}
-
-void to_floats(float* to, const uint8_t* from, int64_t count, AtomicType type) {
-  if (type == AtomicType::kHalf) return widen(to, reinterpret_cast<const half*>(from), count);
-  if (type == AtomicType::kBfloat)
-    return widen(to, reinterpret_cast<const bfloat16_t*>(from), count);
-  if (type == AtomicType::kInt8) {
-    std::copy_n(reinterpret_cast<const int8_t*>(from), count, to);
-  } else {
-    std::memcpy(to, from, count * sizeof(float));
+// HF32 keeps 11 of a float's 23 bits of fraction.
+void round_to_hf32(std::vector<float>& values, bool ties_away) {
+  constexpr uint32_t kLast = 1 << 12;
+  for (float& value : values) {
+    if (value != value) continue;
+    uint32_t bits;
+    std::memcpy(&bits, &value, sizeof bits);
+    bits = (bits + kLast / 2 - (!ties_away && !(bits & kLast))) & ~(kLast - 1);
+    std::memcpy(&value, &bits, sizeof bits);
   }
 }
 
-void from_floats(uint8_t* to, const float* from, int64_t count, AtomicType type) {
-  if (type == AtomicType::kBfloat) return narrow(reinterpret_cast<bfloat16_t*>(to), from, count);
-  if (type == AtomicType::kFloat) {
-    std::memcpy(to, from, count * sizeof(float));
-  } else if (saturates()) {
-    std::transform(from, from + count, reinterpret_cast<half*>(to),
-                   [](float sum) { return half(std::clamp(sum, -65504.0f, 65504.0f)); });
-  } else {
-    narrow(reinterpret_cast<half*>(to), from, count);
-  }
-}
-
-// Reads runs of an operand's elements, wherever it lies.
-class Reader {
- public:
-  Reader(Instruction& call, const Matrix& matrix, AtomicType type)
-      : call_(call), matrix_(matrix), element_(bytes_of(type)) {}
-
-  Bytes read(int64_t first, int64_t count) {
-    if (matrix_.global == nullptr) {
-      return call_.read(matrix_.local, first * element_, count * element_);
-    }
-    const size_t size = count * element_;
-    copy_.resize(2 * size);
-    const Bytes bytes{copy_.data(), copy_.data() + size};
-    call_.load(bytes, static_cast<char*>(matrix_.global) + first * element_, size);
-    return bytes;
-  }
-
-  bool all_defined(Bytes bytes, int64_t count) const {
-    return bytes.taint[0] == 0 &&
-           std::memcmp(bytes.taint, bytes.taint + 1, count * element_ - 1) == 0;
-  }
-
-  uint8_t taint_of(Bytes bytes, int64_t index) const {
-    const uint8_t* taint = bytes.taint + index * element_;
-    return *std::max_element(taint, taint + element_);
-  }
-
- private:
-  Instruction& call_;
-  const Matrix& matrix_;
-  const int64_t element_;
-  std::vector<uint8_t> copy_;
-};
-
-// Indices along one of a matrix's two axes, with the taints that they gather.
-struct Span {
-  int64_t first, count;
-  int64_t step;    // between neighbours in the panel
-  uint8_t* taint;  // null along K
-};
-
-// Copies a rectangle of an operand into a panel of floats, whichever way the operand lies.
-void pack(float* panel, Instruction& call, const Matrix& matrix, AtomicType type,
-          int64_t row_length, Span rows, Span columns) {
-  if (matrix.transposed) std::swap(rows, columns);
-  Reader reader(call, matrix, type);
-  std::vector<float> values(columns.step == 1 ? 0 : columns.count);
-  for (int64_t row = 0; row < rows.count; ++row) {
-    const Bytes bytes = reader.read((rows.first + row) * row_length + columns.first, columns.count);
-    float* to = panel + row * rows.step;
-    to_floats(values.empty() ? to : values.data(), bytes.data, columns.count, type);
-    for (size_t i = 0; i < values.size(); ++i) to[i * columns.step] = values[i];
-    if (reader.all_defined(bytes, columns.count)) continue;
-    for (int64_t i = 0; i < columns.count; ++i) {
-      uint8_t& taint = rows.taint != nullptr ? rows.taint[row] : columns.taint[i];
-      taint = std::max(taint, reader.taint_of(bytes, i));
-    }
-  }
-}
-
-// A request travels to the cube by MTE3, behind the copies there, and takes UB operands with it.
-void post_request(bool from_unified_buffer) {
-  if (place().cube) return;
-  if (from_unified_buffer) order(PIPE_V, PIPE_MTE3);
-  order(PIPE_MTE3, PIPE_M);
+// The two vector cores of a block wait for each other, on a flag that CANN keeps for Matmul.
+void meet_twin(Site site) {
+  set_core_flag(1, PIPE_ALL, 0, site);
+  wait_core_flag(0, site);
 }
 
 }  // namespace
@@ -135,9 +52,18 @@ void check_matmul_workspace(const void* workspace, Site site) {
              bytes);
 }
 
-void Multiplier::init(const TCubeTiling& tiling) {
-  tiling_ = tiling;
-  initialised_ = true;
+void report_disabled(const char* call, const char* setting, Site site) {
+  Instruction(call, PIPE_S, site)
+      .error("matmul-misuse", "a card would skip the call",
+             "is turned off by the MatmulConfig's %s", setting);
+}
+
+void Multiplier::init(const TCubeTiling* tiling) {
+  if (tiling != nullptr) tiling_ = *tiling;
+#define SIM_OVERRIDE(name) tiling_.name = kind_.fixed.name != -1 ? kind_.fixed.name : tiling_.name;
+  SIM_CUBE_TILING_FIELDS(SIM_OVERRIDE)
+#undef SIM_OVERRIDE
+  initialised_ |= tiling != nullptr || kind_.fixed.singleCoreM != -1;
   restart();
 }
 
@@ -170,6 +96,12 @@ void Multiplier::set_bias(const Matrix& bias) {
   if (bias.is_set()) restart();
 }
 
+void Multiplier::set_scales(uint64_t scalar, const Matrix& vector) {
+  scale_ = scalar;
+  scale_vector_ = vector;
+  has_scales_ = true;
+}
+
 void Multiplier::check(const Instruction& call) const {
   const TCubeTiling& t = tiling_;
   if (!initialised_ || !a_.is_set() || !b_.is_set()) {
@@ -185,7 +117,7 @@ void Multiplier::check(const Instruction& call) const {
                "is asked for M=%d, N=%d, K=%d in tiles of %d by %d by %d", t.singleCoreM,
                t.singleCoreN, t.singleCoreK, t.baseM, t.baseN, t.baseK);
   }
-  if ((a_.transposed && !kind_.a_transposable) || (b_.transposed && !kind_.b_transposable)) {
+  if ((a_.transposed && !kind_.a.transposable) || (b_.transposed && !kind_.b.transposable)) {
     call.error("matmul-misuse", "set ISTRANS, MatmulType's fourth argument, to true",
                "transposes a matrix whose MatmulType does not allow it");
   }
@@ -193,27 +125,75 @@ void Multiplier::check(const Instruction& call) const {
     call.error("matmul-misuse", "call EnableBias(true) before GetTiling",
                "has a bias, but its tiling has isBias=0");
   }
-  const int64_t longest = std::max(a_.transposed ? t.M : t.Ka, b_.transposed ? t.Kb : t.N);
-  if (longest > kLongestRow && !kind_.long_rows) {
+  if (quantises() && !has_scales_) {
+    call.fault("matmul-misuse", "call SetQuantScalar or SetQuantVector first",
+               "has no scale for the type of its result");
+  }
+  if (config().doBasicBlock &&
+      (t.singleCoreM % t.baseM || t.singleCoreN % t.baseN || t.singleCoreK % t.baseK)) {
+    call.error("matmul-tiling", "use another config, or pad the matrices",
+               "has a partial tile, which the BasicBlock config does not allow");
+  }
+  const int64_t longest =
+      std::max(kind_.a.format == CubeFormat::NZ ? 0 : with_pitch(a_, true).pitch,
+               kind_.b.format == CubeFormat::NZ ? 0 : with_pitch(b_, false).pitch);
+  if (longest > kLongestRow && !config().intrinsicsCheck) {
     call.error("matmul-long-rows", "turn on intrinsicsCheck: pass Matmul GetNormalConfig(true)",
                "reads rows of %" PRId64 " elements, and the limit is 65,535", longest);
   }
 }
 
-int64_t Multiplier::tile_count() const {
-  return parts(tiling_.singleCoreM, tiling_.baseM) * parts(tiling_.singleCoreN, tiling_.baseN);
+// A matrix in L1 holds only this core's share. Any other is a part of the original.
+Matrix Multiplier::with_pitch(const Matrix& matrix, bool is_a) const {
+  if (matrix.pitch > 0) return matrix;
+  const TCubeTiling& t = tiling_;
+  int64_t rows = is_a ? t.M : t.Kb, columns = is_a ? t.Ka : t.N;
+  if (in_l1(matrix)) {
+    rows = is_a ? t.singleCoreM : t.singleCoreK;
+    columns = is_a ? t.singleCoreK : t.singleCoreN;
+  }
+  if (matrix.transposed) std::swap(rows, columns);
+  Matrix result = matrix;
+  const bool nz = (is_a ? kind_.a : kind_.b).format == CubeFormat::NZ;
+  result.pitch = nz ? round_up(rows, kFractal) : columns;
+  return result;
 }
 
-void Multiplier::compute_next(Instruction& call, bool partial_sum) {
+// A request travels to the cube by MTE3, behind the copies there, and takes UB operands with it.
+void Multiplier::post_request(bool with_operands) const {
+  if (with_operands && (in_l1(a_) || in_l1(b_))) order(PIPE_MTE1, PIPE_M);
+  if (place().cube) return;
+  const auto is_local = [](const Matrix& m) { return m.global == nullptr && !in_l1(m); };
+  if (with_operands && (is_local(a_) || is_local(b_))) order(PIPE_V, PIPE_MTE3);
+  order(PIPE_MTE3, PIPE_M);
+}
+
+int64_t Multiplier::tile_count() const {
   const TCubeTiling& t = tiling_;
+  return parts(t.singleCoreM, t.baseM) * parts(t.singleCoreN, t.baseN) *
+         (config().isPartialOutput ? parts(t.singleCoreK, t.baseK) : 1);
+}
+
+Multiplier::Tile Multiplier::tile_at(int64_t index) const {
+  const TCubeTiling& t = tiling_;
+  const int64_t depth = config().isPartialOutput ? t.baseK : t.singleCoreK;
+  const int64_t slices = parts(t.singleCoreK, depth), first_k = index % slices * depth;
   const int64_t down = parts(t.singleCoreM, t.baseM), across = parts(t.singleCoreN, t.baseN);
-  const int64_t index = computed_++;
-  tile_.row = (t.iterateOrder == 0 ? index % down : index / across) * t.baseM;
-  tile_.column = (t.iterateOrder == 0 ? index / down : index % across) * t.baseN;
-  tile_.rows = std::min<int64_t>(t.baseM, t.singleCoreM - tile_.row);
-  tile_.columns = std::min<int64_t>(t.baseN, t.singleCoreN - tile_.column);
+  index /= slices;
+  const int64_t row = (t.iterateOrder == 0 ? index % down : index / across) * t.baseM;
+  const int64_t column = (t.iterateOrder == 0 ? index / down : index % across) * t.baseN;
+  return {row,
+          column,
+          std::min<int64_t>(t.baseM, t.singleCoreM - row),
+          std::min<int64_t>(t.baseN, t.singleCoreN - column),
+          first_k,
+          std::min<int64_t>(first_k + depth, t.singleCoreK)};
+}
+
+void Multiplier::compute(Instruction& call, bool partial_sum) {
+  tile_ = tile_at(computed_++);
   const int64_t m = round_up(tile_.rows, 4), n = round_up(tile_.columns, kFractal);
-  const bool integers = kind_.input == AtomicType::kInt8;
+  const bool integers = kind_.a.type == AtomicType::kInt8;
 
   if (!partial_sum || static_cast<int64_t>(float_sums_.size()) != m * n) {
     const uint8_t taint = partial_sum ? kNeverWritten : 0;
@@ -222,9 +202,9 @@ void Multiplier::compute_next(Instruction& call, bool partial_sum) {
     row_taint_.assign(m, taint);
     column_taint_.assign(n, taint);
   }
-  if (bias_.is_set() && !partial_sum) {
+  if (bias_.is_set() && !partial_sum && tile_.first_k == 0) {
     // An int32 bias passes through unchanged, since four-byte types are only copied.
-    pack(float_sums_.data(), call, bias_, kind_.bias, 0, {0, 1, n, nullptr},
+    pack(float_sums_.data(), call, bias_, kind_.bias, {0, 1, n, nullptr},
          {tile_.column, tile_.columns, 1, column_taint_.data()});
     void* sums = integers ? static_cast<void*>(int_sums_.data()) : float_sums_.data();
     for (int64_t row = integers ? 0 : 1; row < m; ++row) {
@@ -232,14 +212,19 @@ void Multiplier::compute_next(Instruction& call, bool partial_sum) {
     }
   }
 
-  const int64_t longest_run = std::min<int64_t>(kRun, t.singleCoreK);
+  const Matrix left = with_pitch(a_, true), right = with_pitch(b_, false);
+  const int64_t longest_run = std::min(kRun, tile_.end_k - tile_.first_k);
   std::vector<float> a(m * longest_run), b(longest_run * n);
-  for (int64_t first = 0; first < t.singleCoreK; first += kRun) {
-    const int64_t k = std::min(kRun, t.singleCoreK - first);
-    pack(a.data(), call, a_, kind_.input, a_.transposed ? t.M : t.Ka,
-         {tile_.row, tile_.rows, k, row_taint_.data()}, {first, k, 1, nullptr});
-    pack(b.data(), call, b_, kind_.input, b_.transposed ? t.Kb : t.N, {first, k, n, nullptr},
+  for (int64_t first = tile_.first_k; first < tile_.end_k; first += kRun) {
+    const int64_t k = std::min(kRun, tile_.end_k - first);
+    pack(a.data(), call, left, kind_.a, {tile_.row, tile_.rows, k, row_taint_.data()},
+         {first, k, 1, nullptr});
+    pack(b.data(), call, right, kind_.b, {first, k, n, nullptr},
          {tile_.column, tile_.columns, 1, column_taint_.data()});
+    if (hf32_) {
+      round_to_hf32(a, hf32_ties_away_);
+      round_to_hf32(b, hf32_ties_away_);
+    }
     if (integers) std::fill(float_sums_.begin(), float_sums_.end(), 0);
     multiply_add(float_sums_.data(), a.data(), b.data(), m, n, k);
     for (size_t i = 0; i < int_sums_.size(); ++i) {
@@ -248,120 +233,76 @@ void Multiplier::compute_next(Instruction& call, bool partial_sum) {
   }
 
   // Loading overlaps multiplying, and the vector cores of a block take turns at its one cube.
-  const int64_t depth = t.singleCoreK * bytes_of(kind_.input);
+  const int64_t depth = (tile_.end_k - tile_.first_k) * kind_.a.bits / 8;
   const int64_t fractals =
       parts(tile_.rows, kFractal) * parts(tile_.columns, kFractal) * parts(depth, 32);
   const double loading = (tile_.rows + tile_.columns) * depth / kCubeBytesPerCycle;
   call.cost(std::max<double>(fractals, loading) * place().ratio, model::kCopyLatencyCycles);
-}
-
-void Multiplier::write_tile(Instruction& call, const Matrix& c, uint8_t atomic, bool sequential) {
-  const int64_t element = bytes_of(kind_.output), n = round_up(tile_.columns, kFractal);
-  // Written in sequence, a tile is packed: a narrow one at N's end is not padded to baseN.
-  const int64_t pitch = sequential ? tile_.columns : c_row_length_ > 0 ? c_row_length_ : tiling_.N;
-  const int64_t corner = sequential ? 0 : tile_.row * pitch + tile_.column;
-  const size_t bytes = tile_.columns * element;
-  if (c.global == nullptr) {
-    const size_t end = (corner + (tile_.rows - 1) * pitch) * element + bytes;
-    if (end > c.local.size) {
-      call.fault(
-          "local-out-of-bounds",
-          "for one tile at a time, pass enSequentialWrite=true and a tensor of baseM * baseN",
-          "writes up to byte %zu of a tensor of %u bytes", end, c.local.size);
-    }
-    relay_.resize(std::max<size_t>(relay_.size(), c.local.size), 0xff);
-    relay_taint_.resize(relay_.size(), kNeverWritten);
-  }
-
-  const Atomic outer = std::exchange(atomic_mode(), {static_cast<AtomicOp>(atomic), kind_.output});
-  const bool clean_columns = *std::max_element(column_taint_.begin(), column_taint_.end()) == 0;
-  std::vector<uint8_t> data(bytes), taint(bytes);
-  for (int64_t row = 0; row < tile_.rows; ++row) {
-    if (kind_.output == AtomicType::kInt32) {
-      std::memcpy(data.data(), &int_sums_[row * n], bytes);
-    } else {
-      from_floats(data.data(), &float_sums_[row * n], tile_.columns, kind_.output);
-    }
-    std::fill(taint.begin(), taint.end(), row_taint_[row]);
-    for (size_t i = 0; !clean_columns && i < bytes; ++i) {
-      taint[i] = std::max(taint[i], column_taint_[i / element]);
-    }
-    const int64_t offset = (corner + row * pitch) * element;
-    if (c.global != nullptr) {
-      call.store(static_cast<char*>(c.global) + offset, {data.data(), taint.data()}, bytes);
-    } else {
-      std::memcpy(&relay_[offset], data.data(), bytes);
-      std::memcpy(&relay_taint_[offset], taint.data(), bytes);
-    }
-  }
-  atomic_mode() = outer;
-  call.cost(tile_.rows * bytes / kCubeBytesPerCycle * place().ratio, model::kCopyLatencyCycles);
-}
-
-// Waits for the cube. A result for the unified buffer then overwrites the whole of its tensor.
-void Multiplier::deliver(const char* name, const Matrix& c, Site site) {
-  if (place().cube) return;
-  order(PIPE_FIX, PIPE_S);
-  if (c.global != nullptr) return;
-  const size_t bytes = c.local.size / 32 * 32;
-  {
-    Instruction copy(name, PIPE_MTE2, site);
-    const Bytes to = copy.write(c.local, 0, bytes);
-    std::memcpy(to.data, relay_.data(), bytes);
-    std::memcpy(to.taint, relay_taint_.data(), bytes);
-    copy.cost(bytes / model::kCopyBytesPerCycle, model::kCopyLatencyCycles);
-  }
-  order(PIPE_MTE2, PIPE_V);
+  if (in_l1(a_) || in_l1(b_)) order(PIPE_M, PIPE_MTE1);
 }
 
 bool Multiplier::iterate(bool sync, bool partial_sum, Site site) {
-  post_request(a_.global == nullptr || b_.global == nullptr);
+  post_request(true);
   Instruction call("Iterate", PIPE_M, site);
   if (iterated_ == 0) check(call);
   if (iterated_ >= tile_count()) return false;
   ++iterated_;
   asynchronous_ = !sync && !place().cube;
   if (!asynchronous_) {
-    compute_next(call, partial_sum);
-  } else if (!has_workspace_) {
+    compute(call, partial_sum);
+  } else if (!workspace_.is_set()) {
     call.fault("matmul-misuse", "call SetWorkspace first", "is asynchronous, and has no workspace");
   }
   return true;
 }
 
-void Multiplier::get_tile(const Matrix& c, uint8_t atomic, bool sequential, Site site) {
+void Multiplier::get_tile(Output out, Site site) {
   {
     Instruction call("GetTensorC", PIPE_M, site);
     if (iterated_ == 0 || (asynchronous_ && computed_ >= tile_count())) {
       call.fault("matmul-misuse", "take one tile for each Iterate that returned true",
                  "waits for a tile that no Iterate computes");
     }
-    if (asynchronous_) compute_next(call, false);
+    if (asynchronous_) compute(call, false);
   }
   post_request(false);
   order(PIPE_M, PIPE_FIX);
   {
     Instruction store("GetTensorC", PIPE_FIX, site);
-    write_tile(store, c, atomic, sequential || asynchronous_);
+    out.sequential |= asynchronous_;
+    write_tile(store, out);
   }
-  deliver("GetTensorC", c, site);
+  deliver("GetTensorC", out.c, site);
 }
 
-void Multiplier::iterate_all(const Matrix& c, uint8_t atomic, bool sequential, bool sync,
-                             Site site) {
-  post_request(a_.global == nullptr || b_.global == nullptr);
-  check(Instruction("IterateAll", PIPE_M, site));
+void Multiplier::write_all(const char* name, const Output& out, Site site) {
   for (restart(); computed_ < tile_count();) {
+    const Tile tile = tile_at(computed_);
+    const int64_t below = tile.row / tiling_.baseM - tile.column / tiling_.baseN;
+    if (kind_.triangle == (below > 0 ? Triangle::kUpper : Triangle::kLower) && below != 0) {
+      ++computed_;
+      continue;
+    }
     {
-      Instruction call("IterateAll", PIPE_M, site);
-      compute_next(call, false);
+      Instruction call(name, PIPE_M, site);
+      compute(call, false);
     }
     order(PIPE_M, PIPE_FIX);
-    Instruction store("IterateAll", PIPE_FIX, site);
-    write_tile(store, c, atomic, sequential);
+    Instruction store(name, PIPE_FIX, site);
+    write_tile(store, out);
   }
   iterated_ = computed_;
-  if (sync || c.global == nullptr) deliver("IterateAll", c, site);
+}
+
+// Where A and B are both shared, a block's two vector cores ask together, and get one product.
+void Multiplier::iterate_all(const Output& out, bool sync, Site site) {
+  const bool twins = kind_.a.shared && kind_.b.shared && !place().cube && place().ratio == 2;
+  if (twins) meet_twin(site);
+  post_request(true);
+  check(Instruction("IterateAll", PIPE_M, site));
+  if (!twins || place().sub_block_idx == 0) write_all("IterateAll", out, site);
+  if (twins) return meet_twin(site);
+  if (sync || out.c.global == nullptr) deliver("IterateAll", out.c, site);
 }
 
 }  // namespace sim

@@ -1,5 +1,5 @@
 // The inner loop of Matmul, written with vector types so that it is quick on any processor.
-#include "sim/matmul.h"
+#include "matmul_parts.h"
 
 namespace sim {
 namespace {

@@ -1,4 +1,4 @@
-// Handing out the unified buffer, and the queues that pass its buffers from pipe to pipe.
+// Handing out local memory, and the queues that pass its buffers from pipe to pipe.
 #include "core.h"
 
 namespace sim {
@@ -81,11 +81,11 @@ void report_state(const Instruction& op, const Buffer& buffer) {
 Local take(Arena& arena, uint32_t count, uint64_t bytes, AscendC::TPosition position, Site site) {
   Instruction op("InitBuffer", PIPE_S, site);
   const uint64_t size = (bytes + 31) / 32 * 32, end = arena.next + count * size;
-  if (end > arena.end && !op.core.place.cube) {
+  const BufferKind& kind = kBufferKinds[buffer_index(position)];
+  if (end > arena.end && !(op.core.place.cube && in_unified_buffer(position))) {
     op.fault("ub-overflow", "use tiles of a fixed size, and loop over them",
              "asks for %u x %zu bytes, bringing the total to %zu; %s has %u", count, size,
-             end - arena.begin,
-             arena.end - arena.begin == LocalMemory::kBytes ? "the unified buffer" : "the pool",
+             end - arena.begin, arena.end - arena.begin == kind.bytes ? kind.name : "the pool",
              arena.end - arena.begin);
   }
   arena.buffers += count;

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <utility>
 
+#include "ascendc/scalar.h"
 #include "core.h"
 
 namespace sim {
@@ -67,6 +68,19 @@ void set_global(void* address, const void* value, size_t bytes, Site site) {
   std::memset(taint, taint_of_scalar(op.core, value, bytes), sizeof taint);
   auto* data = static_cast<uint8_t*>(const_cast<void*>(value));
   op.store(address, {data, bytes <= sizeof taint ? taint : nullptr}, bytes);
+  op.cost(model::kScalarGlobalCycles);
+}
+
+void get_uncached(const void* address, void* value, size_t bytes, Site site) {
+  Instruction op("ReadGmByPassDCache", PIPE_S, site);
+  op.core.launch->memory.note_cache_refresh();
+  op.load({static_cast<uint8_t*>(value), nullptr}, address, bytes);
+  op.cost(model::kScalarGlobalCycles);
+}
+
+void set_uncached(void* address, void* value, size_t bytes, Site site) {
+  Instruction op(kUncachedWrite, PIPE_S, site);
+  op.store(address, {static_cast<uint8_t*>(value), nullptr}, bytes);
   op.cost(model::kScalarGlobalCycles);
 }
 

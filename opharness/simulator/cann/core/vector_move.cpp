@@ -110,6 +110,26 @@ void gather(const Operand& dst, const Local& src, const Operand& offsets, uint32
   op.cost(walk.repeats() * kGatherCycles);
 }
 
+void gather_blocks(const Operand& dst, const Local& src, const Local& offsets, uint32_t repeats,
+                   Site site) {
+  Instruction op("Gatherb", PIPE_V, site);
+  const Bytes where = op.read(offsets, 0, repeats * 8 * sizeof(uint32_t));
+  for (uint32_t i = 0; i < 8 * repeats; ++i) {
+    const size_t place = i / 8 * dst.repeat_stride + i % 8 * std::max(dst.block_stride, 1u);
+    const Bytes to = op.write(dst.tensor, place * kBlockBytes, kBlockBytes);
+    if (const uint8_t taint = where.taint[i * sizeof(uint32_t)]) {
+      std::memset(to.taint, taint, kBlockBytes);  // padding: as undefined as its offset
+      continue;
+    }
+    Local block = src;
+    block.address += where.as<uint32_t>()[i];
+    const Bytes from = op.read(block, 0, kBlockBytes);
+    std::memmove(to.data, from.data, kBlockBytes);
+    std::memmove(to.taint, from.taint, kBlockBytes);
+  }
+  op.cost(repeats * kGatherCycles);
+}
+
 void fill_blocks(const Operand& dst, const Local& src, uint32_t repeats, Site site) {
   Instruction op("Brcb", PIPE_V, site);
   const Bytes from = op.read(src, 0, repeats * dst.type.bits);  // eight elements for each repeat

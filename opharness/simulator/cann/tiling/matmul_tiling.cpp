@@ -32,12 +32,46 @@ int64_t capacity(CoreMemType memory, int32_t allowed = -1) {
   return allowed < 0 ? bytes : std::min<int64_t>(allowed, bytes);
 }
 
-int64_t bytes_of(DataType type) {
-  if (type == DataType::DT_INT8) return 1;
-  return type == DataType::DT_FLOAT || type == DataType::DT_INT32 ? 4 : 2;
+int64_t bits_of(DataType type) {
+  if (type == DataType::DT_INT4) return 4;
+  if (type == DataType::DT_INT8) return 8;
+  return type == DataType::DT_FLOAT || type == DataType::DT_INT32 ? 32 : 16;
+}
+
+int32_t set_axes(std::initializer_list<int32_t*> fields, std::initializer_list<int32_t> sizes) {
+  if (std::min(sizes) <= 0) return -1;
+  for (size_t i = 0; i < sizes.size(); ++i) *fields.begin()[i] = sizes.begin()[i];
+  return 0;
 }
 
 }  // namespace
+
+int32_t MatmulApiTilingBase::SetALayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  ::TCubeTiling& t = layouts_;
+  return set_axes(
+      {&t.ALayoutInfoB, &t.ALayoutInfoS, &t.ALayoutInfoN, &t.ALayoutInfoG, &t.ALayoutInfoD},
+      {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetBLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  ::TCubeTiling& t = layouts_;
+  return set_axes(
+      {&t.BLayoutInfoB, &t.BLayoutInfoS, &t.BLayoutInfoN, &t.BLayoutInfoG, &t.BLayoutInfoD},
+      {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetCLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d) {
+  ::TCubeTiling& t = layouts_;
+  return set_axes(
+      {&t.CLayoutInfoB, &t.CLayoutInfoS1, &t.CLayoutInfoN, &t.CLayoutInfoG, &t.CLayoutInfoS2},
+      {b, s, n, g, d});
+}
+
+int32_t MatmulApiTilingBase::SetBatchInfoForNormal(int32_t batchA, int32_t batchB, int32_t m,
+                                                   int32_t n, int32_t k) {
+  return SetALayout(batchA, m, 1, 1, k) | SetBLayout(batchB, n, 1, 1, k) |
+         SetCLayout(std::max(batchA, batchB), m, 1, 1, n);
+}
 
 // The original shape gives the rows' lengths, and the shape what is multiplied. Each stands in
 // for the other where it was left out.
@@ -53,19 +87,26 @@ void MatmulApiTilingBase::TakeShape() {
 }
 
 // Picks the grid whose busiest core has least to do. A row that it loads costs as much as about 64
-// elements that it computes.
+// elements that it computes. Equal shares are preferred, as some of CANN's samples count on them.
 void MatmulApiTilingBase::ShareAmongCores() {
   require(cores_ > 0, "SetDim must be given at least 1");
   const auto share = [](int64_t size, int64_t cores, int32_t fixed, int32_t base, int32_t align) {
     const int64_t unit = std::lcm(given_or(base, kFractal), given_or(align, 1));
     return std::min(size, given_or(fixed, round_up(parts(size, cores), unit)));
   };
+  // A core's share starts on a byte and, in NZ, on a strip of 32 bytes.
+  const auto aligned = [](int32_t asked, const Operand& operand) {
+    const bool whole = operand.format == CubeFormat::NZ || operand.type == DataType::DT_INT4;
+    return std::lcm(given_or(asked, 1), whole ? 256 / bits_of(operand.type) : 1);
+  };
+  const int64_t alignM = aligned(alignment_.m, a_), alignN = aligned(aligned(alignment_.n, b_), c_);
   int64_t least = std::numeric_limits<int64_t>::max();
   for (int64_t alongM = cores_; alongM > 0; --alongM) {
-    const int64_t m = share(shape_.m, alongM, fixed_single_.m, fixed_base_.m, alignment_.m);
+    const int64_t m = share(shape_.m, alongM, fixed_single_.m, fixed_base_.m, alignM);
     const int64_t alongN = std::max<int64_t>(1, cores_ / parts(shape_.m, m));
-    const int64_t n = share(shape_.n, alongN, fixed_single_.n, fixed_base_.n, alignment_.n);
-    const int64_t cost = round_up(m, kFractal) * round_up(n, kFractal) + 64 * (m + n);
+    const int64_t n = share(shape_.n, alongN, fixed_single_.n, fixed_base_.n, alignN);
+    int64_t cost = round_up(m, kFractal) * round_up(n, kFractal) + 64 * (m + n);
+    if (shape_.m % m != 0 || shape_.n % n != 0) cost += cost / 8;
     if (cost >= least) continue;
     least = cost;
     result_.singleCoreM = m;
@@ -73,6 +114,12 @@ void MatmulApiTilingBase::ShareAmongCores() {
     result_.usedCoreNum = std::min<int64_t>(cores_, parts(shape_.m, m) * parts(shape_.n, n));
   }
   result_.singleCoreK = std::min<int64_t>(shape_.k, given_or(fixed_single_.k, shape_.k));
+  if (!split_k_) return;
+
+  // The cores that M and N leave idle share K, in pieces that suit NZ of any type.
+  const int64_t alongK = cores_ / result_.usedCoreNum;
+  result_.singleCoreK = share(shape_.k, alongK, fixed_single_.k, 64, alignment_.k);
+  result_.usedCoreNum *= std::min(alongK, parts(shape_.k, result_.singleCoreK));
 }
 
 void MatmulApiTilingBase::ChooseBaseTile() {
@@ -87,7 +134,7 @@ void MatmulApiTilingBase::ChooseBaseTile() {
   const int64_t l0c = capacity(CoreMemType::L0_C, space_.l0c);
   int64_t room = l0c / kSumBytes;
   if (c_.position != TPosition::GM) {
-    room = std::min(room, capacity(CoreMemType::UB, space_.ub) / bytes_of(c_.type));
+    room = std::min(room, capacity(CoreMemType::UB, space_.ub) * 8 / bits_of(c_.type));
   }
   while (m * n > room) {
     const bool canShrinkM = fixed_base_.m <= 0 && m > kFractal;
@@ -99,11 +146,12 @@ void MatmulApiTilingBase::ChooseBaseTile() {
   }
 
   // As deep a tile as leaves room for two in L0A, L0B and L1.
-  const int64_t element = bytes_of(a_.type);
-  const int64_t unit = std::max(kFractal, 32 / element);
-  const int64_t l1 = capacity(CoreMemType::L1, space_.l1) - (has_bias_ ? n * kSumBytes : 0);
+  const int64_t bits = bits_of(a_.type);
+  const int64_t unit = std::max(kFractal, 256 / bits);
+  const int64_t l1 = capacity(CoreMemType::L1, space_.l1) - (has_bias_ ? n * kSumBytes : 0) -
+                     (dequant_ == DequantType::TENSOR ? n * 8 : 0);
   const int64_t deepest =
-      std::min(capacity(CoreMemType::L0_A) / std::max(m, n), l1 / (m + n)) / element;
+      std::min(capacity(CoreMemType::L0_A) / std::max(m, n), l1 / (m + n)) * 8 / bits;
   const int64_t k = given_or(fixed_base_.k, std::clamp(deepest / 2 / unit * unit, unit,
                                                        round_up(result_.singleCoreK, unit)));
   require(k <= deepest, "the tiles of A and B do not fit L0A, L0B or L1");
@@ -113,17 +161,13 @@ void MatmulApiTilingBase::ChooseBaseTile() {
   result_.baseK = k;
   result_.depthA1 = result_.depthB1 = result_.dbL0A = result_.dbL0B = 2 * k <= deepest ? 2 : 1;
   result_.dbL0C = 2 * m * n * kSumBytes <= l0c ? 2 : 1;
-  result_.shareL1Size = (m + n) * k * element * result_.depthA1;
+  result_.shareL1Size = (m + n) * k * bits / 8 * result_.depthA1;
   result_.shareL0CSize = m * n * kSumBytes;
 }
 
 int64_t MatmulApiTilingBase::GetTiling(::TCubeTiling& tiling) {
-  result_ = {};
+  result_ = layouts_;
   try {
-    for (const Operand& operand : {a_, b_, c_, bias_}) {
-      require(operand.format == CubeFormat::ND || operand.format == CubeFormat::VECTOR,
-              "the simulator has only CubeFormat::ND and VECTOR");
-    }
     TakeShape();
     ShareAmongCores();
     ChooseBaseTile();

@@ -9,11 +9,13 @@
 #define __global__ __sim_global__(HAVE_WORKSPACE HAVE_TILING ASCENDC_CUBE_ONLY SIM_NO_AUTO_SYNC)
 #define __aicore__ __sim_aicore__
 #define __host__ __sim_host__
+#define __kfc_workspace__ __sim_workspace__
 #define __mix__(cube, vector) __sim_mix__(cube, vector)
 #else
 #define __global__
 #define __aicore__
 #define __host__
+#define __kfc_workspace__
 #define __mix__(cube, vector)
 #endif
 
@@ -28,7 +30,6 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
-#define __kfc_workspace__
 #define __forceinline__ inline
 #define __inout_pipe__(...)
 #define __in_pipe__(...)

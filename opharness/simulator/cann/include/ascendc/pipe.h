@@ -1,6 +1,7 @@
 // Local memory and its queues: TPipe, TBufPool, TQue, TQueBind and TBuf.
 #pragma once
 
+#include "ascendc/buffers.h"
 #include "ascendc/tensor.h"
 
 namespace AscendC {
@@ -9,7 +10,7 @@ class TPipe;
 
 namespace sim {
 
-// A stretch of the unified buffer that is handed out from the bottom up.
+// A stretch of a local buffer that is handed out from the bottom up.
 struct Arena {
   uint32_t begin = 0;
   uint32_t next = 0;
@@ -24,13 +25,13 @@ struct Route {
   pipe_t consumer;
 };
 
-constexpr bool in_unified_buffer(AscendC::TPosition position) {
-  using AscendC::TPosition;
-  return position == TPosition::VECIN || position == TPosition::VECOUT ||
-         position == TPosition::VECCALC;
-}
-
 constexpr Route route(AscendC::TPosition from, AscendC::TPosition to) {
+  using AscendC::Hardware;
+  const Hardware source = GetPhyType(from), target = GetPhyType(to);
+  if (source == Hardware::L0C) return {PIPE_M, PIPE_FIX};
+  if (target == Hardware::L1) return {source == Hardware::UB ? PIPE_MTE3 : PIPE_MTE2, PIPE_MTE1};
+  if (target != Hardware::GM && target != Hardware::UB) return {PIPE_MTE1, PIPE_M};
+  if (source == Hardware::L1) return {PIPE_MTE2, PIPE_MTE3};
   if (from == AscendC::TPosition::GM) return {PIPE_MTE2, PIPE_V};
   if (to == AscendC::TPosition::GM) return {PIPE_V, PIPE_MTE3};
   return {PIPE_MTE2, PIPE_MTE3};
@@ -122,6 +123,10 @@ template <TPosition pos, int32_t depth, auto mask = 0>
 class TQue : public TQueBind<pos == TPosition::VECIN ? TPosition::GM : pos,
                              pos == TPosition::VECOUT ? TPosition::GM : pos, depth, mask> {};
 
+// A queue in L1 that a vector core fills for Matmul.
+template <TPosition pos, int32_t depth = 1, auto mask = 0>
+using TSCM = TQueBind<pos, TPosition::TSCM, depth, mask>;
+
 template <TPosition pos = TPosition::LCM>
 class TBuf {
  public:
@@ -160,6 +165,9 @@ class TBuf {
   sim::Local buffer_;
 };
 
+template <TPosition pos, uint32_t bufIDSize = 4>
+class TBufPool;
+
 // What TPipe and TBufPool have in common. Not a name of Ascend C.
 class BufferSource {
   using Site = sim::Site;
@@ -168,7 +176,9 @@ class BufferSource {
   template <TPosition src, TPosition dst, int32_t depth, auto mask>
   bool InitBuffer(TQueBind<src, dst, depth, mask>& que, uint8_t num, uint32_t bytes,
                   Site site = Site::here()) {
-    constexpr TPosition pos = src == TPosition::GM ? dst : src;
+    constexpr bool fills_cube = !sim::in_unified_buffer(dst) && dst != TPosition::GM &&
+                                dst != TPosition::CO2 && src != TPosition::CO1;
+    constexpr TPosition pos = src == TPosition::GM || fills_cube ? dst : src;
     que.queue_.init(Take<pos>(num, bytes, site), num, depth, sim::route(src, dst));
     return true;
   }
@@ -179,42 +189,47 @@ class BufferSource {
     return true;
   }
 
-  bool InitBufPool(BufferSource& pool, uint32_t bytes, Site site = Site::here()) {
-    const sim::Local taken = Take<TPosition::VECCALC>(1, bytes, site);
-    pool.arena_ = {taken.begin, taken.begin, taken.end};
+  template <TPosition pos, uint32_t ids>
+  bool InitBufPool(TBufPool<pos, ids>& pool, uint32_t bytes, Site site = Site::here()) {
+    const sim::Local taken = Take<pos>(1, bytes, site);
+    pool.arenas_[sim::buffer_index(pos)] = {taken.begin, taken.begin, taken.end};
     return true;
   }
 
-  bool InitBufPool(BufferSource& pool, uint32_t bytes, BufferSource& shared,
+  template <TPosition pos, uint32_t ids>
+  bool InitBufPool(TBufPool<pos, ids>& pool, uint32_t bytes, BufferSource shared,
                    Site site = Site::here()) {
-    BufferSource whole;
-    whole.arena_ = {shared.arena_.begin, shared.arena_.begin, shared.arena_.end};
-    return whole.InitBufPool(pool, bytes, site);
+    shared.Rewind();
+    return shared.InitBufPool(pool, bytes, site);
   }
 
   void Reset() {
     sim::drain_pipes();
-    arena_ = {arena_.begin, arena_.begin, arena_.end};
+    Rewind();
   }
 
-  // What no InitBuffer has taken.
+  // What no InitBuffer has taken of the unified buffer.
   sim::Local Rest() const {
-    return {arena_.next, arena_.end - arena_.next, arena_.next, arena_.end, -1, 0, TPosition::LCM};
+    const sim::Arena& arena = arenas_[sim::buffer_index(TPosition::LCM)];
+    return {arena.next, arena.end - arena.next, arena.next, arena.end, -1, 0, TPosition::LCM};
   }
 
  protected:
-  sim::Arena arena_;
+  sim::Arena arenas_[sim::kBufferCount];
 
  private:
+  void Rewind() {
+    for (sim::Arena& arena : arenas_) arena = {arena.begin, arena.begin, arena.end};
+  }
+
   template <TPosition pos>
   sim::Local Take(uint32_t count, uint32_t bytes, Site site) {
-    static_assert(sim::in_unified_buffer(pos),
-                  "only VECIN, VECOUT and VECCALC are simulated: reach the cube through Matmul");
-    return sim::take(arena_, count, bytes, pos, site);
+    static_assert(GetPhyType(pos) != Hardware::GM, "A buffer in global memory is not simulated");
+    return sim::take(arenas_[sim::buffer_index(pos)], count, bytes, pos, site);
   }
 };
 
-template <TPosition pos, uint32_t bufIDSize = 4>
+template <TPosition pos, uint32_t bufIDSize>
 class TBufPool : public BufferSource {};
 
 class TPipe : public BufferSource {
@@ -227,7 +242,7 @@ class TPipe : public BufferSource {
   ~TPipe() { Destroy(); }
 
   void Init() {
-    arena_ = {0, 0, TOTAL_UB_SIZE};
+    for (int i = 0; i < sim::kBufferCount; ++i) arenas_[i] = {0, 0, sim::kBufferKinds[i].bytes};
     sim::current_pipe() = this;
   }
   void Destroy() { sim::drain_pipes(); }
@@ -266,12 +281,14 @@ bool PopStackBuffer(LocalTensor<T>& tensor) {
 // Buffers for kernels that have no TPipe.
 template <Hardware hardware = Hardware::UB>
 class LocalMemAllocator {
-  static_assert(hardware == Hardware::UB, "only the unified buffer is simulated");
+  static_assert(hardware != Hardware::FIXBUF, "Hardware::FIXBUF is not simulated");
+  static constexpr sim::BufferKind kKind = sim::kBufferKinds[static_cast<int>(hardware)];
   using Site = sim::Site;
 
  public:
   template <TPosition pos, typename T>
   LocalTensor<T> Alloc(uint32_t count, Site site = Site::here()) {
+    static_assert(GetPhyType(pos) == hardware, "the position is not in this allocator's buffer");
     arena_.buffers = 0;  // only a TPipe limits their number
     return LocalTensor<T>(sim::take(arena_, 1, count * sim::bits_of<T>() / 8, pos, site));
   }
@@ -281,7 +298,7 @@ class LocalMemAllocator {
   }
   template <typename T>
   LocalTensor<T> Alloc(uint32_t count, Site site = Site::here()) {
-    return Alloc<TPosition::VECCALC, T>(count, site);
+    return Alloc<kKind.position, T>(count, site);
   }
   template <typename T, uint32_t count>
   LocalTensor<T> Alloc(Site site = Site::here()) {
@@ -290,7 +307,7 @@ class LocalMemAllocator {
   uint32_t GetCurAddr() const { return arena_.next; }
 
  private:
-  sim::Arena arena_{0, 0, TOTAL_UB_SIZE};
+  sim::Arena arena_{0, 0, kKind.bytes};
 };
 
 }  // namespace AscendC

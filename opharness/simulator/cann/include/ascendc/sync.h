@@ -17,6 +17,16 @@ void set_core_flag(int mode, pipe_t pipe, int id, Site site);
 void wait_core_flag(int id, Site site);
 void refresh_cache();
 
+enum class Turn { kStart, kWait, kPass };
+void take_turns(Turn step, const int32_t* flags, const Local& scratch, Site site);
+
+struct TwoGroups {
+  const uint8_t* workspace;
+  uint32_t arriving, waiting;
+};
+void arrive_at(const TwoGroups& group, uint32_t index, bool again, Site site);
+void wait_at(const TwoGroups& group, uint32_t index, Site site);
+
 constexpr pipe_t source_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) / 8); }
 constexpr pipe_t target_of(AscendC::HardEvent event) { return pipe_t(static_cast<int>(event) % 8); }
 
@@ -100,6 +110,46 @@ template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 void CrossCoreWaitFlag(uint16_t flagId, sim::Site site = sim::Site::here()) {
   sim::wait_core_flag(flagId, site);
 }
+
+// The blocks take turns, in the order of their indices.
+inline void InitDetermineComputeWorkspace(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub,
+                                          sim::Site site = sim::Site::here()) {
+  sim::take_turns(sim::Turn::kStart, gm.GetPhyAddr(), ub, site);
+}
+inline void WaitPreBlock(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub,
+                         sim::Site site = sim::Site::here()) {
+  sim::take_turns(sim::Turn::kWait, gm.GetPhyAddr(), ub, site);
+}
+inline void NotifyNextBlock(GlobalTensor<int32_t>& gm, LocalTensor<int32_t>& ub,
+                            sim::Site site = sim::Site::here()) {
+  sim::take_turns(sim::Turn::kPass, gm.GetPhyAddr(), ub, site);
+}
+
+enum class PipeMode : uint8_t { MTE3_MODE = 2 };
+
+// One group of vector cores waits until all of another have arrived.
+template <PipeMode>
+class GroupBarrier {
+ public:
+  GroupBarrier(uint8_t* workspace, uint32_t arriving, uint32_t waiting)
+      : group_{workspace, arriving, waiting} {}
+
+  void Arrive(uint32_t index, sim::Site site = sim::Site::here()) {
+    sim::arrive_at(group_, index, arrivals_++ > 0, site);
+  }
+  void Wait(uint32_t index, sim::Site site = sim::Site::here()) {
+    sim::wait_at(group_, index, site);
+  }
+
+ private:
+  sim::TwoGroups group_;
+  uint32_t arrivals_ = 0;
+};
+
+// These act only within a SuperKernel, which a direct launch never is.
+template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX>
+void SetNextTaskStart() {}
+inline void WaitPreTaskEnd() {}
 
 // Simulated scalar access goes straight to memory, so these change no value.
 enum class CacheLine : uint8_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };

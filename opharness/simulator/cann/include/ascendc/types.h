@@ -105,25 +105,4 @@ constexpr bool SupportType() {
 template <typename T>
 using PrimT = T;
 
-namespace Std {
-using std::conditional;
-using std::conditional_t;
-using std::enable_if;
-using std::enable_if_t;
-using std::false_type;
-using std::integral_constant;
-using std::is_same;
-using std::is_same_v;
-using std::true_type;
-
-template <typename T>
-constexpr T min(T a, T b) {
-  return b < a ? b : a;
-}
-template <typename T>
-constexpr T max(T a, T b) {
-  return a < b ? b : a;
-}
-}  // namespace Std
-
 }  // namespace AscendC

@@ -43,6 +43,7 @@ enum class DataType : int32_t {
   DT_INT8 = 2,
   DT_INT32 = 3,
   DT_BF16 = 27,
+  DT_INT4 = 29,
   DT_BFLOAT16 = 33
 };
 enum class TPosition : int32_t {
@@ -58,10 +59,33 @@ enum class TPosition : int32_t {
   VECIN,
   VECOUT,
   VECCALC,
-  LCM = VECCALC
+  LCM = VECCALC,
+  SPM,
+  TSCM
 };
 enum class CubeFormat : int32_t { ND, NZ, ZN, ZZ, NN, ND_ALIGN, SCALAR, VECTOR };
 enum class MatrixTraverse : int32_t { NOSET, FIRSTM, FIRSTN };
+enum class MatrixMadType : int32_t { NORMAL, HF32 };
+enum class DequantType : int32_t { SCALAR, TENSOR };
+enum class ScheduleType : int32_t { INNER_PRODUCT, OUTER_PRODUCT, N_BUFFER_33 };
+
+// Only `traverse` changes a result. The rest tunes how the cube is fed.
+struct MatmulConfigParams {
+  MatmulConfigParams(int32_t type = 1, bool cacheUB = false,
+                     ScheduleType schedule = ScheduleType::INNER_PRODUCT,
+                     MatrixTraverse order = MatrixTraverse::NOSET, bool vecND2NZ = false)
+      : mmConfigType(type),
+        enableL1CacheUB(cacheUB),
+        scheduleType(schedule),
+        traverse(order),
+        enVecND2NZ(vecND2NZ) {}
+
+  int32_t mmConfigType;
+  bool enableL1CacheUB;
+  ScheduleType scheduleType;
+  MatrixTraverse traverse;
+  bool enVecND2NZ;
+};
 
 // Setters return 0, and GetTiling 0 or -1. Everywhere, a size of -1 leaves the choice open.
 class MatmulApiTilingBase {
@@ -97,6 +121,19 @@ class MatmulApiTilingBase {
   int32_t SetBufferSpace(int32_t l1 = -1, int32_t l0c = -1, int32_t ub = -1, int32_t = -1) {
     return Set(space_, {l1, l0c, ub});
   }
+  int32_t SetDequantType(DequantType type) { return Set(dequant_, type); }
+  int32_t SetMadType(MatrixMadType) { return 0; }  // the kernel's SetHF32 is what rounds
+  template <typename... Fields>
+  void SetMatmulConfigParams(const Fields&... fields) {
+    const MatrixTraverse traverse = MatmulConfigParams(fields...).traverse;
+    if (traverse != MatrixTraverse::NOSET) traverse_ = traverse;
+  }
+
+  int32_t SetALayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetBLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetCLayout(int32_t b, int32_t s, int32_t n, int32_t g, int32_t d);
+  int32_t SetBatchInfoForNormal(int32_t batchA, int32_t batchB, int32_t m, int32_t n, int32_t k);
+  int32_t SetBatchNum(int32_t count) { return count > 0 ? Set(layouts_.BatchNum, count) : -1; }
 
   int64_t GetTiling(optiling::TCubeTiling& tiling);
   int64_t GetTiling(::TCubeTiling& tiling);
@@ -124,6 +161,7 @@ class MatmulApiTilingBase {
   }
 
   int32_t cores_ = 1;
+  bool split_k_ = false;
   Sizes shape_, fixed_single_, alignment_;
   ::TCubeTiling result_;
 
@@ -137,10 +175,17 @@ class MatmulApiTilingBase {
   Sizes original_, fixed_base_;
   int32_t original_kb_ = -1;
   MatrixTraverse traverse_ = MatrixTraverse::NOSET;
+  DequantType dequant_ = DequantType::SCALAR;
   Space space_;
+  ::TCubeTiling layouts_;  // only the fields of a batch are set
 };
 
 class MatmulApiTiling : public MatmulApiTilingBase {
+ public:
+  using MatmulApiTilingBase::MatmulApiTilingBase;
+};
+
+class BatchMatmulTiling : public MatmulApiTilingBase {
  public:
   using MatmulApiTilingBase::MatmulApiTilingBase;
 };
@@ -154,6 +199,7 @@ class MultiCoreMatmulTiling : public MatmulApiTilingBase {
     return Set(fixed_single_, {m, n, k});
   }
   int32_t SetAlignSplit(int32_t m, int32_t n, int32_t k) { return Set(alignment_, {m, n, k}); }
+  void EnableMultiCoreSplitK(bool enabled) { split_k_ = enabled; }
 
   // These return -1 until GetTiling has succeeded.
   int32_t GetSingleShape(int32_t& m, int32_t& n, int32_t& k) const;

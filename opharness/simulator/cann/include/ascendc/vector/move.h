@@ -21,6 +21,15 @@ struct BrcbRepeatParams {
       : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
 };
 
+struct GatherRepeatParams {
+  uint8_t dstBlkStride = 1;
+  uint16_t dstRepStride = 8;
+
+  constexpr GatherRepeatParams() = default;
+  constexpr GatherRepeatParams(uint8_t dstBlk, uint8_t dstRep)
+      : dstBlkStride(dstBlk), dstRepStride(dstRep) {}
+};
+
 struct GatherMaskParams {
   uint8_t src0BlockStride = 1;
   uint16_t repeatTimes = 0, src0RepeatStride = 8;
@@ -44,6 +53,8 @@ void sequence(const char* name, const Operand& dst, double first, double step, L
 void copy_lanes(Operand dst, Operand src, Lanes lanes, Site site);
 void gather(const Operand& dst, const Local& src, const Operand& offsets, uint32_t base,
             Lanes lanes, Site site);
+void gather_blocks(const Operand& dst, const Local& src, const Local& offsets, uint32_t repeats,
+                   Site site);
 void fill_blocks(const Operand& dst, const Local& src, uint32_t repeats, Site site);
 
 // Keeps the elements that `bits` marks, or else the built-in `pattern`. Returns their number.
@@ -124,6 +135,14 @@ void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
             const LocalTensor<uint32_t>& offsets, uint32_t base, uint32_t count, SIM_SITE) {
   SIM_TAKES(Gather, T, SIM_WORDS);
   sim::gather(dst, src, offsets, base, sim::Lanes::first(count), site);
+}
+
+template <typename T>
+void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+             const LocalTensor<uint32_t>& offsets, uint8_t repeats, const GatherRepeatParams& p,
+             SIM_SITE) {
+  SIM_TAKES(Gatherb, T, SIM_WORDS);
+  sim::gather_blocks({dst, p.dstBlkStride, p.dstRepStride}, src, offsets, repeats, site);
 }
 
 template <typename T, typename U>
