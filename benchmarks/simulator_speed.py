@@ -10,7 +10,7 @@ from pathlib import Path
 
 import opharness
 from opharness import simulator
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from opharness.machine.target import Target
 
 SAMPLE = Path(opharness.__file__).with_name("samples") / "cpp_extension"

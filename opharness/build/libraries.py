@@ -25,7 +25,7 @@ def check_libraries(paths: Iterable[Path], target: Target) -> None:
         if "sim" in (kind, target.kind) and target.kind not in kinds.values():
             raise UserError(
                 f"{path} was built for {Target(kind)}, but this run is on {target}. "
-                f"Rebuild it {under}, or set `load` to its CMake folder and let opharness build it."
+                f"Rebuild it {under}, or set `load` to its folder and let opharness build it."
             )
 
 

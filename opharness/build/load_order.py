@@ -3,7 +3,6 @@
 CANN turns RPATH off. The loader then finds a dependency only if it is already loaded.
 """
 
-import json
 import re
 import subprocess
 from collections.abc import Iterable
@@ -17,9 +16,8 @@ _NEEDS = re.compile(r"^\t(.+?) => (?:not found|(.+) \(0x\w+\))$", re.MULTILINE)
 _LOADED = ("TORCH_PATH", "TORCH_NPU_PATH", "ASCEND_HOME_PATH")  # by importing torch_npu
 
 
-def load_order(tree: Path, read: Iterable[str], config: Configuration) -> list[Path]:
+def load_order(built: list[Path], read: Iterable[str], config: Configuration) -> list[Path]:
     """`read` is what the build read. It shows where the linker found any prebuilt library."""
-    built = _shared_libraries(tree)
     loaded = [Path(config.definitions[n]).resolve() for n in _LOADED if n in config.definitions]
     linked = [
         path
@@ -62,18 +60,3 @@ def _needs(library: Path, config: Configuration) -> dict[str, str]:
     except OSError as error:
         raise UserError(f"`ldd` could not read {library}: {error}. Put it on PATH.") from None
     return dict(_NEEDS.findall(listing.stdout))
-
-
-def _shared_libraries(tree: Path) -> list[Path]:
-    """From CMake's file API."""
-    reply = tree / ".cmake/api/v1/reply"
-    index = json.loads(max(reply.glob("index-*.json")).read_bytes())
-    model = json.loads((reply / index["reply"]["codemodel-v2"]["jsonFile"]).read_bytes())
-    listed = model["configurations"][0]["targets"]
-    targets = [json.loads((reply / one["jsonFile"]).read_bytes()) for one in listed]
-    paths = [
-        tree / one["artifacts"][0]["path"]
-        for one in targets
-        if one["type"] in ("SHARED_LIBRARY", "MODULE_LIBRARY")
-    ]
-    return [path for path in paths if path.exists()]  # some are not built by default

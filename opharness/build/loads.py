@@ -2,26 +2,28 @@
 
 import importlib.machinery
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_file, build_folder
 from opharness.build.libraries import check_libraries
 from opharness.errors import UserError
 from opharness.machine.target import Target
 from opharness.ops.user_modules import SHARED_LIBRARY
 
 
-def resolve_loads(entries: Sequence[str], root: Path, target: Target) -> tuple[str, ...]:
-    """Module names, and absolute paths of .py and .so files, in order. Builds CMake folders.
+def resolve_loads(
+    entries: Sequence[str], root: Path, target: Target, cmake: Mapping[str, str] | None = None
+) -> tuple[str, ...]:
+    """Module names, and absolute paths of .py and .so files, in order. Builds folders.
 
     A path that ends in `__init__.py` stands for the package that it is in.
     """
     paths = {entry: (root / Path(entry).expanduser()).resolve() for entry in entries}
     builds = {
-        path: build_folder(path, target)
+        path: build_folder(path, target, cmake)
         for path in dict.fromkeys(paths.values())
-        if (path / "CMakeLists.txt").is_file()
+        if build_file(path)
     }
     # A package in a folder that was just built has its library only in the built copy.
     packages = {one.name: one for built in builds.values() for one in built.packages}
@@ -49,12 +51,12 @@ def _resolve(entry: str, path: Path, root: Path, target: Target) -> str:
         check_libraries(path.rglob("*.so"), target)
         return str(path / "__init__.py")
     if path.is_dir():
-        problem = "is a folder with neither a CMakeLists.txt nor an __init__.py"
+        problem = "is a folder with neither a CMakeLists.txt, a setup.py nor an __init__.py"
     else:
         problem = "is not a .py or .so file" if path.exists() else "does not exist"
     raise UserError(
         f"load = {entry!r}: {path} {problem}. Give a module's name, or the path from "
-        f"{root} of a .py file, a .so file or a CMake folder."
+        f"{root} of a .py file, a .so file or a folder to build."
     )
 
 

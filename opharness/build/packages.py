@@ -12,6 +12,7 @@ from opharness.cache.snapshot import Files
 from opharness.errors import UserError
 
 _PLACES = ("*/__init__.py", "python/*/__init__.py", "src/*/__init__.py")
+_TESTS = ("test", "tests")
 _LOADS = re.compile(rb"load_library|CDLL|from \. import .*\b_C\b|\._C import")
 _REGISTERS = re.compile(rb"torch\.library|from torch import .*\blibrary\b")
 
@@ -28,7 +29,7 @@ def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[
     names = {library.name.partition(".")[0].removeprefix("lib") for library in libraries}
     staged = []
     for folder in sorted(init.parent for place in _PLACES for init in source.glob(place)):
-        if not folder.name.isidentifier() or folder.name in ("test", "tests"):
+        if not folder.name.isidentifier() or folder.name in _TESTS:
             continue
         contents = _contents(folder)
         code = b"\n".join(_read(folder / name) for name in contents if name.suffix == ".py")
@@ -37,6 +38,19 @@ def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[
             registers = _REGISTERS.search(code) is not None
             staged.append(StagedPackage(folder.name, copy / "__init__.py", registers))
     return staged
+
+
+def built_packages(site: Path) -> list[StagedPackage]:
+    """Those that a setup.py has put there."""
+    return [
+        StagedPackage(
+            init.parent.name,
+            init,
+            any(_REGISTERS.search(_read(one)) for one in init.parent.rglob("*.py")),
+        )
+        for init in sorted(site.glob("*/__init__.py"))
+        if init.parent.name not in _TESTS
+    ]
 
 
 def _contents(folder: Path) -> list[Path]:

@@ -25,6 +25,7 @@ from opharness.cache.tracing import Accesses
 _FORMAT = "3"
 _VERSIONS_KEPT = 64  # of one command's outputs
 _CANNS_COMPILERS = ("bisheng", "ccec")  # these get their command lines untouched
+_LACK = re.compile(r".*: warning: not simulated: .*\n")
 _DIRECTIVE = re.compile(r'^#(include|line \d+) "/.*', re.MULTILINE)
 
 
@@ -34,6 +35,7 @@ class _Manifest(TypedDict):
     variables: dict[str, str]
     inputs: Snapshot
     outputs: dict[str, str]  # each path, with the name of its copy
+    lacks: str  # the warnings that say what the simulator's compiler left out
 
 
 class ObjectCache:
@@ -51,10 +53,10 @@ class ObjectCache:
         files = Files(self._store)
         entry = self._store / self._key(command, folder, files)
         for manifest in _newest_first(entry):
-            if accesses := self._restore(manifest, files):
+            if restored := self._restore(manifest, files):
                 mark_used(entry)
                 mark_used(manifest)
-                return 0, "", accesses
+                return 0, *restored
         with tracing.trace(self._tracer, self._environment, Path(self._inside)) as trace:
             trace.expect(command[0])
             done = subprocess.run(
@@ -66,10 +68,11 @@ class ObjectCache:
                 close_fds=False,  # one of them says that the tree is in use
             )
             accesses = trace.accesses()
+        printed = done.stdout.decode(errors="replace")
         if done.returncode == 0 and not accesses.unwatched:
             with contextlib.suppress(OSError):  # a cache that cannot be written costs only time
-                self._keep(entry, command, folder, accesses)
-        return done.returncode, done.stdout.decode(errors="replace"), accesses
+                self._keep(entry, command, folder, accesses, printed)
+        return done.returncode, printed, accesses
 
     def _key(self, command: Sequence[str], folder: Path, files: Files) -> str:
         arguments = [one if one.startswith("-D") else self._relative(one) for one in command]
@@ -82,13 +85,15 @@ class ObjectCache:
         is_simulators = (program.parent / "../opharness-simulator").exists()
         if program.name in _CANNS_COMPILERS and not is_simulators:
             return []
+        if is_simulators and self._environment.get("OPHARNESS_SIM_DEBUG") == "1":
+            return []  # gdb needs whole paths to show the source
         # The last of these that matches wins, so the innermost root goes last.
         maps = [f"-ffile-prefix-map={root}/=" for root in sorted(self._roots, key=len)]
         # A line table joins the compiler's folder to each relative name.
         maps += [f"-fdebug-prefix-map={here}=." for here in (self._roots[0], folder)]
         return [option for option in maps if option.count("=") == 2]
 
-    def _restore(self, path: Path, files: Files) -> Accesses | None:
+    def _restore(self, path: Path, files: Files) -> tuple[str, Accesses] | None:
         data = sealed.read(path)
         if data is None:
             return None
@@ -113,9 +118,11 @@ class ObjectCache:
             output = Path(self._absolute(name))
             output.parent.mkdir(parents=True, exist_ok=True)
             output.write_bytes(content or b"")
-        return accesses
+        return manifest.get("lacks", ""), accesses
 
-    def _keep(self, entry: Path, command: Sequence[str], folder: Path, accesses: Accesses) -> None:
+    def _keep(
+        self, entry: Path, command: Sequence[str], folder: Path, accesses: Accesses, printed: str
+    ) -> None:
         options = dict(itertools.pairwise(command))
         # A tree is made only once, so nothing needs its depfiles.
         depfile = os.path.normpath(folder / options.get("-MF", ""))
@@ -144,6 +151,7 @@ class ObjectCache:
             # The project's own files come first: they are the likeliest to differ.
             inputs=dict(sorted(inputs.items(), key=lambda item: item[0].startswith("/"))),
             outputs={},
+            lacks="".join(map(self._unrooted, _LACK.findall(printed))),
         )
         cache.entry(self._store, entry.name)
         version = digest(json.dumps(manifest))
@@ -173,6 +181,9 @@ class ObjectCache:
 
     def _relative(self, text: str) -> str:
         return self._root.sub(lambda root: f"<{self._roots.index(root[1])}>", text)
+
+    def _unrooted(self, line: str) -> str:
+        return re.sub(r"^<\d>/", "", self._relative(line))
 
     def _absolute(self, name: str) -> str:
         if "<" not in name:

@@ -158,7 +158,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
         if key not in self._loaded:
             self._loaded[key] = owner
             with _blamed_on(owner):
-                supervisor.load(resolve_loads(key, self.root, self.target))
+                supervisor.load(resolve_loads(key, self.root, self.target, self.settings.cmake))
             self._loaded[key] = None
             supervisor.note_modes(self.call(job(JOBS.modes)))
         elif first := self._loaded[key]:

@@ -4,7 +4,7 @@ import ctypes
 import shutil
 import tempfile
 
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from opharness.machine.target import Target
 
 CPU = Target("cpu")

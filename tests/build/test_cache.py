@@ -16,7 +16,7 @@ from tests.plugin.conftest import wait_until
 
 BUILD = """
 import pathlib, sys
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from opharness.machine.target import Target
 print(*build_folder(pathlib.Path(sys.argv[1]), Target("cpu")).libraries, end="")
 """

@@ -126,13 +126,21 @@ def test_the_command_builds_for_the_simulator_without_importing_torch(project):
     endforeach()
     file(APPEND ${CMAKE_BINARY_DIR}/lib/seen "${SOC_VERSION} ${GLIBCXX_USE_CXX11_ABI}")
     """
-    write(project, {"CMakeLists.txt": CMAKE + checks})
+    checks += 'file(WRITE ${CMAKE_BINARY_DIR}/lib/own "${FAST} ${TILE}")'
+    settings = "[tool.opharness]\ncmake = { FAST = false, TILE = 8 }"
+    write(project, {"CMakeLists.txt": CMAKE + checks, "pyproject.toml": settings})
     command = [sys.executable, "-X", "importtime", OPHARNESS, "build", project]
     environment = os.environ | simulator.SimSettings("Ascend910B3").variables()
     done = subprocess.run(
-        [*command, "--device", "sim"], env=environment, capture_output=True, text=True, timeout=600
+        [*command, "--device", "sim"],
+        cwd=project,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
     )
     assert done.stdout.endswith("/libops.so\n"), done.stderr
+    assert Path(done.stdout).with_name("own").read_text() == "OFF 8"
     assert " torch\n" not in done.stderr
     *paths, settings = Path(done.stdout).with_name("seen").read_text().splitlines()
     assert [Path(path).is_dir() for path in paths] == [True] * 3

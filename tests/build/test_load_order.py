@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from tests.build.folders import CPU, HEAD, write
 
 pytestmark = pytest.mark.usefixtures("cache")

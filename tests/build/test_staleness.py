@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from opharness.cache import variables
 from opharness.machine.target import Target
 from tests.build.folders import CPU, HEAD, opened, value, write

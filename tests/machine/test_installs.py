@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from opharness import simulator
-from opharness.build.cmake_folder import build_folder
+from opharness.build.folders import build_folder
 from opharness.errors import UserError
 from opharness.machine.cann import check_cann, find_cann, has_ascend, soc_version
 from opharness.machine.target import Target, choose_target

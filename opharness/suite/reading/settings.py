@@ -28,6 +28,7 @@ class _SettingsTable(TomlTable):
     timeout: Seconds = 60.0
     tolerance: OutputToleranceTable | None = None
     checks: dict[Switch, bool] = Field({})
+    cmake: dict[str, bool | int | str] = Field({})
     simulator: SimulatorTable = Field(default_factory=lambda: SimulatorTable.model_validate({}))
 
 
@@ -42,6 +43,7 @@ class Settings:
     tolerances: tuple[ToleranceRule, ...]
     checks: tuple[tuple[str, bool], ...]
     simulator: dict[str, Any]
+    cmake: dict[str, str]
 
 
 def load_settings(root: Path) -> Settings:
@@ -68,7 +70,12 @@ def load_settings(root: Path) -> Settings:
                 tolerances=table.tolerance.rules() if table.tolerance else (),
                 checks=tuple(table.checks.items()),
                 simulator=table.simulator.model_dump(exclude_none=True),
+                cmake={name: _for_cmake(value) for name, value in table.cmake.items()},
             )
+
+
+def _for_cmake(value: bool | int | str) -> str:
+    return ("ON" if value else "OFF") if isinstance(value, bool) else str(value)
 
 
 def _is_ours(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Builds a CMake folder. The build tree is in the cache, never in the folder."""
+"""Builds a folder by its CMakeLists.txt or setup.py. The build tree is in the cache."""
 
 import ctypes
 import os
@@ -8,17 +8,17 @@ import signal
 import subprocess
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import opharness
 from opharness import cache
-from opharness.build import trees
+from opharness.build import cmake_steps, setup_steps, trees
 from opharness.build.configuration import Configuration, configuration
 from opharness.build.libraries import check_libraries
 from opharness.build.load_order import load_order
-from opharness.build.packages import StagedPackage, stage_packages
+from opharness.build.packages import StagedPackage, built_packages, stage_packages
 from opharness.build.trees import Record
 from opharness.cache import tools, tracing, variables
 from opharness.cache.own_libraries import tracer_library
@@ -30,6 +30,7 @@ from opharness.machine.target import Target
 _FORMAT = "1"
 _STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # ninja's "[3/9]", make's "[ 40%]"
 _ERROR = re.compile(r"\berror\b[: ]|CMake Error|undefined reference|cannot find", re.IGNORECASE)
+_LACK = re.compile(r"^(.+?): warning: (not simulated: .+)", re.MULTILINE)
 _LINES_SHOWN = 20
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl
@@ -45,28 +46,42 @@ class Built:
         return (*self.libraries, *(one.init for one in self.packages if one.registers))
 
 
-def build_folder(source: Path, target: Target) -> Built:
-    """Builds in a fresh tree, unless nothing that the last build read has changed."""
+def build_file(folder: Path) -> Path | None:
+    """The file that says how the folder is built. A package's own setup.py is just a module."""
+    names = [cmake_steps.FILE, *[setup_steps.FILE] * (not (folder / "__init__.py").exists())]
+    return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def build_folder(source: Path, target: Target, cmake: Mapping[str, str] | None = None) -> Built:
+    """Builds in a fresh tree, unless nothing that the last build read has changed.
+
+    `cmake` has the user's own CMake variables.
+    """
     source = source.resolve()
-    if not (source / "CMakeLists.txt").is_file():
-        raise UserError(f"{source} has no CMakeLists.txt. Name the folder that holds it.")
-    config = configuration(target)
+    if not (file := build_file(source)):
+        raise UserError(f"{source} has no CMakeLists.txt or setup.py. Name the folder with one.")
+    config, uses_cmake = configuration(target, cmake or {}), file.name == cmake_steps.FILE
     builds = cache.section("builds")
     key = cache.digest(
         _FORMAT,
-        str(source),
+        str(file),
         str(tools.program("cmake")),
         config.generator,
         *map(str, config.definitions.items()),
     )
     with cache.locked(builds / key):
-        tree, record = _Build(source, config, target).current(cache.entry(builds, key))
+        tree, record = _Build(source, config, target, uses_cmake).current(cache.entry(builds, key))
         libraries = [*map(Path, record.libraries)]
-        packages = stage_packages(source, libraries, tree / "site")
+        packages = (
+            stage_packages(source, libraries, tree / "site")
+            if uses_cmake
+            else built_packages(setup_steps.site(tree))
+        )
     if not libraries:
         raise UserError(
-            f"{source}/CMakeLists.txt builds no shared library, so there is nothing to load. "
-            "Make the library that registers the ops SHARED."
+            f"{file} builds no shared library, so there is nothing to load. "
+            "Make the library that registers the ops "
+            + ("SHARED." if uses_cmake else "an extension.")
         )
     for library in libraries:
         check_libraries([library], target)
@@ -78,6 +93,7 @@ class _Build:
     source: Path
     config: Configuration
     target: Target
+    uses_cmake: bool
 
     def current(self, home: Path) -> tuple[Path, Record]:
         files, reasons = Files(cache.section("objects")), []
@@ -97,6 +113,7 @@ class _Build:
             with tools.progress(title) as progress:
                 record = self._make(tree, progress)
             record.write(tree)
+            _tell_lacks((tree / "build.log").read_text(encoding="utf-8"))
         except BaseException:
             trees.release(tree)
             raise
@@ -104,18 +121,20 @@ class _Build:
 
     def _make(self, tree: Path, progress: tools.Progress) -> Record:
         tracer, environment = tracer_library(), self.config.environment
-        make = [self.config.definitions["CMAKE_MAKE_PROGRAM"], "-C", str(tree), f"-j{tools.jobs()}"]
+        steps = cmake_steps if self.uses_cmake else setup_steps
+        launcher = self._write_launcher(tree, tracer)
         with tracing.trace(tracer, environment, tree) as trace:
             try:
-                self._run(self._configure_command(tree, tracer), tree, trace, progress)
-                trace.environment.update(_outdate_outside_outputs(tree))
-                self._run(make, tree, trace, progress)
+                for command in steps.commands(
+                    self.source, tree, launcher, self.config, trace.environment
+                ):
+                    self._run(command, tree, trace, progress)
             finally:
                 accesses = trace.accesses()
-                _forget_outside_settings(accesses.written, tree)
+                cmake_steps.forget_outside_settings(accesses.written, tree)
         files = Files(cache.section("objects"))
         inputs = accesses.snapshot(files, without=tree)
-        libraries = [*map(str, load_order(tree, accesses.stamps, self.config))]
+        libraries = [*map(str, load_order(steps.libraries(tree), accesses.stamps, self.config))]
         return Record(
             libraries,
             inputs,
@@ -124,25 +143,6 @@ class _Build:
             variables.values(accesses.variables, environment),
             sorted(accesses.unwatched),
         )
-
-    def _configure_command(self, tree: Path, tracer: Path) -> list[str]:
-        query = tree / ".cmake/api/v1/query/codemodel-v2"
-        query.parent.mkdir(parents=True)
-        query.touch()
-        launcher = str(self._write_launcher(tree, tracer))
-        definitions = {
-            **self.config.definitions,
-            "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(tree / "lib"),
-            "CMAKE_C_COMPILER_LAUNCHER": launcher,
-            "CMAKE_CXX_COMPILER_LAUNCHER": launcher,
-            "OPHARNESS_LAUNCHER": launcher,
-        }
-        return [
-            str(tools.program("cmake")),
-            *("-S", str(self.source), "-B", str(tree), "-G", self.config.generator),
-            "--no-warn-unused-cli",
-            *(f"-D{name}={value}" for name, value in definitions.items()),
-        ]
 
     def _write_launcher(self, tree: Path, tracer: Path) -> Path:
         """A script, since CANN hands the launcher on to its inner projects as a single word."""
@@ -186,25 +186,11 @@ class _Build:
             )
 
 
-def _outdate_outside_outputs(tree: Path) -> dict[str, str]:
-    """Variables that have make generate anew what an earlier build wrote outside its tree.
-
-    Such a file may look newer than its sources. Ninja needs no telling, and has no such list.
-    """
-    rules, makefile = tree / "CMakeFiles/CMakeRuleHashes.txt", "CMakeFiles/opharness.make"
-    outputs = re.findall(rb"(?m)^\w+ (/.*)", rules.read_bytes()) if rules.exists() else []
-    names = (re.sub(rb"[ #:=]", rb"\\\g<0>", output).replace(b"$", b"$$") for output in outputs)
-    (tree / makefile).write_bytes(
-        b"".join(b"%s: %s\n" % (name, makefile.encode()) for name in names)
-    )
-    return {"MAKEFILES": makefile} if outputs else {}
-
-
-def _forget_outside_settings(written: Iterable[str], tree: Path) -> None:
-    """A sub-build in the user's folder would keep the old default of an `option()`."""
-    for path in map(Path, written):
-        if path.name == "CMakeCache.txt" and not path.is_relative_to(tree):
-            path.unlink(missing_ok=True)
+def _tell_lacks(log: str) -> None:
+    """One line for each file of which the simulator's compiler left something out."""
+    by_file = {place.rpartition(":")[0]: (place, lack) for place, lack in _LACK.findall(log)[::-1]}
+    for place, lack in sorted(by_file.values()):
+        print(f"opharness: {place}: {lack}", file=sys.stderr)
 
 
 def _end_with_parent() -> None:
