@@ -88,6 +88,7 @@ class Check(Keyword):
     HARNESS = "harness", CheckSpec(shrinks=False, faults_the_op=False)
     SUITE = "suite", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
     FALLBACK = "fallback", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
+    NOT_SIMULATED = "not_simulated", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
     CARD = "card", CheckSpec(shrinks=False, saved=False, faults_the_op=False)
 
 
@@ -101,6 +102,7 @@ STRAY_ACCESS = "global-out-of-bounds"
 STOPPING_KINDS = (  # these can end a launch, so that the device reports an error as well
     *(STRAY_ACCESS, "wrong-device", "local-out-of-bounds", "local-misaligned", "ub-overflow"),
     *("no-buffer", "wrong-buffer", "queue-misuse", "hang", "division-by-zero", "trap"),
+    *("segfault", "dead-argument"),
     *("matmul-tiling", "matmul-workspace", "matmul-misuse"),
 )
 SANITIZER_KINDS = (

@@ -6,7 +6,9 @@ from typing import Literal
 from opharness.check_table import Check, Keyword
 
 Kind = Literal["correctness", "benchmark"]
-Outcome = Literal["passed", "failed", "unsupported", "xfailed", "skipped", "not_run"]
+Outcome = Literal[
+    "passed", "failed", "unsupported", "xfailed", "skipped", "not_simulated", "not_run"
+]
 Severity = Literal["error", "warning"]
 BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
 # Whether a case vouches for the op's values. "none": it had none, or its check would pass anything.
@@ -100,7 +102,7 @@ class Result:
     blocks: int | None = None  # block_dim as a number
     sizes: str = ""  # "M=1024, K=256", with swept scalars; equal across dtypes and blockDims
     elements: int = 0  # of the largest input
-    reason: str = ""  # why it was unsupported, xfailed, skipped or not run
+    reason: str = ""  # why it neither passed nor failed
     allowance_used: float | None = None  # 1.0 is the limit
     card: str | None = None  # "host:physical id"
     duration_s: float = 0.0

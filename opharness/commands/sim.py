@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--chip", help=f"one of {', '.join(simulator.CHIPS)}")
     parser.add_argument("--clock", choices=("model", "wall"), help="what events measure")
     parser.add_argument("--cards", type=int, metavar="N", help="how many cards there are")
+    parser.add_argument(
+        "--gdb", metavar="FILE:LINE", help="run the command in gdb, and stop at a kernel's line"
+    )
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
 
@@ -33,6 +36,10 @@ def run(args: argparse.Namespace) -> int:
     environment = os.environ | simulator.environment(settings)
     # `python` and `pytest` mean this environment's, whether or not it has been activated.
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    if args.gdb:
+        environment["OPHARNESS_SIM_DEBUG"] = "1"
+        steps = ("set breakpoint pending on", "set print thread-events off", f"break {args.gdb}")
+        command = ["gdb", "-q", *(f"-ex={one}" for one in (*steps, "run")), "--args", *command]
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would too
     try:
         os.execvpe(command[0], command, environment)  # its signals and exit status are its own

@@ -19,6 +19,7 @@ from opharness.ops import cpu_fallback, npu_modes
 from opharness.results import DeviceInfo, Finding, Label
 
 _ROOMY = 0.75
+_MOST_LAUNCHES = 4
 
 
 class Event(Protocol):
@@ -93,6 +94,14 @@ class Device:
             places.setdefault((seen.kind, seen.file, seen.line), seen)
         return tuple(map(_as_finding, places.values()))
 
+    def with_launches(self, error: Finding) -> Finding:
+        """Adds the launches whose blockDims have not been taken. Only the simulator knows them."""
+        texts = simulator.describe_launches() if self.info.simulated else []
+        if len(texts) > _MOST_LAUNCHES:
+            texts[_MOST_LAUNCHES:] = [f"and {len(texts) - _MOST_LAUNCHES:,} more"]
+        launches = (("launch", "\n".join(texts)),) * bool(texts)
+        return replace(error, details=(*error.details, *launches))
+
     def take_block_dims(self) -> set[int]:
         """The blockDims of the launches since the last call. Only the simulator knows them."""
         launches = simulator.take_launches() if self.info.simulated else ()
@@ -132,7 +141,11 @@ def attach(place: torch.device, target: Target | None = None) -> Device:
 
 
 def _as_finding(seen: simulator.SimFinding) -> Finding:
-    details = [("kernel", f"{seen.file}:{seen.line}, in {seen.kernel}, block {seen.block}")]
+    if seen.kind == "not-simulated":
+        place = f", at {seen.file}:{seen.line}" if seen.line else f", in {seen.file}"
+        return Finding(Check.NOT_SIMULATED, "warning", seen.message + place * bool(seen.file))
+    block = f", block {seen.block}" * (seen.block >= 0)
+    details = [("kernel", f"{seen.file}:{seen.line}, in {seen.kernel}{block}")]
     if seen.hint:
         details.append((Label.HINT, seen.hint))
     return Finding(

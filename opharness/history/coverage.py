@@ -14,6 +14,7 @@ from opharness.results import Kind
 _WORDS: dict[State, str] = {
     "refused": "the op now refuses it",
     "skipped": "is now skipped",
+    "not_simulated": "no longer runs",
     "zeros_pass": "zeros would now pass it",
     "untimed": "is no longer timed",
 }
@@ -149,4 +150,5 @@ def _lost(op: str, call: str, ids: Collection[str], runs: Iterator[Entry]) -> Lo
 
 def _by_upgrade(state: State, passed: RunInfo, now: RunInfo) -> bool:
     """A release may skip other cases. A refusal is the op's own, unless the op is as it was."""
-    return passed.opharness != now.opharness and (state != "refused" or now.has_code_of(passed))
+    is_the_ops = state in ("refused", "not_simulated") and not now.has_code_of(passed)
+    return passed.opharness != now.opharness and not is_the_ops

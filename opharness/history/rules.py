@@ -93,6 +93,7 @@ def _op_problems(
         ("missing", gate or strict, "{} vanished. Bring it back, or run {}."),
         ("lost coverage", gate or strict, "Coverage of {} was lost. Mend it, or run {}."),
         ("values not compared", strict, "--opharness-strict: give {} a reference."),
+        ("not simulated", strict, "--opharness-strict: check {} on a card, and deselect it here."),
         ("uncovered", strict, "--opharness-strict: give {} a suite."),
     ]
     for status, fails, text in rules:
@@ -143,11 +144,13 @@ def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
         if states["no_reference"]:
             text = "has no reference, so its calls were only held to each other"
             yield op, Change("values not compared", text)
+        if states["not_simulated"]:
+            yield op, _not_simulated(now, op)
         # Neither an xfail nor an answer of zeros makes up for cases that zeros would pass.
         loose = states["zeros_pass"]
         answers: tuple[State, ...] = ("compared", "no_reference", "failed", "not_run")
         answered = any(states[one] for one in answers) or (states["zeros"] and not loose)
-        if answered or not now.covers(op):
+        if answered or states["not_simulated"] or not now.covers(op):
             continue
         if (states["xfailed"] or states["untimed"]) and not loose:
             yield op, Change("only xfailed", "passed no case that compares values")
@@ -157,6 +160,13 @@ def _without_evidence(now: Digest) -> Iterator[tuple[str, Change]]:
             yield op, Change("unchecked", f"was judged in no case: {why}")
     for op in now.info.uncovered:
         yield op, Change("uncovered", uncovered_text(op))
+
+
+def _not_simulated(now: Digest, op: str) -> Change:
+    cases = tuple(case for case, one in now.standings[op].items() if one.state == "not_simulated")
+    reasons = dict.fromkeys(now.reasons.get((op, case), "") for case in cases)
+    lacks = "; ".join(reason.removeprefix("not simulated: ") for reason in reasons)
+    return Change("not simulated", f"{counted(len(cases), 'case')}: {lacks}", cases)
 
 
 def uncovered_text(op: str) -> str:

@@ -17,6 +17,7 @@ Status = Literal[
     "slower",
     "missing",
     "lost coverage",
+    "not simulated",
     "values not compared",
     "uncovered",
     "only xfailed",
@@ -29,7 +30,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 Tone = Literal["good", "warn", "bad", "quiet"]
 TONES: dict[Status, Tone] = {
     **dict.fromkeys(STATUSES[:6], "bad"),
-    **dict.fromkeys(STATUSES[6:10], "warn"),
+    **dict.fromkeys(STATUSES[6:11], "warn"),
     "noisy": "quiet",
     "fixed": "good",
     "faster": "good",

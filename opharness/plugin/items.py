@@ -43,6 +43,8 @@ class CaseItem(pytest.Item):
             pytest.fail(failure_text(result, describe(self.suite, self.case)), pytrace=False)
         if result.outcome == "xfailed":
             pytest.xfail(result.reason)
+        if result.outcome == "not_simulated":
+            pytest.skip(f"{result.op} is {result.reason}")
         if result.outcome != "passed":
             pytest.skip(f"{result.outcome.replace('_', ' ')}: {result.op} {result.reason}")
 

@@ -18,6 +18,7 @@ _NOTES = {"noisy": "noisy", "launch_bound": "launch-bound", "escapes_stream": "e
 _OUTCOME_TONES: dict[str, Tone] = {  # most urgent first
     "failed": "bad",
     "not_run": "warn",
+    "not_simulated": "warn",
     "xfailed": "warn",
     "skipped": "quiet",
     "unsupported": "quiet",

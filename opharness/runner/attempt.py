@@ -17,6 +17,7 @@ class Attempt:
     timing: Timing | None = None
     refusal: Finding | None = None  # an error, unless the case is a probe
     skipped: str = ""
+    not_simulated: bool = False  # which is why it was skipped
     block_dim_effect: BlockDimEffect = "unknown"
     blocks: int | None = None
     card: str | None = None

@@ -15,6 +15,7 @@ from opharness.device.faults import FellBack, Refusal, Skip
 from opharness.device.subject import Subject
 from opharness.errors import UserError
 from opharness.results import Cause, Finding, Label
+from opharness.runner import not_simulated
 from opharness.runner.attempt import Attempt
 from opharness.suite import Case
 
@@ -55,12 +56,17 @@ def _unless_probe(case: Case, error: UserError) -> Exception:
 
 
 def attempted(subject: Subject, work: Callable[[], Attempt]) -> Attempt:
+    earlier = subject.device.take_findings()  # as the extension loaded, say
+    raised = None
     try:
         attempt = work()
         subject.wait()
     except Exception as error:
-        attempt = _ended_by(subject, error)
+        attempt, raised = _ended_by(subject, error), error
     seen = subject.device.take_findings()
+    if subject.device.info.simulated and (lacking := not_simulated.of(subject, seen, raised)):
+        return lacking
+    seen = (*map(not_simulated.before_the_case, earlier), *seen)
     errors = [finding for finding in seen if finding.severity == "error"]
     warnings = [finding for finding in seen if finding.severity != "error"]
     # The sanitizer's errors lead, since they name the line that the others follow from.
@@ -68,7 +74,11 @@ def attempted(subject: Subject, work: Callable[[], Attempt]) -> Attempt:
         dataclasses.replace(one, separate=False) if errors and one.check.spec.symptom else one
         for one in attempt.findings
     )
-    return dataclasses.replace(attempt, findings=(*errors, *found, *warnings))
+    findings = [*errors, *found, *warnings]
+    for at, one in enumerate(findings):
+        if one.severity == "error" and (at == 0 or one.separate):
+            findings[at] = subject.device.with_launches(one)
+    return dataclasses.replace(attempt, findings=tuple(findings))
 
 
 def _ended_by(subject: Subject, error: Exception) -> Attempt:

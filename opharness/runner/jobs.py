@@ -86,6 +86,7 @@ class Jobs(DeviceJobs):
             timing, findings = measure_case(self._subject, case, self._workload(case, seed))
             return Attempt(findings, timing=timing)
 
+        self.device.take_block_dims()
         return attempted(self._subject, work)
 
     def start_sampling(self, case: Case, seed: int) -> None:

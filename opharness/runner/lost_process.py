@@ -1,5 +1,7 @@
 """The attempt of a case that took its device process with it."""
 
+import re
+
 from opharness.check_table import Check
 from opharness.device.faults import Crashed, CrashedInSuite, DeviceFault, Hung, ProcessLost
 from opharness.results import Finding
@@ -8,12 +10,16 @@ from opharness.suite import Suite
 
 NEVER_RETURNED = "the suite's function never returned"
 _PRINTED_LINES = 8
+# C++ ends the process if a destructor or a thread throws.
+_UNCAUGHT_LACK = re.compile(r"^  what\(\):  (not simulated: .+)", re.MULTILINE)
 
 
 def lost(error: ProcessLost | DeviceFault, suite: Suite) -> Attempt:
     if isinstance(error, DeviceFault):
         finding = Finding(Check.DEVICE, "error", f"failed on the device: {error}", str(error.code))
         return Attempt((finding,), spoiled=True)
+    if isinstance(error, Crashed) and (lack := _UNCAUGHT_LACK.search(error.output)):
+        return Attempt(skipped=lack[1], not_simulated=True, spoiled=True)
     printed = "\n".join(error.output.strip().splitlines()[-_PRINTED_LINES:])
     details = (("printed", printed),) if printed else ()
     if isinstance(error, CrashedInSuite):

@@ -1,4 +1,4 @@
-"""From what came of a case to its Result: passed, failed, unsupported, xfailed or skipped."""
+"""From what came of a case to its Result, and the outcome that it has."""
 
 import dataclasses
 
@@ -49,7 +49,7 @@ def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding,
             return "xfailed", reason, (*findings, *filter(None, [attempt.refusal]))
         return "failed", "", xfails.with_unexcused_first(case, attempt)
     if attempt.skipped:
-        return "skipped", attempt.skipped, findings
+        return "not_simulated" if attempt.not_simulated else "skipped", attempt.skipped, findings
     if vacuous := attempt.vacuous:
         return "skipped", f"{vacuous.message}: {dict(vacuous.details)[Label.HINT]}", findings
     if case.xfail:

@@ -1,6 +1,11 @@
 """A simulator of CANN, under the unmodified torch_npu. Importing it does not import torch."""
 
-from opharness.simulator.launch_log import SimFinding, take_findings, take_launches
+from opharness.simulator.launch_log import (
+    SimFinding,
+    describe_launches,
+    take_findings,
+    take_launches,
+)
 from opharness.simulator.process_setup import activate, environment
 from opharness.simulator.settings import CHIPS, SimSettings
 from opharness.simulator.toolkit_folder import extra_flags, is_toolkit, toolkit
@@ -10,6 +15,7 @@ __all__ = [
     "SimFinding",
     "SimSettings",
     "activate",
+    "describe_launches",
     "environment",
     "extra_flags",
     "is_toolkit",

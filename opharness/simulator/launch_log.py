@@ -16,7 +16,7 @@ class SimFinding:
     kernel: str
     file: str
     line: int
-    block: int
+    block: int  # -1 for none
 
 
 _findings: list[SimFinding] = []
@@ -35,6 +35,14 @@ def take_launches() -> list[tuple[str, int]]:
     _launches.clear()
     _runtime().opharness_sim_take_launches(_LAUNCH_CALLBACK)
     return _launches.copy()
+
+
+def describe_launches() -> list[str]:
+    """The launches that have not been taken, with their arguments. Like ones are given once."""
+    texts: list[bytes] = []
+    take = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(texts.append)
+    _runtime().opharness_sim_describe_launches(take)
+    return [text.decode(errors="replace") for text in dict.fromkeys(texts)]
 
 
 @functools.cache

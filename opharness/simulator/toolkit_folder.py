@@ -25,6 +25,9 @@ COMPILED = {"ascendcl": "runtime", "ascendc_core": "core", "tiling_api": "tiling
 EMPTY = (
     *("acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "hccl"),  # torch_npu needs these
     *("ascendalog", "c_sec", "platform", "register", "runtime"),  # extensions link these
+    *("acl_mdl", "acl_op_executor", "acl_rt", "acl_rtc", "ascend_dump", "ascendc_runtime"),
+    *("error_manager", "exe_graph", "graph_base", "mmpa", "msprofiler", "nnopbase", "opapi"),
+    *("profapi", "rt2_registry", "slog", "unified_dlog"),
 )
 
 _MARKER = "opharness-simulator"
@@ -55,6 +58,7 @@ def toolkit() -> Path:
     files = _read_files(torch_npu)
     key = cache.digest(
         Path(__file__).read_bytes(),
+        Path(__file__).with_name("wheel.py").read_bytes(),
         torch_npu.identity(),
         platform.machine(),
         *platform.libc_ver(),
@@ -113,8 +117,7 @@ def _read_files(torch_npu: TorchNpu) -> dict[str, bytes]:
 
 def _build(home: Path, files: dict[str, bytes], torch_npu: TorchNpu) -> None:
     compiler = [*tools.compiler(), *_FLAGS, *extra_flags()]
-    stubs = ['#include "missing.h"', *map("UNSUPPORTED({})".format, torch_npu.cann_symbols())]
-    files = {**files, "src/runtime/missing.cpp": "\n".join(stubs).encode()}
+    files = {**files, "src/runtime/missing.cpp": torch_npu.stubs().encode()}
     cache.prune(home.parent)
     for leftover in home.parent.glob(f"{home.name}-*"):
         shutil.rmtree(leftover, ignore_errors=True)

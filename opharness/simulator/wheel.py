@@ -9,6 +9,10 @@ from pathlib import Path
 from opharness.errors import UserError
 
 _CANN_SYMBOL = re.compile(r" U ((?:acl|rt[A-Z]|Hccl|Msprof|_ZN2ge)\w+)$", re.MULTILINE)
+_NOT_CODE = re.compile(
+    r'/\*.*?\*/|//[^\n]*|"[^"\n]*"|^[ \t]*#(?:\\\r?\n|[^\n])*', re.DOTALL | re.MULTILINE
+)
+_DECLARATION = re.compile(r"\b(?!return\b)(\w+[\s*]+)(acl\w+)\s*\((?!\s*\*)[^;{}]*\)\s*;")
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,22 @@ class TorchNpu:
     def identity(self) -> bytes:
         return (self.folder / "version.py").read_bytes()
 
-    def cann_symbols(self) -> list[str]:
+    def stubs(self) -> str:
+        """C++ that defines every CANN function, for the runtime's own definitions to override."""
+        returns_status, linked = self._declared_functions(), self._cann_symbols()
+        lines = (
+            f"{'LINKED' if name in linked else 'DECLARED'}"
+            f"({name}, {'lack' if returns_status.get(name, True) else 'throw_lack'})"
+            for name in sorted({*returns_status, *linked})
+        )
+        return "\n".join(['#include "missing.h"', *lines, ""])
+
+    def _declared_functions(self) -> dict[str, bool]:
+        headers = (path.read_text("latin-1") for path in self.cann_headers.glob("acl/**/*.h"))
+        found = (one for text in headers for one in _DECLARATION.findall(_NOT_CODE.sub("", text)))
+        return {name: returned.strip() == "aclError" for returned, name in found}
+
+    def _cann_symbols(self) -> set[str]:
         """The functions that must exist for torch_npu to load, though it calls few of them."""
         libraries = [*self.folder.glob("lib/lib*npu*.so"), *self.folder.glob("_C*.so")]
         try:
@@ -43,4 +62,4 @@ class TorchNpu:
                 f"`nm` could not read the libraries in {self.folder}: {error}. "
                 "Install binutils, or reinstall torch_npu."
             ) from None
-        return sorted(set(_CANN_SYMBOL.findall(listing)))
+        return set(_CANN_SYMBOL.findall(listing))

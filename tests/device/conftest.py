@@ -35,7 +35,8 @@ class Bench:
 @pytest.fixture(scope="session")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("odd")
-    shutil.copy(Path(__file__).with_name("subjects.py"), root)
+    for name in ("subjects.py", "queued.asc"):
+        shutil.copy(Path(__file__).with_name(name), root)
     (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["subjects"]\n')
     return root
 

@@ -1,9 +1,13 @@
 """Ops and suite functions for the tests of this folder. Only a device process imports it."""
 
+import contextlib
 import ctypes
 import os
+import re
 import sys
+import threading
 import time
+from pathlib import Path
 
 import torch
 
@@ -87,6 +91,50 @@ def skips(x):
 @op("PrivateUse1")
 def needs_the_op_library(x):
     return sys.modules["torch_npu"].npu_transpose(x, (0,))
+
+
+@op("PrivateUse1")
+def remembers_its_fallback(x, tried=[]):  # noqa: B006
+    if not tried:
+        tried.append(True)
+        with contextlib.suppress(RuntimeError):
+            return needs_the_op_library(x)
+    return -x
+
+
+@op("PrivateUse1")
+def ignores_a_status(x):
+    ctypes.CDLL("libascendcl.so").aclmdlUnload(1)
+    return -x
+
+
+@op("PrivateUse1")
+def lacks_where_nothing_catches(x):
+    thread = threading.Thread(target=ctypes.CDLL("libascendcl.so").aclmdlCreateDesc)
+    thread.start()
+    thread.join()
+
+
+def queued(name):
+    """An op of queued.asc, which launches through torch_npu's task queue."""
+
+    def function(x):
+        x, y = x.contiguous(), torch.empty(x.shape, device=x.device)
+        stream = sys.modules["torch_npu"]._C._npu_getCurrentRawStream(x.get_device())
+        pointers = map(ctypes.c_void_p, (stream, x.data_ptr(), y.data_ptr()))
+        library = ctypes.CDLL(str(Path(__file__).with_name("queued.so")))
+        getattr(library, name)(*pointers)
+        library.error.restype = ctypes.c_char_p
+        if error := library.error():
+            raise RuntimeError(error.decode())
+        return y
+
+    function.__name__ = name
+    return op("PrivateUse1")(function)
+
+
+for _name in re.findall(r"^OP\((\w+)\)", Path(__file__).with_name("queued.asc").read_text(), re.M):
+    queued(_name)
 
 
 @op("PrivateUse1")

@@ -31,12 +31,6 @@ def test_a_queued_launch_gives_its_own_message(capfd, printed, appended, reason)
     assert str(fault) == f"the queued launch of my_kernel failed: {reason}"
 
 
-def test_the_real_queue_gives_its_message(bench):
-    message = bench.run(bench.suite("needs_the_op_library")).errors[0].message
-
-    assert "Inner error" not in message and "Transpose needs CANN's op library" in message
-
-
 def test_a_refusal_has_canns_reason():
     line = faults.first_line(RuntimeError(f"call aclnnFoo failed\n[ERROR] ERR00100\n{CANN}"))
 

@@ -32,6 +32,7 @@ def model(reports):
     [
         checked("a", "unsupported", reason="tiling failed"),
         checked("a", "skipped"),
+        checked("a", "not_simulated", reason="not simulated: Mmad, at k.cpp:3"),
         skipped("a", Cause.ZEROS_PASS),
     ],
 )
@@ -47,6 +48,15 @@ def test_a_loss_stays_open_until_it_is_mended(nights, command, now):
     assert "a passed on 2025-03-01" in command("regressions")[1]
     assert nights.run([checked("a"), SOUND], settings=GATE).exit_status == 0
     assert command("regressions")[0] == 0
+
+
+def test_an_op_that_was_never_simulated_fails_only_a_strict_run(nights):
+    reason = "not simulated: Mmad, at k.cpp:3"
+    results = [replace(checked("a", "not_simulated", reason=reason), op=OTHER), SOUND]
+    verdict = nights.run(results, settings=GATE)
+    assert (verdict.exit_status, verdict.tone) == (0, "warn")
+    assert f"  not simulated  {OTHER}  1 case: Mmad, at k.cpp:3" in verdict.lines()
+    assert nights.run(results, settings={"strict": True}).exit_status == 1
 
 
 def test_an_accepted_loss_is_closed_until_the_case_is_lost_again(nights, command):

@@ -17,6 +17,7 @@ State = Literal[
     "untimed",  # a benchmark that was excused, or that gave no time
     "refused",  # by the op's own doing
     "skipped",  # by opharness, or by pytest
+    "not_simulated",
     "zeros_pass",
     "by_chance",
     "not_run",

@@ -13,7 +13,7 @@ from .lacks import Cutter, is_cann_header, lacking_name
 from .options import Options
 from .rewrite import Side, Unit, rewrite
 from .source import CompileError, Place, Source
-from .tools import GXX, TOOLKIT, attempt
+from .tools import DEBUG, GXX, TOOLKIT, attempt
 
 _MAX_ROUNDS = 12  # of cuts. Code that needs more rests on what is lacking through and through
 _SIDE_MACROS = {"host": ["-DSIM_HOST"], "vector": [], "cube": ["-D__DAV_C220_CUBE__"]}
@@ -58,7 +58,7 @@ class AscendFile:
         kernel_flags = (Path(__file__).with_name("kernel_flags.txt")).read_text().split()
         if any(re.match(r"-fsanitize=.*address", flag) for flag in GXX):
             kernel_flags.remove("-fsanitize=thread")  # the two do not go together
-        debug = ["-g", "-O0"] if os.environ.get("OPHARNESS_SIM_DEBUG") == "1" else []
+        debug = ["-g", "-O0"] * DEBUG
         return [*kernel_flags, *debug, *self._options.warnings, *self._options.device]
 
     def _read(self, side: str, dependencies: list[str] | None = None) -> Unit:

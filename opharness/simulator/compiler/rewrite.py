@@ -21,10 +21,16 @@ from .outline import (
     outline,
 )
 from .source import Source
+from .tools import DEBUG
 
 HOST_ONLY = "sim_host_only_"
 """On a core's side, a host function starts by calling this, with the index of its first token."""
 
+# gdb ignores a local class's variables if the linker has dropped the function around it.
+_KEEP_FUNCTION = (
+    "{ sim_here: static const ::sim::Code sim_code __attribute__((used)) = "
+    "{nullptr, false, (::sim::Entry)&&sim_here, 0}; }"
+)
 _INLINE = ("inline", "__inline", "__inline__")
 _BEFORE_SPECIFIERS = {"extern", '"C"', "[", "(", "__attribute__", DEVICE, MIX}
 _NOT_FIELDS = {"using", "typedef", "friend", "static", "template", "enum", "struct", "union"}
@@ -106,7 +112,7 @@ def _rewrite_kernel(source: Source, kernel: Kernel, side: Side, cores: Cores) ->
     record = code_record(
         side, "__PRETTY_FUNCTION__", f"{unpack}::entry", f"{unpack}::Packed::bytes"
     )
-    source.append(close, f"}}; {record} }}")
+    source.append(close, f"}}; {record} {_KEEP_FUNCTION * DEBUG} }}")
 
 
 def _remove_keywords(unit: Unit) -> None:

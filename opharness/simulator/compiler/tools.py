@@ -8,6 +8,7 @@ from pathlib import Path
 from .source import CompileError
 
 TOOLKIT = Path(__file__).resolve().parents[2]
+DEBUG = os.environ.get("OPHARNESS_SIM_DEBUG") == "1"
 GXX = [
     *(shlex.split(os.environ.get("CXX", "")) or ["g++"]),
     *shlex.split(os.environ.get("OPHARNESS_SIM_CXXFLAGS", "")),

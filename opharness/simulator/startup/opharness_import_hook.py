@@ -1,4 +1,4 @@
-"""Registers the host's ATen kernels as soon as torch_npu has been imported."""
+"""Registers the simulator's kernels as soon as torch_npu has been imported."""
 
 import importlib
 import importlib.machinery
@@ -10,7 +10,8 @@ class _TorchNpuLoader(importlib.machinery.SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         prefix = f"{__package__}." if __package__ else ""
-        importlib.import_module(f"{prefix}opharness_host_ops").register()
+        for name in ("opharness_host_ops", "opharness_npu_ops"):
+            importlib.import_module(prefix + name).register()
 
 
 class _TorchNpuFinder:

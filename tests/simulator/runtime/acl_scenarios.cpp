@@ -6,7 +6,9 @@
 #include <cstring>
 #include <future>
 #include <map>
+#include <stdexcept>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "acl/acl.h"
@@ -15,6 +17,9 @@
 #define CHECK(condition) \
   if (!(condition)) std::fprintf(stderr, "line %d: %s\n", __LINE__, #condition), std::_Exit(1)
 #define OK(call) CHECK((call) == ACL_SUCCESS)
+
+extern "C" void opharness_sim_take_findings(void (*)(bool, const char*, const char*, const char*,
+                                                     const char*, const char*, int, int));
 
 namespace {
 
@@ -114,7 +119,6 @@ void bad_arguments_are_refused() {
   CHECK(aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL) == kInvalid);
   CHECK(aclrtGetLastError(ACL_RT_THREAD_LEVEL) == kInvalid);
   OK(aclrtGetLastError(ACL_RT_THREAD_LEVEL));
-  CHECK(aclmdlInitDump() == ACL_ERROR_FEATURE_UNSUPPORTED);
 }
 
 void streams_are_asynchronous_and_independent() {
@@ -259,6 +263,77 @@ void threads_share_the_runtime() {
   for (std::thread& thread : threads) thread.join();
 }
 
+// Each as "kind: message".
+std::vector<std::string> take_findings() {
+  static std::vector<std::string> taken;
+  using Text = const char*;
+  opharness_sim_take_findings([](bool, Text kind, Text message, Text, Text, Text, int, int) {
+    taken.push_back(std::string(kind) + ": " + message);
+  });
+  return std::exchange(taken, {});
+}
+
+void what_is_lacking_fails_by_name() {
+  take_findings();
+  CHECK(aclmdlUnload(1) == sim::kNotSimulated);
+  CHECK(std::strstr(aclGetRecentErrMsg(), "not simulated: aclmdlUnload"));
+  std::string thrown;
+  try {
+    aclmdlCreateDesc();  // which gives a pointer, and so no status
+  } catch (const std::runtime_error& error) {
+    thrown = error.what();
+  }
+  CHECK(thrown == "not simulated: aclmdlCreateDesc");
+  const auto findings = take_findings();
+  CHECK(findings.size() == 2 && findings[0] == "not-simulated: not simulated: aclmdlUnload");
+}
+
+void a_launch_that_is_not_simulated_fails_one_synchronise() {
+  aclrtStream stream = open_stream();
+  int runs = 0;
+  for (bool by_event : {false, true}) {
+    launch(stream, {sim::kNotSimulated, 0});
+    launch(stream, {0, 0}, [&] { ++runs; });  // it would get garbage
+    CHECK((by_event ? aclrtSynchronizeEvent(record(stream)) : aclrtSynchronizeDevice()) ==
+          sim::kNotSimulated);
+  }
+  launch(stream, {0, 0}, [&] { ++runs; });
+  OK(aclrtSynchronizeStream(stream));
+  CHECK(runs == 1);
+}
+
+void rows_are_copied_by_their_pitches() {
+  aclrtStream stream = open_stream();
+  char *device = allocate(8), back[] = "..........";
+  OK(aclrtMemcpy2d(device, 3, "ab--cd--ef", 4, 2, 3, ACL_MEMCPY_HOST_TO_DEVICE));
+  OK(aclrtMemcpy2dAsync(back, 4, device, 3, 2, 3, ACL_MEMCPY_DEVICE_TO_HOST, stream));
+  CHECK(std::strcmp(back, "ab..cd..ef") == 0);
+  CHECK(aclrtMemcpy2d(back, 1, device, 3, 2, 3, ACL_MEMCPY_DEVICE_TO_HOST) != ACL_SUCCESS);
+  CHECK(aclrtMemcpy2d(back, 4, device, 32, 2, 3, ACL_MEMCPY_DEVICE_TO_HOST) != ACL_SUCCESS);
+}
+
+void a_host_function_takes_its_turn() {
+  aclrtStream stream = open_stream();
+  int value = 0;
+  launch(stream, {0, 0}, [&] { value = 3; });
+  OK(aclrtLaunchHostFunc(stream, [](void* at) { *static_cast<int*>(at) *= 2; }, &value));
+  OK(aclrtSynchronizeStream(stream));
+  CHECK(value == 6);
+}
+
+void halves_convert_and_round_to_even() {
+  CHECK(aclFloat16ToFloat(0xc100) == -2.5f && aclFloat16ToFloat(1) == 0x1p-24f);
+  for (uint16_t bits = 0; bits < 0x7bff; ++bits) {
+    const float low = aclFloat16ToFloat(bits), tie = (low + aclFloat16ToFloat(bits + 1)) / 2;
+    CHECK(aclFloatToFloat16(low) == bits && aclFloatToFloat16(-low) == (bits | 0x8000));
+    CHECK(aclFloatToFloat16(tie) == bits + bits % 2);
+    CHECK(aclFloatToFloat16(std::nextafter(tie, 0.0f)) == bits);
+  }
+  CHECK(aclFloatToFloat16(65519) == 0x7bff && aclFloatToFloat16(65520) == 0x7c00);
+  CHECK(aclFloatToFloat16(1e30f) == 0x7c00 &&
+        std::isnan(aclFloat16ToFloat(aclFloatToFloat16(NAN))));
+}
+
 void print_machine() {
   uint32_t count = 0;
   aclrtGetDeviceCount(&count);
@@ -285,6 +360,11 @@ int main(int, char** argv) {
       SCENARIO(kernels_see_their_own_devices_overflow_mode),
       SCENARIO(a_dead_card_stops_answering),
       SCENARIO(threads_share_the_runtime),
+      SCENARIO(what_is_lacking_fails_by_name),
+      SCENARIO(a_launch_that_is_not_simulated_fails_one_synchronise),
+      SCENARIO(rows_are_copied_by_their_pitches),
+      SCENARIO(a_host_function_takes_its_turn),
+      SCENARIO(halves_convert_and_round_to_even),
       {"print_machine", print_machine},
   };
   scenarios.at(argv[1])();

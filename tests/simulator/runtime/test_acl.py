@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from opharness import simulator
+from opharness.cache import tools
 from opharness.errors import UserError
 
 from .compiling import compile_against_runtime
@@ -51,6 +52,19 @@ def test_the_runtime_knows_each_chip(run, chip):
 def test_visible_devices(run, visible, count):
     machine = run("print_machine", OPHARNESS_SIM_CARDS="8", ASCEND_RT_VISIBLE_DEVICES=visible)
     assert int(machine[1]) == count
+
+
+def test_every_function_that_the_headers_declare_links():
+    home = simulator.toolkit()
+    listing = subprocess.check_output(
+        [*tools.compiler(), "-E", "-P", f"-I{home}/include", home / "include/acl/acl.h"], text=True
+    )
+    visible = r'visibility\("default"\)\)\)[\w\s*]*?\b(acl\w+)\s*\('
+    declared = set(
+        re.findall(r"\baclError\s+(acl\w+)\s*\(", listing) + re.findall(visible, listing)
+    )
+    exported = subprocess.check_output(["nm", "-D", home / "lib64/libascendcl.so"], text=True)
+    assert len(declared) > 100 and declared - set(exported.split()) == set()
 
 
 def test_settings_come_from_the_environment(monkeypatch):

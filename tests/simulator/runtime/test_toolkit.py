@@ -23,7 +23,7 @@ def sources(tmp_path, monkeypatch):
     for name in ("runtime", "core", "include"):
         (tmp_path / "cann" / name).mkdir(parents=True)
     (tmp_path / "cann/runtime/a.cpp").write_text("int a() { return 1; }")
-    (tmp_path / "cann/runtime/missing.h").write_text("#define UNSUPPORTED(name)")
+    (tmp_path / "cann/runtime/missing.h").write_text("#define LINKED(...)\n#define DECLARED(...)")
     (tmp_path / "cann/core/b.cpp").write_text('#include "b.h"\nint b() { return B; }')
     (tmp_path / "cann/include/b.h").write_text("#define B 1")
     compiler = tmp_path / "c++"

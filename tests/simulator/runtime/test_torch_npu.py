@@ -34,6 +34,13 @@ def test_scenario(scenarios, name):
     assert f"scenario_{name} passed" in scenarios.stdout, scenarios.stderr
 
 
+def test_an_op_fails_alone_without_the_task_queue_too():
+    name = "scenario_an_op_of_torch_npus_fails_alone"
+    done = sim("--", "python", SCENARIOS, "", name, TASK_QUEUE_ENABLE="0")
+    assert done.stdout == f"{name} passed\n", done.stderr
+    assert "not simulated" not in done.stderr  # nothing that torch_npu does unasked is lacking
+
+
 def test_the_commands_exit_status_and_the_users_sitecustomize_survive(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.mine = 7")
     done = sim("--", "python", "-c", "import sys; sys.exit(sys.mine)", PYTHONPATH=str(tmp_path))

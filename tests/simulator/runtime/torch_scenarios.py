@@ -138,12 +138,28 @@ def scenario_out_of_memory_is_not_a_fault():
     assert torch.ones(3, device="npu").sum().item() == 3
 
 
-def scenario_the_op_library_is_an_error():
+def scenario_an_op_of_torch_npus_fails_alone():
     x = torch.ones(4, 4, device="npu")
-    with pytest.raises(RuntimeError, match=r"op library|libopapi"):
-        torch_npu.npu_transpose(x, (1, 0)).cpu()
-    with pytest.raises(RuntimeError):
-        x.clone().cpu()
+    calls = {
+        "npu::npu_transpose": lambda: torch_npu.npu_transpose(x, (1, 0)),
+        "npu::npu_rms_norm": lambda: torch_npu.npu_rms_norm(x, x[0]),
+        "npu::npu_dynamic_quant": lambda: torch_npu.npu_dynamic_quant(x.half()),  # aclnn alone
+    }
+    assert simulator.take_findings() == []
+    for name, call in calls.items():
+        with pytest.raises(RuntimeError, match=f"^not simulated: {name}$"):
+            call()
+        assert [one.message for one in simulator.take_findings()] == [f"not simulated: {name}"]
+        assert x.clone().cpu().sum() == 16
+
+
+def scenario_a_function_that_torch_npu_can_do_without_is_there_for_others():
+    assert simulator.take_findings() == []
+    torch.ones(3).pin_memory().npu(non_blocking=True).cpu()
+    assert simulator.take_findings() == []
+    assert ctypes.CDLL("libascendcl.so").aclrtSetOpWaitTimeout(1) != 0
+    (finding,) = simulator.take_findings()
+    assert finding.message == "not simulated: aclrtSetOpWaitTimeout"
 
 
 def scenario_a_module_trains():
@@ -183,7 +199,7 @@ def scenario_the_card_ends_a_hung_kernel_at_the_limit_that_opharness_sets():
 
 
 if __name__ == "__main__":
-    for name in [name for name in globals() if name.startswith("scenario_")]:
+    for name in sys.argv[2:] or [name for name in globals() if name.startswith("scenario_")]:
         process = multiprocessing.get_context("fork").Process(target=globals()[name])
         process.start()
         process.join()

@@ -14,6 +14,7 @@
 #include "ascendc/system.h"
 #include "cube_buffers.h"
 #include "global_memory.h"
+#include "launch_record.h"
 #include "local_memory.h"
 #include "pipes.h"
 #include "raw_pointers.h"
@@ -45,8 +46,7 @@ struct Signal {
 };
 
 struct Launch {
-  Launch(const KernelInfo& kernel, uint32_t block_dim, int device,
-         const std::atomic<bool>& cancelled);
+  Launch(LaunchRecord& record, int device, const std::atomic<bool>& cancelled);
 
   // Only the first finding of a kind on a line is kept.
   bool has_reported(const char* kind, Site site) const;
@@ -57,6 +57,7 @@ struct Launch {
   int cores_per_block() const { return (kernel.cube != nullptr) + kernel.vectors_per_block; }
   int blocks_at_once() const;
 
+  LaunchRecord& record;
   const KernelInfo& kernel;
   const uint32_t block_dim;
   const int device;

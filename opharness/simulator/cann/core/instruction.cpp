@@ -72,7 +72,8 @@ void Launch::report(bool is_error, const char* kind, Site site, int block, std::
   reported.emplace_back(kind, site);
   site = resolved(site);
   if (site.line == 0) site = {kernel.file, kernel.line};
-  sim::report({is_error, kind, std::move(message), hint, kernel.name, site.file, site.line, block});
+  sim::report({is_error, kind, std::move(message), hint, kernel.name, site.file, site.line, block,
+               &record});
 }
 
 void Launch::fail(Failure failure) {

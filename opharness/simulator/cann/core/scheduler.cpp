@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core.h"
+#include "segfault.h"
 
 namespace sim {
 namespace {
@@ -65,6 +66,7 @@ class Scheduler {
   void start_core(Core& core);
   void end_core(Core& core);
   void report_hang() const;
+  void report_segfault(const Fiber& fiber, Segfault segfault) const;
 
   Launch& launch_;
   const void* const arguments_;
@@ -83,6 +85,9 @@ thread_local std::vector<std::unique_ptr<Fiber>> fibers;  // kept, to make small
 
 double Scheduler::run() {
   scheduler = this;
+  catch_segfaults([] {
+    if (running != nullptr) scheduler->abandon_fiber();
+  });
   while (can_start_core() || !suspended_.empty()) {
     bool moved = can_start_core();
     if (moved) start_fiber();
@@ -121,6 +126,9 @@ void Scheduler::resume(Fiber& fiber) {
   fiber.waiting = nullptr;
   swapcontext(&home_, &fiber.context);
   running = nullptr;
+  const Entry entry = launch_.kernel.cube ? launch_.kernel.cube : launch_.kernel.vector;
+  if (const auto segfault = take_segfault(reinterpret_cast<const void*>(entry)))
+    report_segfault(fiber, *segfault);
   if (fiber.waiting != nullptr) suspended_.push_back(&fiber);
 }
 
@@ -214,6 +222,20 @@ void Scheduler::report_hang() const {
   launch_.fail(Failure::kTimeout);
 }
 
+void Scheduler::report_segfault(const Fiber& fiber, Segfault segfault) const {
+  const KernelInfo& kernel = launch_.kernel;
+  const Site site = segfault.site.file ? segfault.site : Site{kernel.file, kernel.line};
+  if (segfault.address - reinterpret_cast<uintptr_t>(fiber.stack) < kGuardBytes) {
+    launch_.report(true, "segfault", site, fiber.core.block(), "the kernel's stack overflows",
+                   "look for a large local array, or for recursion");
+  } else {
+    launch_.report(true, "segfault", site, fiber.core.block(),
+                   format("the kernel segfaults at address %#zx", segfault.address),
+                   "look for a null or stray pointer, or an index past a local array");
+  }
+  launch_.fail(Failure::kException);
+}
+
 // Moves HAVE_WORKSPACE's argument past the system workspace, and returns the latter.
 uint8_t* bind_pointers(Launch& launch, uint8_t* arguments) {
   uint8_t* system_workspace = nullptr;
@@ -228,6 +250,20 @@ uint8_t* bind_pointers(Launch& launch, uint8_t* arguments) {
     }
   }
   return system_workspace;
+}
+
+thread_local std::optional<size_t> dead_argument;
+
+TaskResult refuse_dead_argument(Launch& launch, size_t index) {
+  const KernelInfo& kernel = launch.kernel;
+  launch.report(true, "dead-argument", {kernel.file, kernel.line}, -1,
+                format("`%s` is passed as the address of a local variable, whose function has "
+                       "returned by the time the launch runs",
+                       kernel.parameters[index].name),
+                "a queued launch runs later, on another thread: let its lambda hold a copy of the "
+                "struct, and pass the copy's address");
+  launch.fail(Failure::kException);
+  return {launch.error, model::kLaunchNs};
 }
 
 TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
@@ -251,10 +287,10 @@ TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
 
 }  // namespace
 
-Launch::Launch(const KernelInfo& kernel, uint32_t block_dim, int device,
-               const std::atomic<bool>& cancelled)
-    : kernel(kernel),
-      block_dim(block_dim),
+Launch::Launch(LaunchRecord& record, int device, const std::atomic<bool>& cancelled)
+    : record(record),
+      kernel(record.info),
+      block_dim(record.block_dim),
       device(device),
       cancelled(cancelled),
       saturating(sim::saturating()) {}
@@ -289,15 +325,29 @@ extern "C" [[noreturn]] void opharness_sim_lacks(const char* name, const char* f
   scheduler->abandon_fiber();  // the function may be a destructor, which cannot throw
 }
 
+void note_tiling(const void* address, const void* value, size_t bytes, Print print) {
+  running_core().launch->record.note_tiling(address, value, bytes, print);
+}
+
+void note_struct_argument(size_t index, const void* address) {
+  if (!dead_argument && is_dead_local(address)) dead_argument = index;
+}
+
 uint32_t launch_kernel(const KernelInfo& kernel, uint32_t block_dim, void* stream,
                        const void* arguments, size_t bytes) {
-  const auto* first = static_cast<const uint8_t*>(arguments);
-  return launch(stream, kernel.name, block_dim,
-                [&kernel, block_dim, copy = std::vector<uint8_t>(first, first + bytes)](
-                    int device, const std::atomic<bool>& cancelled) {
-                  Launch launch(kernel, block_dim, device, cancelled);
-                  return run_launch(launch, copy);
-                });
+  const auto record = std::make_shared<LaunchRecord>(kernel, block_dim, arguments, bytes);
+  const auto run = [record, dead = std::exchange(dead_argument, {})](
+                       int device, const std::atomic<bool>& cancelled) {
+    Launch launch(*record, device, cancelled);
+    record->look_at_pointers();
+    return dead ? refuse_dead_argument(launch, *dead) : run_launch(launch, record->arguments);
+  };
+  const int status = launch(stream, kernel.name, block_dim, run, record);
+  for (const Parameter* parameter = kernel.parameters; status == 0 && parameter->name;
+       ++parameter) {
+    if (parameter->is_pointer) note_use(record->pointer(*parameter), parameter->name, record);
+  }
+  return status;
 }
 
 }  // namespace sim

@@ -57,6 +57,49 @@ int enqueue_action(Stream* stream, double model_ns, Action action) {
   return enqueue(stream, std::move(task));
 }
 
+// Only pinned host memory is copied asynchronously. A fault is left to the next synchronise.
+template <typename Action>
+int enqueue_copy(Stream* stream, const void* to, const void* from, size_t bytes, Action copy) {
+  const Allocation target = allocation_at(to), source = allocation_at(from);
+  const double model_ns = target.device == source.device
+                              ? memory_ns(2 * bytes)
+                              : kTaskNs + static_cast<double>(bytes) / kLinkBytesPerNs;
+  const int status = enqueue_action(stream, model_ns, copy);
+  const bool pageable = (!target.base && !is_pinned(to)) || (!source.base && !is_pinned(from));
+  const void* expected = from;
+  const bool stands_in = pageable_stand_in.compare_exchange_strong(expected, nullptr);
+  if (status == kOk && (pageable || stands_in)) drain(stream);
+  return status;
+}
+
+struct Rows {
+  int check(int kind) const {
+    if (width == 0 || height == 0 || width > to_pitch || width > from_pitch) {
+      return fail(kInvalidParameter, "a 2D copy needs rows, no wider than either pitch");
+    }
+    if (kind != kHostToDevice && kind != kDeviceToHost) {
+      return lack("aclrtMemcpy2d, other than between host and device");
+    }
+    const size_t last = height - 1;
+    const int status =
+        check_range("destination", to, last * to_pitch + width, kind == kHostToDevice);
+    return status ? status
+                  : check_range("source", from, last * from_pitch + width, kind == kDeviceToHost);
+  }
+  void operator()() const {
+    for (size_t row = 0; row < height; ++row) {
+      std::memmove(to + row * to_pitch, from + row * from_pitch, width);
+    }
+  }
+
+  char* to;
+  size_t to_pitch;
+  const char* from;
+  size_t from_pitch;
+  size_t width;
+  size_t height;
+};
+
 }  // namespace
 
 extern "C" {
@@ -73,17 +116,27 @@ int aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, 
                      Stream* stream) {
   if (bytes == 0) return kOk;
   if (const int status = check_copy(to, capacity, from, bytes, kind)) return status;
-  const Allocation target = allocation_at(to), source = allocation_at(from);
-  const double model_ns = target.device == source.device
-                              ? memory_ns(2 * bytes)
-                              : kTaskNs + static_cast<double>(bytes) / kLinkBytesPerNs;
-  const int status = enqueue_action(stream, model_ns, [=] { std::memmove(to, from, bytes); });
-  // Only pinned host memory is copied asynchronously. A fault is left to the next synchronise.
-  const bool pageable = (!target.base && !is_pinned(to)) || (!source.base && !is_pinned(from));
-  const void* expected = from;
-  const bool stands_in = pageable_stand_in.compare_exchange_strong(expected, nullptr);
-  if (status == kOk && (pageable || stands_in)) drain(stream);
+  return enqueue_copy(stream, to, from, bytes, [=] { std::memmove(to, from, bytes); });
+}
+
+int aclrtMemcpy2d(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t width,
+                  size_t height, int kind) {
+  const Rows rows{to, to_pitch, from, from_pitch, width, height};
+  const int status = rows.check(kind);
+  if (status == kOk) rows();
   return status;
+}
+
+int aclrtMemcpy2dAsync(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t width,
+                       size_t height, int kind, Stream* stream) {
+  const Rows rows{to, to_pitch, from, from_pitch, width, height};
+  if (const int status = rows.check(kind)) return status;
+  return enqueue_copy(stream, to, from, width * height, rows);
+}
+
+int aclrtLaunchHostFunc(Stream* stream, void (*function)(void*), void* argument) {
+  if (function == nullptr) return fail(kInvalidParameter, "the function is null");
+  return enqueue_action(stream, kTaskNs, [=] { function(argument); });
 }
 
 int aclrtMemset(void* to, size_t capacity, int value, size_t bytes) {

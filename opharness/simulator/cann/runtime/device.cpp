@@ -7,6 +7,7 @@
 #include "sim/runtime.h"
 #include "status.h"
 #include "stream.h"
+#include "thread_stacks.h"
 
 namespace sim {
 namespace {
@@ -74,6 +75,7 @@ int aclrtSetDevice(int id) {
   Device* device = find_device(id);
   if (device == nullptr) return invalid_device(id);
   device->opened = true;
+  note_thread_stack();
   current = device;
   return kOk;
 }
@@ -91,6 +93,8 @@ int aclrtResetDevice(int id) {
   if (current == device) current = nullptr;
   return kOk;
 }
+
+int aclrtResetDeviceForce(int id) { return aclrtResetDevice(id); }
 
 int aclrtGetPrimaryCtxState(int id, uint32_t*, int* active) {
   const Device* device = find_device(id);
@@ -118,6 +122,7 @@ int aclrtGetCurrentContext(Device** context) {
 
 int aclrtSetCurrentContext(Device* context) {
   if (context == nullptr) return no_context();
+  note_thread_stack();
   current = context;
   return kOk;
 }
@@ -155,10 +160,12 @@ int aclGetDeviceCapability(uint32_t id, int what, int64_t* value) {
 }
 
 int aclrtGetDeviceInfo(uint32_t id, int attribute, int64_t* value) {
-  constexpr int kAiCores = 101, kCubeCores = 102, kVectorCores = 201;
+  constexpr int kAiCores = 101, kCubeCores = 102, kVectorCores = 201, kL2Bytes = 302;
   if (attribute == kAiCores || attribute == kCubeCores) return aclGetDeviceCapability(id, 0, value);
   if (attribute == kVectorCores) return aclGetDeviceCapability(id, 1, value);
-  return fail(kNotSimulated, "device attribute " + std::to_string(attribute) + " is not simulated");
+  if (attribute == kL2Bytes) return aclGetDeviceCapability(id, 2, value);
+  return lack("aclrtGetDeviceInfo of attribute " + std::to_string(attribute),
+              __builtin_return_address(0));
 }
 
 // Core limits cannot be set, so each limit is the chip's count: cube first, then vector.

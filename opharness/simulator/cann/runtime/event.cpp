@@ -94,6 +94,13 @@ int aclrtQueryEventStatus(Event* event, int* complete) {
   return status;
 }
 
+int aclrtEventGetTimestamp(Event* event, uint64_t* microseconds) {
+  int64_t ns = 0;
+  const int status = read_time(event, &ns);
+  if (status == kOk) *microseconds = ns / 1000;
+  return status;
+}
+
 int aclrtEventElapsedTime(float* milliseconds, Event* start, Event* end) {
   int64_t start_ns = 0, end_ns = 0;
   if (const int status = read_time(start, &start_ns)) return status;

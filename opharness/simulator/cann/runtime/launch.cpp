@@ -2,8 +2,10 @@
 #include <cstdio>
 #include <deque>
 #include <mutex>
+#include <stdexcept>
 #include <utility>
 
+#include "libraries.h"
 #include "sim/runtime.h"
 #include "status.h"
 #include "stream.h"
@@ -15,10 +17,16 @@ constexpr uint32_t kMaxBlockDim = 65535;
 constexpr size_t kMaxLaunches = 4096;
 constexpr size_t kMaxFindingsPerSeverity = 256;
 
+struct Launched {
+  std::string kernel;
+  uint32_t block_dim;
+  std::shared_ptr<const Use> use;
+};
+
 struct Log {
   std::mutex mutex;
-  std::deque<std::pair<std::string, uint32_t>> launches;  // the latest
-  std::deque<Finding> findings;                           // the earliest
+  std::deque<Launched> launches;  // the latest
+  std::deque<Finding> findings;   // the earliest
   size_t counts[2] = {};  // of warnings and errors, so that the one cannot crowd out the other
   bool harness_listens = false;
 };
@@ -38,6 +46,9 @@ void print(const Finding& finding) {
   std::fprintf(stderr, "%s: %s: %s [%s]\n", place.c_str(), finding.error ? "error" : "warning",
                finding.message.c_str(), tags.c_str());
   if (!finding.hint.empty()) std::fprintf(stderr, "  hint: %s\n", finding.hint.c_str());
+  if (finding.error && finding.launch != nullptr) {
+    std::fprintf(stderr, "  launch: %s\n", finding.launch->text().c_str());
+  }
 }
 
 }  // namespace
@@ -55,11 +66,21 @@ std::string report_lack(const std::string& name, const char* kernel, const char*
   return lacking;
 }
 
-int lack(const std::string& name) { return fail(kNotSimulated, report_lack(name, "", "", 0)); }
+int lack(const std::string& name, const void* caller) {
+  const std::string_view library = library_at(caller);
+  const std::string file(is_torch(library) ? "" : library.substr(library.rfind('/') + 1));
+  return fail(kNotSimulated, report_lack(name, "", file.c_str(), 0));
+}
+
+int throw_lack(const std::string& name, const void* caller) {
+  lack(name, caller);
+  throw std::runtime_error(lacking);
+}
 
 const std::string& latest_lack() { return lacking; }
 
-int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel) {
+int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel,
+           std::shared_ptr<Use> use) {
   if (block_dim == 0 || block_dim > kMaxBlockDim) {
     return fail(kInvalidParameter, std::string("kernel ") + name + " was launched with blockDim " +
                                        std::to_string(block_dim) + "; the range is 1 to 65535");
@@ -67,10 +88,11 @@ int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel) {
   {
     std::lock_guard<std::mutex> lock(log().mutex);
     if (log().launches.size() == kMaxLaunches) log().launches.pop_front();
-    log().launches.emplace_back(name, block_dim);
+    log().launches.push_back({name, block_dim, use});
   }
   Task task;
   task.run = std::move(kernel);
+  task.use = std::move(use);
   task.kernel_name = name;
   return enqueue(static_cast<Stream*>(stream), std::move(task));
 }
@@ -95,7 +117,16 @@ void opharness_sim_take_launches(void (*take)(const char* kernel, uint32_t block
   std::unique_lock<std::mutex> lock(log().mutex);
   const auto launches = std::exchange(log().launches, {});
   lock.unlock();
-  for (const auto& [kernel, block_dim] : launches) take(kernel.c_str(), block_dim);
+  for (const Launched& one : launches) take(one.kernel.c_str(), one.block_dim);
+}
+
+void opharness_sim_describe_launches(void (*take)(const char* text)) {
+  std::unique_lock<std::mutex> lock(log().mutex);
+  const auto launches = log().launches;
+  lock.unlock();
+  for (const Launched& one : launches) {
+    if (one.use != nullptr) take(one.use->text().c_str());
+  }
 }
 
 }  // extern "C"

@@ -88,6 +88,19 @@ bool wall_clock() {
   return wall;
 }
 
+bool is_debugged() {
+  static const bool debugged = [] {
+    int tracer = 0;
+    if (FILE* file = std::fopen("/proc/self/status", "re")) {
+      for (char line[256]; std::fgets(line, sizeof line, file);)
+        std::sscanf(line, "TracerPid: %d", &tracer);
+      std::fclose(file);
+    }
+    return tracer != 0 && std::strcmp(setting("OPHARNESS_SIM_DEBUG", ""), "1") == 0;
+  }();
+  return debugged;
+}
+
 int device_count() { return static_cast<int>(visible_cards().size()); }
 
 bool is_dead(int device) {

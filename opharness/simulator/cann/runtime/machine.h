@@ -6,6 +6,9 @@ namespace sim {
 
 bool wall_clock();
 
+// Under a debugger a kernel may stand still for any time. One that merely hangs must still end.
+bool is_debugged();
+
 // Zero if ASCEND_RT_VISIBLE_DEVICES is malformed or names no card.
 int device_count();
 

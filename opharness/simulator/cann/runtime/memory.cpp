@@ -34,6 +34,7 @@ struct Heap {
   std::mutex mutex;
   std::map<char*, Block> blocks;
   std::map<const Device*, size_t> used;
+  std::map<char*, std::pair<const char*, std::shared_ptr<Use>>> last_uses;  // with the parameter
 };
 
 Heap& heap() {
@@ -130,11 +131,25 @@ std::pair<char*, Block> block_at(const void* address) {
   return {base, block};
 }
 
+void check_not_in_use(char* base) {
+  std::unique_lock<std::mutex> lock(heap().mutex);
+  const auto entry = heap().last_uses.extract(base);
+  lock.unlock();
+  if (entry.empty()) return;
+  const auto& [parameter, use] = entry.mapped();
+  if (may_be_known_to_have_ended(*use)) return;
+  report({true, "dead-argument",
+          std::string("`") + parameter + "` is freed before the host has waited for this launch",
+          "aclrtFree waits for no stream: synchronise first", use->kernel, use->file, use->line,
+          -1});
+}
+
 int deallocate(void* address, bool on_device) {
   const auto [base, block] = block_at(address);
   if (base == nullptr || base != address || (block.device != nullptr) != on_device) {
     return fail(kInvalidParameter, "freeing an address that was not allocated");
   }
+  check_not_in_use(base);
   // A card frees at once, but here a queued task would then corrupt the host's heap. After a fault
   // a kernel may run for ever, so the block is leaked.
   const Device* user = on_device ? block.device : current_device();
@@ -154,6 +169,12 @@ Allocation allocation_at(const void* address) {
   return {base, block.size, block.device->id, block.tensor, block.tensor_size};
 }
 
+void note_use(const void* address, const char* parameter, const std::shared_ptr<Use>& use) {
+  char* const base = allocation_at(address).base;
+  std::lock_guard<std::mutex> lock(heap().mutex);
+  if (base != nullptr) heap().last_uses[base] = {parameter, use};
+}
+
 bool is_pinned(const void* address) {
   const auto [base, block] = block_at(address);
   return base != nullptr && block.device == nullptr;
@@ -167,6 +188,12 @@ int aclrtMalloc(void** address, size_t size, int) {
 
 int aclrtMallocAlign32(void** address, size_t size, int) {
   return current_device() ? allocate(address, size, 0, current_device()) : no_context();
+}
+
+// The C++ overloads of aclrtMalloc call this.
+int aclrtMallocWithCfg(void** address, size_t size, int policy, const void* config) {
+  return config == nullptr ? aclrtMalloc(address, size, policy)
+                           : lack("aclrtMallocConfig", __builtin_return_address(0));
 }
 
 int aclrtFree(void* address) { return deallocate(address, true); }

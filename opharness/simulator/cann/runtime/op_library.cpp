@@ -3,7 +3,6 @@
 #include <string>
 
 #include "status.h"
-#include "stream.h"
 
 namespace sim {
 namespace {
@@ -11,26 +10,28 @@ namespace {
 constexpr int kJitCompile = 10;
 constexpr char kDisabled[] = "disable";
 
-// Stands for any description of an op's operand. No op runs, so none is ever read.
-char description;
+thread_local const char* calling_op = nullptr;
 
 }  // namespace
 
 // These ignore their arguments, which the C calling conventions of x86_64 and aarch64 allow.
 #define DESCRIBES(name) \
-  void* name() { return &description; }
+  int name() { return throw_lack(calling_op ? calling_op : "CANN's op library"); }
 #define NO_EFFECT(name) \
   int name() { return kOk; }
 
 extern "C" {
 
-// Describing an op succeeds, so that the error comes here and can name it.
-// The device stops too: after an error, torch_npu's task queue drops later work without a word.
-int aclopCompileAndExecute(const char* op) {
-  return stop_device(kOpNotFound, std::string("the op ") + op +
-                                      " needs CANN's op library, which is not simulated");
-}
-int aclopCompileAndExecuteV2(const char* op) { return aclopCompileAndExecute(op); }
+// An op fails while it is being described, on the thread that called it. Later it would fail in
+// torch_npu's task queue, which then drops all work for good.
+DESCRIBES(aclCreateDataBuffer)
+DESCRIBES(aclCreateTensorDesc)
+DESCRIBES(aclopCreateAttr)
+
+// Names the torch_npu op that this thread is in, or null.
+void opharness_sim_set_calling_op(const char* name) { calling_op = name; }
+
+void opharness_sim_report_lack(const char* name) { lack(name); }
 
 // torch_npu reads only whether ops are compiled just in time. If they are, it uses internal
 // formats.
@@ -40,30 +41,7 @@ int aclGetCompileopt(int option, char* value, size_t size) {
   std::snprintf(value, size, "%s", kDisabled);
   return kOk;
 }
-
-DESCRIBES(aclCreateDataBuffer)
-DESCRIBES(aclCreateTensorDesc)
-DESCRIBES(aclopCreateAttr)
-NO_EFFECT(aclDestroyDataBuffer)
-NO_EFFECT(aclDestroyTensorDesc)
-NO_EFFECT(aclopDestroyAttr)
-NO_EFFECT(aclopSetAttrBool)
-NO_EFFECT(aclopSetAttrDataType)
-NO_EFFECT(aclopSetAttrFloat)
-NO_EFFECT(aclopSetAttrInt)
-NO_EFFECT(aclopSetAttrListBool)
-NO_EFFECT(aclopSetAttrListFloat)
-NO_EFFECT(aclopSetAttrListInt)
-NO_EFFECT(aclopSetAttrListListInt)
-NO_EFFECT(aclopSetAttrString)
 NO_EFFECT(aclSetCompileopt)
-NO_EFFECT(aclSetTensorDescName)
-NO_EFFECT(aclSetTensorFormat)
-NO_EFFECT(aclSetTensorPlaceMent)
-NO_EFFECT(aclSetTensorShape)
-int aclGetTensorDescFormat() { return -1; }  // undefined
-int aclGetTensorDescType() { return -1; }
-size_t aclGetTensorDescNumDims() { return 0; }
 
 // CANN's log, and the overflow status register that only its op library reads.
 NO_EFFECT(aclAppLog)

@@ -12,7 +12,6 @@ namespace sim {
 
 constexpr int kOk = 0;
 constexpr int kRepeatInitialize = 100002;
-constexpr int kOpNotFound = 100024;
 constexpr int kInvalidParameter = 107000;
 constexpr int kInvalidDevice = 107001;
 constexpr int kNoContext = 107002;
@@ -29,7 +28,11 @@ constexpr int kEventSyncTimeout = 507047;
 int fail(int code, const std::string& reason);
 
 // Fails for what the simulator lacks, with a finding too, as the caller may ignore the status.
-int lack(const std::string& name);
+// `caller` is an address in the code that asked for it.
+int lack(const std::string& name, const void* caller = nullptr);
+
+// The same where there is no status to return: throws std::runtime_error.
+[[noreturn]] int throw_lack(const std::string& name, const void* caller = nullptr);
 
 // What this thread last found lacking: "not simulated: NAME".
 const std::string& latest_lack();

@@ -58,7 +58,8 @@ struct Scheduler {
   std::map<const Device*, Stream*> default_streams;
   std::map<const Device*, Fault> sticky_faults;
   std::chrono::microseconds op_timeout = kLongestOp;
-  int64_t host_ns = 0;  // the latest modelled moment that the host has waited for
+  int64_t host_ns = 0;             // the latest modelled moment that the host has waited for
+  std::atomic<uint64_t> waits{0};  // how often the host has waited or polled
   int next_id = 0;
 };
 
@@ -104,6 +105,17 @@ int report_fault(Stream& stream) {
   return fail(fault.code, fault.reason);
 }
 
+// The launches that follow one which was not simulated would get garbage, so they are dropped.
+bool is_lacking(const Stream& stream) { return stream.fault.code == kNotSimulated; }
+
+int report_lacks(const Device* device) {
+  int status = kOk;
+  for (auto& [handle, stream] : scheduler().streams) {
+    if (stream->device == device && is_lacking(*stream)) status = report_fault(*stream);
+  }
+  return stopped(device) ? report_sticky_fault(device) : status;
+}
+
 void record_fault(Stream& stream, int code, const std::string& what) {
   const Fault fault{code, "kernel " + stream.queue.front().task.kernel_name + " " + what};
   if (stream.stop_on_failure && code != kNotSimulated) {
@@ -135,9 +147,17 @@ bool await(Lock& lock, const Device* device, int timeout_ms, Done done) {
   return true;
 }
 
+template <typename Done>
+bool host_await(Lock& lock, const Device* device, int timeout_ms, Done done) {
+  const bool in_time = await(lock, device, timeout_ms, done);
+  ++scheduler().waits;
+  return in_time;
+}
+
 void complete(Stream& stream, const Task& task, int64_t earliest_ns, double run_ns) {
   stream.model_ns = std::max({stream.model_ns, earliest_ns, task.awaits ? task.awaits->ns : 0});
   stream.model_ns += std::llround(task.model_ns + run_ns);
+  if (task.use != nullptr) task.use->end();
   if (task.signals == nullptr) return;
   const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
   task.signals->ns = wall_clock() ? now.count() : stream.model_ns;
@@ -146,7 +166,8 @@ void complete(Stream& stream, const Task& task, int64_t earliest_ns, double run_
 
 double run(Stream& stream, const Task& task, Lock& lock) {
   stream.cancelled = false;
-  if (!task.kernel_name.empty()) stream.deadline = Clock::now() + scheduler().op_timeout;
+  if (!task.kernel_name.empty() && !is_debugged())
+    stream.deadline = Clock::now() + scheduler().op_timeout;
   lock.unlock();
   TaskResult result{kAiCoreException, 0};
   std::string what = "failed";
@@ -170,7 +191,8 @@ void serve(std::shared_ptr<Stream> stream) {
     if (stream->queue.empty()) return;
     const Task& task = stream->queue.front().task;
     await(lock, stream->device, kForever, [&] { return !task.awaits || task.awaits->reached; });
-    const bool runs = task.run && !stopped(stream->device) && !stream->destroyed;
+    const bool runs = task.run && !stopped(stream->device) && !stream->destroyed &&
+                      (task.kernel_name.empty() || !is_lacking(*stream));
     const double run_ns = runs ? run(*stream, task, lock) : 0;
     complete(*stream, task, stream->queue.front().earliest_ns, run_ns);
     const bool awaited = task.signals || stream->queue.size() == 1 || stopped(stream->device);
@@ -181,10 +203,11 @@ void serve(std::shared_ptr<Stream> stream) {
 
 int wait_for_stream(Stream* handle, int timeout_ms, bool host_waits) {
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock& lock) {
-    if (!await(lock, stream->device, timeout_ms, [&] { return stream->queue.empty(); })) {
+    if (!host_await(lock, stream->device, timeout_ms, [&] { return stream->queue.empty(); })) {
       return fail(kStreamSyncTimeout, "the stream did not finish in time");
     }
-    if (!host_waits) return report_sticky_fault(stream->device);
+    if (!host_waits)
+      return is_lacking(*stream) ? kNotSimulated : report_sticky_fault(stream->device);
     scheduler().host_ns = std::max(scheduler().host_ns, stream->model_ns);
     return report_fault(*stream);
   });
@@ -216,10 +239,10 @@ int enqueue(Stream* handle, Task task) {
 
 int synchronize(const Device& device, int timeout_ms) {
   Lock lock(scheduler().mutex);
-  if (!await(lock, &device, timeout_ms, [&] { return is_idle(device); })) {
+  if (!host_await(lock, &device, timeout_ms, [&] { return is_idle(device); })) {
     return fail(kStreamSyncTimeout, "the device did not finish in time");
   }
-  int status = report_sticky_fault(&device);
+  int status = report_lacks(&device);
   for (auto& [handle, stream] : scheduler().streams) {
     if (stream->device != &device) continue;
     scheduler().host_ns = std::max(scheduler().host_ns, stream->model_ns);
@@ -230,25 +253,24 @@ int synchronize(const Device& device, int timeout_ms) {
 
 int synchronize(const Mark& mark, int timeout_ms) {
   Lock lock(scheduler().mutex);
-  if (!await(lock, mark.device, timeout_ms, [&] { return mark.reached; })) {
+  if (!host_await(lock, mark.device, timeout_ms, [&] { return mark.reached; })) {
     return fail(kEventSyncTimeout, "the event was not reached in time");
   }
   scheduler().host_ns = std::max(scheduler().host_ns, mark.ns);
-  return report_sticky_fault(mark.device);
+  return report_lacks(mark.device);
 }
 
 int read_mark(const Mark& mark, Mark* copy) {
   Lock lock(scheduler().mutex);
   cancel_overdue_kernels();
   *copy = mark;
+  ++scheduler().waits;
   return report_sticky_fault(mark.device);
 }
 
-int stop_device(int code, const std::string& reason) {
-  Lock lock(scheduler().mutex);
-  scheduler().sticky_faults.emplace(current_device(), Fault{code, reason});
-  return fail(code, reason);
-}
+void Use::end() { waits_at_end = scheduler().waits.load(); }
+
+bool may_be_known_to_have_ended(const Use& use) { return scheduler().waits > use.waits_at_end; }
 
 int drain(Stream* stream) { return wait_for_stream(stream, kForever, false); }
 
@@ -297,8 +319,23 @@ int aclrtStreamQuery(Stream* handle, int* not_ready) {
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
     cancel_overdue_kernels();
     *not_ready = !stream->queue.empty();
+    ++scheduler().waits;
     return report_sticky_fault(stream->device);
   });
+}
+
+int aclrtCtxGetCurrentDefaultStream(Stream** found) {
+  return with_stream(nullptr, [&](const std::shared_ptr<Stream>& stream, Lock&) {
+    *found = stream.get();
+    return kOk;
+  });
+}
+
+// No capture can begin, so no stream is ever in one.
+int aclmdlRICaptureGetInfo(Stream* handle, int* status, void** model) {
+  if (status != nullptr) *status = 0;
+  if (model != nullptr) *model = nullptr;
+  return with_stream(handle, [](const std::shared_ptr<Stream>&, Lock&) { return kOk; });
 }
 
 int aclrtStreamGetId(Stream* handle, int* id) {

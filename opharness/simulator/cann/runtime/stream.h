@@ -25,7 +25,8 @@ struct Task {
   Kernel run;
   double model_ns = 0;  // besides what `run` returns
   std::shared_ptr<Mark> signals;
-  std::string kernel_name;  // empty for other tasks, to which the op timeout does not apply
+  std::shared_ptr<Use> use;  // ends with the task, even one that is dropped
+  std::string kernel_name;   // empty for other tasks, to which the op timeout does not apply
 };
 
 constexpr int kForever = -1;
@@ -36,8 +37,8 @@ int synchronize(const Device& device, int timeout_ms);
 int synchronize(const Mark& mark, int timeout_ms);
 int read_mark(const Mark& mark, Mark* copy);
 
-// Fails now, and at each later synchronise of the current device.
-int stop_device(int code, const std::string& reason);
+// Whether the host has waited for a stream, or asked after one, since the launch ended.
+bool may_be_known_to_have_ended(const Use& use);
 
 // Waits that a card would not need, and which therefore leave the modelled clock alone.
 int drain(Stream* stream);

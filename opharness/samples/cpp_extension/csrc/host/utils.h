@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <tuple>
+#include <type_traits>
 #include <vector>
 
 #include "torch_npu/csrc/core/npu/NPUFormat.h"
@@ -30,21 +31,32 @@ inline at::Tensor CopyToDevice(std::vector<uint8_t> bytes, at::Device device) {
   return host.pin_memory().to(device, at::kByte, /*non_blocking=*/true);
 }
 
-// A tensor as a launch takes it. The launch runs later, on the task queue's thread, so this owns
-// the memory: a workspace or a contiguous copy would otherwise be freed before it.
-struct DevicePointer {
-  c10::Storage owner;
-  void* address;
-  operator void*() const { return address; }
-};
-
-inline DevicePointer KernelArgument(const at::Tensor& tensor) {
-  return {tensor.storage(), tensor.data_ptr()};  // data_ptr() takes in a view's offset
+// The launch runs later, on the task queue's thread, so it holds a copy of each argument.
+//
+// Of a tensor it holds only the address. torch_npu reuses freed memory in stream order, so a tensor
+// need only live until its launch is queued. And freeing one on the queue's thread can wait for the
+// GIL, while the thread that has the GIL waits for the queue.
+inline void* KernelArgument(const at::Tensor& tensor) {
+  return tensor.data_ptr();  // which takes in a view's offset
 }
 
-template <typename Scalar>
-Scalar KernelArgument(Scalar value) {
-  return value;
+// The launch function takes a struct, such as a tiling, by its address in host memory.
+template <typename Struct>
+struct HostStruct {
+  mutable Struct value;
+  operator Struct*() const { return &value; }
+};
+
+template <typename Value>
+auto KernelArgument(Value value) {
+  using Pointee = std::remove_cv_t<std::remove_pointer_t<Value>>;
+  if constexpr (!std::is_class_v<Pointee>) {
+    return value;
+  } else if constexpr (std::is_pointer_v<Value>) {
+    return HostStruct<Pointee>{*value};
+  } else {
+    return HostStruct<Pointee>{value};
+  }
 }
 
 template <typename Kernel, typename... Arguments>
@@ -60,5 +72,6 @@ void QueueLaunch(const char* name, Kernel kernel, uint32_t blockDim,
 }  // namespace op_extension
 
 // Launches a kernel on the current device's current stream. Include its aclrtlaunch_NAME.h.
+// Its arguments are tensors, scalars, and structs or their host addresses.
 #define EXEC_KERNEL_CMD(name, blockDim, ...) \
   op_extension::QueueLaunch(#name, ACLRT_LAUNCH_KERNEL(name), blockDim, __VA_ARGS__)

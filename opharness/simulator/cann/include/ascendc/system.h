@@ -3,6 +3,7 @@
 
 #include "ascendc/keywords.h"
 #include "ascendc/tensor.h"
+#include "sim/print_value.h"
 
 namespace sim {
 
@@ -24,10 +25,13 @@ struct Variable {
   operator int64_t() const { return read(); }
 };
 
+void note_tiling(const void* address, const void* value, size_t bytes, Print print);
+
 template <typename T>
 T read_tiling(const uint8_t* address, Site site) {
   T tiling;
   get_global(address, &tiling, sizeof tiling, site);
+  note_tiling(address, &tiling, sizeof tiling, print_as<T>);
   return tiling;
 }
 

@@ -30,6 +30,9 @@ struct KernelInfo {
   bool auto_sync = true;        // false under --cce-auto-sync=off
 };
 
+// Says where the host has a struct that this thread's next launch takes by value.
+void note_struct_argument(size_t index, const void* address);
+
 // Copies the arguments, queues the kernel, and returns an ACL code.
 uint32_t launch_kernel(const KernelInfo& kernel, uint32_t block_dim, void* stream,
                        const void* arguments, size_t bytes);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 namespace sim {
@@ -33,6 +34,23 @@ struct Allocation {
 };
 Allocation allocation_at(const void* address);
 
+// A launch, which the host must wait for before it frees the device memory that it uses.
+struct Use {
+  Use(const char* kernel, const char* file, int line) : kernel(kernel), file(file), line(line) {}
+  virtual ~Use() = default;
+  virtual std::string text() const = 0;  // with its blockDim and arguments
+  void end();
+
+  const char* const kernel;
+  const char* const file;
+  const int line;
+  std::atomic<uint64_t> waits_at_end{UINT64_MAX};
+};
+void note_use(const void* address, const char* parameter, const std::shared_ptr<Use>& use);
+
+// Whether this is in a local variable of another thread, whose function returns without waiting.
+bool is_dead_local(const void* address);
+
 // A fault or a doubt, kept until the harness takes it, and printed where no harness listens.
 struct Finding {
   bool error;           // else a warning
@@ -42,7 +60,8 @@ struct Finding {
   std::string kernel;
   std::string file;
   int line;
-  int block;
+  int block;                    // -1 for none
+  const Use* launch = nullptr;  // read only during `report`
 };
 void report(Finding finding);
 
@@ -61,6 +80,7 @@ struct TaskResult {
 using Kernel = std::function<TaskResult(int device, const std::atomic<bool>& cancelled)>;
 
 // Queues a kernel on an aclrtStream, and returns an ACL code.
-int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel);
+int launch(void* stream, const char* name, uint32_t block_dim, Kernel kernel,
+           std::shared_ptr<Use> use = nullptr);
 
 }  // namespace sim

@@ -106,6 +106,13 @@ struct Unpack<Core, void(Types...)> {
   }
 };
 
+template <typename To, typename From>
+void note_if_struct([[maybe_unused]] size_t index, [[maybe_unused]] From value) {
+  if constexpr (std::is_pointer_v<From> && !std::is_pointer_v<To>) {
+    note_struct_argument(index, value);
+  }
+}
+
 // aclrtlaunch_NAME takes every pointer as void*, and a struct by its address.
 template <typename To, typename From>
 To from_c(From value) {
@@ -120,6 +127,8 @@ To from_c(From value) {
 
 template <typename... Types, typename... Given>
 void call_from_c(void (*kernel)(Types...), Given... values) {
+  [[maybe_unused]] size_t index = 0;
+  (note_if_struct<std::decay_t<Types>>(index++, values), ...);
   [kernel](std::decay_t<Types>... own) { kernel(own...); }(from_c<std::decay_t<Types>>(values)...);
 }
 
