@@ -114,6 +114,7 @@ SANITIZER_KINDS = (
     *("overlapping-copies", "undefined-scalar", "use-after-free"),
     *("operand-overlap", "mask-range", "equal-overlap", "possible-block-race"),
     *("unwritten-padding", "missing-barrier"),
+    *("tmp-too-small", "tmp-overwritten", "api-parameters", "in-place"),
 )
 
 

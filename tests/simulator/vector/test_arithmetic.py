@@ -1,5 +1,3 @@
-import math
-
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -14,14 +12,6 @@ SHIFTED = (*BITS, "int32", "uint32")
 
 def relu(x):
     return np.maximum(x, 0)
-
-
-def logistic(x):
-    return 1 / (1 + np.exp(-x))
-
-
-def gelu(x):
-    return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
 
 
 BINARY = {
@@ -68,32 +58,6 @@ BASIC = {
     for name, (dtypes, formula) in table.items()
     for dtype in dtypes
 }
-LIBRARY = {
-    "Sigmoid(d, a, n)": lambda a, b: logistic(a),
-    "Sigmoid(d, a, t.ReinterpretCast<uint8_t>(), n)": lambda a, b: logistic(a),
-    "a.SetSize(n); Tanh(d, a)": lambda a, b: np.tanh(a),
-    "Silu(d, a, n)": lambda a, b: a * logistic(a),
-    "Swish(d, a, n, T(2))": lambda a, b: a * logistic(2 * a),
-    "SwiGLU(d, a, b, 2.0f, n)": lambda a, b: a * b * logistic(2 * b),
-    "Gelu<T, true>(d, a, n)": lambda a, b: gelu(a),
-    "FasterGelu(d, a, n)": lambda a, b: a * logistic(1.702 * a),
-    "Erf(d, a, n)": lambda a, b: np.vectorize(math.erf)(a),
-    "Erfc(d, a, n)": lambda a, b: np.vectorize(math.erfc)(a),
-    "Asin(d, a, n)": lambda a, b: np.arcsin(a),
-    "Acos(d, a, n)": lambda a, b: np.arccos(a),
-    "Atan(d, a, n)": lambda a, b: np.arctan(a),
-    "Frac(d, a, n)": lambda a, b: np.modf(a)[0],
-    "Power(d, a, b, n)": np.power,
-    "Power(d, a, T(3), n)": lambda a, b: a**3,
-    "Fmod(d, a, b, n)": np.fmod,
-    "ClampMax(d, a, T(1), n)": lambda a, b: np.minimum(a, 1),
-    "ClampMin(d, a, T(1), n)": lambda a, b: np.maximum(a, 1),
-    **{
-        f"{name}(d, a, n)": lambda a, b, name=name: getattr(np, name.lower())(a)
-        for names in ("Sin Cos Tan Sinh Cosh Log Log2 Log10", "Floor Ceil Round Trunc Sign")
-        for name in names.split()
-    },
-}
 OTHERS = {
     "bit mask": Snippet(
         "uint64_t mask[2] = {0xf00000000000000d, 0x8000000000000001};"
@@ -137,8 +101,7 @@ def run(build_kernels):
         key: Snippet(f"if (n) {call}, n); else {call}, 45, 3, {strides})", C_TYPES[key[1]])
         for key, (_, call, strides) in BASIC.items()
     }
-    library = {call: Snippet(call, "half") for call in LIBRARY}
-    return Snippets(build_kernels, basic | library | OTHERS)
+    return Snippets(build_kernels, basic | OTHERS)
 
 
 def operands(dtype, size=1100):
@@ -179,13 +142,6 @@ def test_both_forms_match_numpy_and_touch_nothing_else(run, name, dtype):
     expected = d.copy()
     expected[to] = computed(formula, dtype, a[first], b[second], d[to])
     assert_matches(run((name, dtype), a, b, d), expected)
-
-
-@pytest.mark.parametrize("call", LIBRARY)
-def test_high_level_functions(run, call):
-    a, b = values("float16", 300), values("float16", 300, 1)
-    a[:2] = 2.5, -0.5
-    assert_matches(run(call, a, b, n=300), computed(LIBRARY[call], "float16", a, b))
 
 
 @pytest.mark.parametrize(

@@ -50,15 +50,7 @@ def run(build_kernels):
         for name, call in calls.items()
         for dtype in FLOATS
     }
-    axes = {
-        (name, axis): Snippet(
-            f"uint32_t shape[] = {{3, 70}}; Reduce{name}<T, Pattern::Reduce::{axis}, true>"
-            "(d, a, t.ReinterpretCast<uint8_t>(), shape, true)"
-        )
-        for name in ("Sum", "Max", "Min")
-        for axis in ("AR", "RA")
-    }
-    return Snippets(build_kernels, snippets | axes)
+    return Snippets(build_kernels, snippets)
 
 
 def in_repeats(rows, filler=0):
@@ -121,14 +113,6 @@ def test_orders_of_value_and_index(run, dtype):
     value, index = as_index(a)[a[:41].argmax()], a[:41].argmax()
     found = [as_index(run(("orders", dtype), a, n=order))[:2].tolist() for order in range(4)]
     assert found == [[value, index], [index, value], [value, 0], [index, 0]]
-
-
-@pytest.mark.parametrize("name", ["Sum", "Max", "Min"])
-def test_reducing_one_axis_of_padded_rows(run, name):
-    a = values("float32", 3 * 72).round()
-    reduce = getattr(a.reshape(3, 72)[:, :70], name.lower())
-    assert_array_equal(run((name, "AR"), a)[:4], [*reduce(axis=1), 0])
-    assert_array_equal(run((name, "RA"), a)[:71], [*reduce(axis=0), 0])
 
 
 def test_a_sum_over_one_unwritten_element_is_undefined(run):

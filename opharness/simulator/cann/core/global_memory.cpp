@@ -235,6 +235,11 @@ void GlobalMemory::spoil(const Instruction& op, Bytes to, size_t from, size_t un
     if (launch_.has_reported(cause.kind, op.site)) return;
     return op.error(cause.kind, cause.hint, "%s", message().c_str());
   }
+  std::memset(to.taint + from, taint_for(op, std::move(cause), message), until - from);
+}
+
+uint8_t GlobalMemory::taint_for(const Instruction& op, Cause cause,
+                                const std::function<std::string()>& message) {
   size_t taint = kNeverWritten + 1;
   for (; taint < causes_.size(); ++taint) {
     const Cause& known = causes_[taint];
@@ -244,7 +249,7 @@ void GlobalMemory::spoil(const Instruction& op, Bytes to, size_t from, size_t un
     cause.message = format("%s %s", op.name, message().c_str());
     causes_.push_back(std::move(cause));
   }
-  std::memset(to.taint + from, taint <= UINT8_MAX ? taint : kNeverWritten, until - from);
+  return taint <= UINT8_MAX ? taint : kNeverWritten;
 }
 
 void GlobalMemory::check_read_order(const Instruction& op, Bytes to, uintptr_t address,

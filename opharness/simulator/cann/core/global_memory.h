@@ -1,6 +1,7 @@
 // Global memory as one launch sees it: its bounds, and what the launch's blocks do to each other.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -42,6 +43,9 @@ class GlobalMemory {
   // Reports what had to wait for the launch's end: a later store may cover undefined bytes, say.
   void finish();
 
+  // The taint of a cause, which is recorded with its message the first time that its line has it.
+  uint8_t taint_for(const Instruction& op, Cause cause,
+                    const std::function<std::string()>& message);
   const Cause& cause(uint8_t taint) const { return causes_[taint]; }
   uint64_t stores() const { return stores_; }
   uint64_t bytes_moved() const { return bytes_moved_; }

@@ -4,6 +4,7 @@
 #include "ascendc/atomic.h"
 #include "ascendc/copy.h"
 #include "ascendc/debug.h"
+#include "ascendc/high_level/high_level.h"
 #include "ascendc/keywords.h"
 #include "ascendc/operators.h"
 #include "ascendc/pipe.h"

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "kernel_tiling/high_level_tiling.h"
+
 // clang-format off
 #define SIM_CUBE_TILING_FIELDS(X)                                                           \
   X(usedCoreNum) X(M) X(N) X(Ka) X(Kb) X(singleCoreM) X(singleCoreN) X(singleCoreK)         \

@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "securec.h"  // host code counts on getting it from here
+
 namespace optiling {
 
 // Not a name of CANN's. It adds no bytes, so the tiling is just its fields.

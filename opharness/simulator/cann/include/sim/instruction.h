@@ -96,7 +96,8 @@ struct Registers {
   uint64_t mask[2] = {~uint64_t{0}, ~uint64_t{0}};  // low, high
   bool counter_mode = false;
   float deq_scale = 1;
-  float sum = 0;  // of the last ReduceSum
+  float sum = 0;            // of the last ReduceSum
+  uint16_t merged[4] = {};  // what the last MrgSort took from each list
   uint64_t compare_mask[2] = {0, 0};
   uint64_t pad_value = ~uint64_t{0};
   bool pad_value_set = false;

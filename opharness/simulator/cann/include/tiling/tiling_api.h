@@ -14,6 +14,7 @@
 #include "graph/tensor.h"
 #include "kernel_tiling/kernel_tiling.h"
 #include "register/tilingdata_base.h"
+#include "tiling/high_level_api.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace optiling {

@@ -3,7 +3,6 @@
 
 #include "ascendc/vector/arithmetic.h"
 #include "ascendc/vector/cast.h"
-#include "ascendc/vector/library.h"
 #include "ascendc/vector/move.h"
 #include "ascendc/vector/reduce.h"
 #include "ascendc/vector/select.h"
