@@ -122,10 +122,6 @@ SIM_INLINE void apply(V* __restrict dst, const V* __restrict a, const V* __restr
 void map(const Formula& formula, const Operand& dst, const Operand& a, Second b, Lanes lanes,
          Site site);
 
-// Keeps a scalar argument out of template deduction.
-template <typename T>
-using Scalar = std::enable_if_t<true, T>;
-
 // Stands for any argument of a call that is only there to be refused.
 struct Anything {
   template <typename... Parts>
