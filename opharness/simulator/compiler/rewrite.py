@@ -21,6 +21,7 @@ from .outline import (
     outline,
 )
 from .source import Source
+from .static_buffers import place_static_buffers
 from .tools import DEBUG
 
 HOST_ONLY = "sim_host_only_"
@@ -117,6 +118,7 @@ def _rewrite_kernel(source: Source, kernel: Kernel, side: Side, cores: Cores) ->
 
 def _remove_keywords(unit: Unit) -> None:
     source = unit.source
+    place_static_buffers(source, unit.declarations)
     for at, word in enumerate(source.words):
         if word in (DEVICE, HOST, WORKSPACE):
             source.replace(at, at + 1)

@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _ASCEND_C = re.compile(r"__sim_|<<<")
-_KEYWORD = re.compile(r"\b__sim_(?:aicore|host)__\b")
+_KEYWORD = re.compile(r"\b__sim_(?:aicore|host|ubuf)__\b")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 

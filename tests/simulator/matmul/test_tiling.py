@@ -109,6 +109,12 @@ def test_a_fixed_tile_divides_each_cores_share(host):
     assert (t.cores, t.m, t.n, t.base_m, t.base_n) == (2, 512, 640, 256, 128)
 
 
+def test_the_grids_that_canns_samples_count_on(host):
+    tied, even = tile(host, 2, 512, 128, 128, base=(128, 64)), tile(host, 20, 256, 512, 192)
+    assert (tied.m, tied.n) == (512, 64)
+    assert (256 % even.m, 512 % even.n) == (0, 0)
+
+
 def test_a_small_product_uses_fewer_cores_than_offered(host):
     assert tile(host, 40, 1024, 640, 256).cores == 40
     assert tile(host, 40, 17, 3, 256).cores == 2

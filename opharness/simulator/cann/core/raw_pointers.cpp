@@ -157,6 +157,34 @@ void* expose_buffer(const Local& tensor) {
   return core.memory.base() + static_cast<int32_t>(tensor.address);
 }
 
+Local local_at(const void* pointer, Site site) {
+  Core& core = running_core();
+  const uintptr_t address = number(pointer) - number(core.memory.base());
+  if (address >= LocalMemory::kBytes) {
+    Instruction("An instruction", PIPE_S, site)
+        .fault("wrong-buffer", "declare each array by itself, as `__ubuf__ T name[n];`",
+               "is given a pointer that is not in the unified buffer");
+  }
+  return buffer_at(core, address);
+}
+
+// From the top down, out of a TPipe's way.
+void* static_buffer(const void* key, size_t bytes, Site site) {
+  auto& arrays = running_core().raw.arrays;
+  for (const auto& [known, buffer] : arrays) {
+    if (known == key) return expose_buffer(buffer);
+  }
+  const uint32_t end = arrays.empty() ? LocalMemory::kBytes : arrays.back().second.begin;
+  if (bytes > end) {
+    Instruction("An array", PIPE_S, site)
+        .fault("ub-overflow", "use tiles of a fixed size, and loop over them",
+               "takes %zu bytes, and the unified buffer has %u left", bytes, end);
+  }
+  const uint32_t begin = (end - bytes) / 32 * 32;
+  arrays.push_back({key, {begin, end - begin, begin, end, -1, 0, AscendC::TPosition::VECCALC}});
+  return expose_buffer(arrays.back().second);
+}
+
 #define SIM_CALLER __builtin_return_address(0)
 
 extern "C" {

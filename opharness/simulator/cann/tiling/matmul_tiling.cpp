@@ -86,8 +86,9 @@ void MatmulApiTilingBase::TakeShape() {
   result_.Kb = given_or(original_kb_, shape_.k);
 }
 
-// Picks the grid whose busiest core has least to do. A row that it loads costs as much as about 64
-// elements that it computes. Equal shares are preferred, as some of CANN's samples count on them.
+// Picks the grid whose busiest core has least to do. A row that a tile loads costs as much as about
+// 64 elements that it computes. Some of CANN's samples count on two of its tiler's habits, which
+// this keeps: equal shares, and on a tie the grid whose cores load fewest distinct rows at once.
 void MatmulApiTilingBase::ShareAmongCores() {
   require(cores_ > 0, "SetDim must be given at least 1");
   const auto share = [](int64_t size, int64_t cores, int32_t fixed, int32_t base, int32_t align) {
@@ -100,13 +101,16 @@ void MatmulApiTilingBase::ShareAmongCores() {
     return std::lcm(given_or(asked, 1), whole ? 256 / bits_of(operand.type) : 1);
   };
   const int64_t alignM = aligned(alignment_.m, a_), alignN = aligned(aligned(alignment_.n, b_), c_);
-  int64_t least = std::numeric_limits<int64_t>::max();
+  const int64_t baseM = given_or(fixed_base_.m, 128), baseN = given_or(fixed_base_.n, 256);
+  std::pair<int64_t, int64_t> least{std::numeric_limits<int64_t>::max(), 0};
   for (int64_t alongM = cores_; alongM > 0; --alongM) {
     const int64_t m = share(shape_.m, alongM, fixed_single_.m, fixed_base_.m, alignM);
     const int64_t alongN = std::max<int64_t>(1, cores_ / parts(shape_.m, m));
     const int64_t n = share(shape_.n, alongN, fixed_single_.n, fixed_base_.n, alignN);
-    int64_t cost = round_up(m, kFractal) * round_up(n, kFractal) + 64 * (m + n);
-    if (shape_.m % m != 0 || shape_.n % n != 0) cost += cost / 8;
+    int64_t work = round_up(m, kFractal) * round_up(n, kFractal) +
+                   64 * (m * parts(n, baseN) + n * parts(m, baseM));
+    if (shape_.m % m != 0 || shape_.n % n != 0) work += work / 8;
+    const std::pair cost{work, parts(shape_.m, m) * baseM + parts(shape_.n, n) * baseN};
     if (cost >= least) continue;
     least = cost;
     result_.singleCoreM = m;

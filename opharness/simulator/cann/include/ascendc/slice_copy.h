@@ -5,6 +5,8 @@
 
 namespace AscendC {
 
+constexpr int32_t K_MAX_DIM = 8;
+
 // One axis, the innermost first. There a burst counts 32-byte blocks; elsewhere it must be 1.
 struct SliceInfo {
   constexpr SliceInfo() = default;
