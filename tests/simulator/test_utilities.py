@@ -67,6 +67,10 @@ KERNEL list(GM_ADDR words, GM_ADDR y, uint32_t index) {
                            reinterpret_cast<uint64_t>(one.GetDataPtr())};
   for (int i = 0; i < 5; ++i) global<uint64_t>(y).SetValue(i, seen[i]);
 }
+#if __GNUC__ >= 11
+constexpr uint8_t kBytes[] = {1, 2};
+static_assert(convert_from_bytes<uint16_t>(kBytes) == 0x201);
+#endif
 KERNEL bits(GM_ADDR y, uint64_t x) {
   const auto pair = Std::make_tuple(clz(x), Std::make_tuple(GetBitCount<0>(x), GetSFFValue<1>(x)));
   static_assert(Std::tuple_size_v<decltype(pair)> == 2 && Std::is_floating_point_v<const half>);

@@ -266,6 +266,8 @@ class TPipe : public BufferSource {
 
 }  // namespace AscendC
 
+#define EXTERN_IMPL_BUFPOOL(...) static_assert(false, "EXTERN_IMPL_BUFPOOL is not simulated")
+
 inline AscendC::TPipe* GetTPipePtr() { return sim::current_pipe(); }
 
 namespace AscendC {

@@ -26,6 +26,19 @@ template <typename A, typename... B>
 constexpr auto max(A a, B... b) -> std::common_type_t<A, B...> {
   return ((a < b ? b : a), ...);
 }
+
+#if __GNUC__ >= 11 || defined(__clang__)
+// Makes a constant of a tiling's bytes.
+template <typename T>
+constexpr T convert_from_bytes(const uint8_t* bytes) {
+  struct {
+    uint8_t all[sizeof(T)];
+  } copy{};
+  for (size_t i = 0; i < sizeof(T); ++i) copy.all[i] = bytes[i];
+  return __builtin_bit_cast(T, copy);
+}
+#endif
+
 inline int64_t clz(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }
 inline int64_t bcnt1(uint64_t value) { return __builtin_popcountll(value); }
 inline int64_t bcnt0(uint64_t value) { return bcnt1(~value); }
