@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 TORCH := 2.13.0
-CXX_FILES = $(shell find opharness tests benchmarks -name '*.h' -o -name '*.cpp')
+CXX_FILES = $(shell find opharness tests benchmarks examples -name '*.h' -o -name '*.cpp' -o -name '*.asc')
 
 .PHONY: run test lint venv
 

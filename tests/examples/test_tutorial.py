@@ -21,7 +21,9 @@ def test_the_tutorial(tmp_path):
         r"^```(\w+) ?(.*?)\n(.*?)^```", TUTORIAL.read_text(), re.S | re.M
     ):
         if note.startswith("title="):
-            (tmp_path / note.removeprefix("title=")).write_text(body)
+            file = tmp_path / note.removeprefix("title=")
+            file.parent.mkdir(exist_ok=True)
+            file.write_text(body)
         elif kind == "sh":
             run = subprocess.run(
                 ["bash", "-ec", body],
