@@ -9,8 +9,9 @@ from pathlib import Path
 from . import launch_headers, linking, refusals
 from .inlined_errors import INLINE_EVERYTHING, at_users_lines, has_inlined_error
 from .kernels import Cores, Kernel, declared_cores, inferred_cores
-from .lacks import Cutter, is_cann_header, lacking_name
+from .lacks import CLANG_ALLOWS, Cutter, is_cann_header, lacking_name
 from .options import Options
+from .outline import name_of
 from .rewrite import Side, Unit, rewrite
 from .source import CompileError, Place, Source
 from .tools import DEBUG, GXX, TOOLKIT, attempt
@@ -20,7 +21,6 @@ _SIDE_MACROS = {"host": ["-DSIM_HOST"], "vector": [], "cube": ["-D__DAV_C220_CUB
 _NO_HEADER = re.compile(r"^(.*?):(\d+):\d+: fatal error: (.*): No such file", re.MULTILINE)
 _PRELUDE = (
     "-DSIM_COMPILER",
-    f"-I{TOOLKIT}/include",
     "-include",
     f"{TOOLKIT}/include/sim/prelude.h",
 )
@@ -34,7 +34,7 @@ class AscendFile:
 
     def compile(self, output: Path) -> None:
         headers = self._options.launch_headers
-        units = {"vector": self._read("vector", self._options.dependencies)}
+        units = {"vector": self._read("vector")}
         cores = self._choose_cores(units)
         if headers is not None:
             launch_headers.write_headers(units["vector"], headers)
@@ -49,22 +49,34 @@ class AscendFile:
         with ThreadPoolExecutor(1 if os.environ.get("MAX_JOBS") == "1" else 3) as pool:
             objects = list(pool.map(lambda one: self._side(units[one.name], one, cores), sides))
         linking.join(objects, output)
+        if self._options.dependencies:
+            rules = b"".join(path.read_bytes() for path in self._scratch.glob("*.d"))
+            empties = re.escape(os.fsencode(self._scratch)) + rb"/\S+"
+            Path(self._options.depfile).write_bytes(re.sub(empties, b"", rules))
         for cause, place in self._causes.items():
             print(f"{place}: warning: not simulated: {cause}", file=sys.stderr)
 
     def _flags(self, side: str) -> list[str]:
         if side == "host":
-            return ["-std=gnu++17", "-fPIC", *self._options.warnings, *self._options.host]
+            return [
+                "-std=gnu++17",
+                "-fPIC",
+                *self._options.warnings,
+                *self._options.host,
+                "-fno-lto",
+            ]
         kernel_flags = (Path(__file__).with_name("kernel_flags.txt")).read_text().split()
         if any(re.match(r"-fsanitize=.*address", flag) for flag in GXX):
             kernel_flags.remove("-fsanitize=thread")  # the two do not go together
         debug = ["-g", "-O0"] * DEBUG
         return [*kernel_flags, *debug, *self._options.warnings, *self._options.device]
 
-    def _read(self, side: str, dependencies: list[str] | None = None) -> Unit:
+    def _read(self, side: str) -> Unit:
         """Preprocesses the file, with an empty one for each of CANN's headers that is lacking."""
         empty = self._scratch / "empty"
-        command = [*GXX, *self._flags(side), *_SIDE_MACROS[side], *_PRELUDE, *(dependencies or ())]
+        command = [*GXX, *_PRELUDE, *self._flags(side), *_SIDE_MACROS[side], f"-I{TOOLKIT}/include"]
+        if self._options.dependencies:
+            command += [*self._options.dependencies, "-MF", f"{self._scratch}/{side}.d"]
         while True:
             done = attempt(*command, "-idirafter", empty, "-E", "-xc++", self._path)
             missing = _NO_HEADER.search(done.stderr)
@@ -89,7 +101,8 @@ class AscendFile:
             for kernel in unit.kernels:
                 cores = declared_cores(unit.source, kernel, unit.kernels)
                 if cores is None and name == "cube":
-                    cores = inferred_cores(unit.source, kernel, unit.kernels)
+                    own_names = {name_of(unit.source, one) for one in unit.declarations}
+                    cores = inferred_cores(unit.source, kernel, unit.kernels, own_names)
                 if cores is not None:
                     chosen.setdefault(_identity(unit, kernel), cores)
         return chosen
@@ -147,12 +160,16 @@ class AscendFile:
         path.write_text(text, "utf-8", "surrogateescape")
         command = [*GXX, *self._flags(side.name), *options, str(path)]
         done = attempt(*command)
-        if "changes meaning of" in done.stderr:  # clang lets a member take the name of a type
+        if {CLANG_ALLOWS in line for line in done.stderr.split("\n") if "error:" in line} == {True}:
             done = attempt(*command, "-fpermissive")
-        return (done.stderr or f"g++ ended with status {done.returncode}\n") * (
-            done.returncode != 0
-        )
+        if done.returncode == 0:
+            return ""
+        return done.stderr or f"g++ ended with status {done.returncode}\n"
 
 
 def _identity(unit: Unit, kernel: Kernel) -> str:
-    return f"{unit.source.places[kernel.parameter_list]}:{kernel.name}"
+    """The same on every side, though each may see other kernels."""
+    places = unit.source.places
+    place, name = places[kernel.parameter_list], kernel.name
+    alike = [o for o in unit.kernels if (places[o.parameter_list], o.name) == (place, name)]
+    return f"{place}:{name}:{alike.index(kernel)}"

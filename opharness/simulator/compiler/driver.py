@@ -24,7 +24,7 @@ def main() -> None:
     except CompileError as error:
         sys.stderr.buffer.write(os.fsencode(str(error)))
         sys.exit(1)
-    except OSError as error:
+    except (OSError, ValueError) as error:
         sys.exit(f"bisheng: error: {error}")
 
 
@@ -40,6 +40,8 @@ def _build(options: Options, scratch: Path) -> None:
             AscendFile(source, options, folder).compile(output)
         else:
             flags = [*options.warnings, *options.host, *options.dependencies]
+            flags += ["-MF", options.depfile] * bool(options.dependencies)
+            flags += ["-xc"] * source.endswith(".c")
             run(*GXX, *flags, f"-I{TOOLKIT}/include", "-c", source, "-o", output)
         objects[source] = output
     product = options.output or "a.out"

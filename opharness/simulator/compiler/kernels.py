@@ -62,7 +62,7 @@ def find_kernels(source: Source, declarations: list[Declaration]) -> list[Kernel
         head = [source.words[at] for at in one.head]
         if KERNEL not in head or one.body is None or one.parameters is None:
             continue
-        if "void" not in head[: one.head.index(one.parameters)]:
+        if "void" not in head:
             raise source.places[one.start].error("a __global__ function must return void")
         undefined = _after(source, one, KERNEL)
         kernels.append(
@@ -76,6 +76,10 @@ def find_kernels(source: Source, declarations: list[Declaration]) -> list[Kernel
                 is_template="template" in head,
             )
         )
+    in_heads = {at for one in declarations for at in one.head}
+    for at, word in enumerate(source.words):
+        if word == KERNEL and at not in in_heads:
+            raise source.places[at].error("__global__ must mark a function at namespace scope")
     return kernels
 
 
@@ -83,32 +87,39 @@ def declared_cores(source: Source, kernel: Kernel, kernels: list[Kernel]) -> Cor
     if ratio := _after(source, kernel.declaration, MIX):
         numbers = tuple(word.rstrip("uU") for word in ratio if word[0].isdecimal())
         if numbers not in (("0", "1"), ("1", "0"), ("1", "1"), ("1", "2")):
-            problem = "__mix__ takes (1, 0), (0, 1), (1, 1) or (1, 2)"
+            problem = "__mix__ takes (1, 0), (0, 1), (1, 1) or (1, 2), written as numbers"
             raise source.places[kernel.declaration.start].error(problem)
         return Cores(bool(int(numbers[0])), int(numbers[1]))
     for words in _signs(source, kernel, kernels):
-        for name, cores in _KERNEL_TYPES.items():
-            if name in words:
-                return cores
+        named = {cores for name, cores in _KERNEL_TYPES.items() if name in words}
+        if len(named) > 1:
+            problem = f"{kernel.name} is given several kernel types. Mark it with __mix__ instead"
+            raise source.places[kernel.declaration.start].error(problem)
+        if named:
+            return named.pop()
     return None
 
 
-def inferred_cores(cube_source: Source, kernel: Kernel, kernels: list[Kernel]) -> Cores:
+def inferred_cores(
+    cube_source: Source, kernel: Kernel, kernels: list[Kernel], own_names: set[str | None]
+) -> Cores:
     """For a kernel that names no type, from the source as a cube core sees it."""
-    words = set().union(*_signs(cube_source, kernel, kernels))
-    if "uses_matmul" in words or words & _CUBE_INSTRUCTIONS:
-        return Cores(True, 0 if "ASCENDC_CUBE_ONLY" in kernel.switches else 2)
+    for words in _signs(cube_source, kernel, kernels):
+        for first, before, name, after in zip(*(words[n:] for n in range(4)), strict=False):
+            is_canns = (first, before) == ("AscendC", "::") or name not in own_names
+            is_call = after in ("(", "<") and before not in (".", "->")
+            if name == "uses_matmul" or (name in _CUBE_INSTRUCTIONS and is_call and is_canns):
+                return Cores(True, 0 if "ASCENDC_CUBE_ONLY" in kernel.switches else 2)
     return Cores(False, 1)
 
 
-def _signs(source: Source, kernel: Kernel, kernels: list[Kernel]) -> Iterator[set[str]]:
+def _signs(source: Source, kernel: Kernel, kernels: list[Kernel]) -> Iterator[list[str]]:
     """A word in one entry point speaks for it alone, and one anywhere else for the whole file."""
-    yield set(source.words[kernel.declaration.start : kernel.declaration.end])
+    yield list(filter(None, source.words[kernel.declaration.start : kernel.declaration.end]))
     ends = [0, *(other.declaration.end for other in kernels)]
     starts = [*(other.declaration.start for other in kernels), len(source.words)]
-    yield {
-        word for end, start in zip(ends, starts, strict=True) for word in source.words[end:start]
-    }
+    between = zip(ends, starts, strict=True)
+    yield [word for end, start in between for word in source.words[end:start] if word]
 
 
 def _after(source: Source, declaration: Declaration, keyword: str) -> list[str]:

@@ -14,9 +14,12 @@ from pathlib import Path
 
 from .kernels import Cores, Kernel
 from .launch_headers import launcher
-from .outline import Declaration
+from .outline import Declaration, name_of
 from .rewrite import Side, Unit, code_record, launch
-from .source import NUMBERED, Place, Source
+from .source import NUMBERED, Place
+
+CLANG_ALLOWS = "changes meaning of"
+"""In g++'s error for a member that takes the name of a type."""
 
 _HERE = Path(__file__).parent
 _DIAGNOSTIC = re.compile(r"^(.*?):(?:(\d+):(?:\d+:)?)? +(.*)$", re.MULTILINE)
@@ -27,6 +30,7 @@ _UNKNOWN = re.compile(
     r"|expected .* before"
 )
 _ASSERTION = re.compile(r"static assertion failed: (.*?) (?:is|are) not simulated")
+_CANNS_CLASS = re.compile(r"'(?:\w+ )*(?:AscendC|matmul\w*|optiling|ge|gert|platform\w+|sim)::")
 _QUOTED = re.compile(r"'(?:[\w:]*::)?~?(\w+)['(<]")
 _COMMENT_OR_STRING = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"')
 
@@ -47,19 +51,18 @@ def lacking_name(message: str, toolkit: Path) -> str | None:
     if not _UNKNOWN.search(message):
         return None
     message = message.partition("; did you mean")[0]
-    for name in _QUOTED.findall(message):
-        # A field's name, such as blockLen, may as well be a variable that the user forgot.
-        is_field = name[0].islower() and not name.islower()
-        if name in _lacking_names(toolkit) and (not is_field or "member" in message):
-            return str(name)
-    return None
+    lacking, in_canns_class = _lacking_names(toolkit), _CANNS_CLASS.search(message)
+    names: list[str] = _QUOTED.findall(message)
+    return next((n for n in names if n in lacking or (in_canns_class and f".{n}" in lacking)), None)
 
 
 @functools.cache
 def _lacking_names(toolkit: Path) -> set[str]:
+    """A member's name starts with a dot."""
     headers = (path.read_text("latin-1") for path in (toolkit / "include").rglob("*.h"))
-    ours = re.findall(r"\w+", _COMMENT_OR_STRING.sub("", "".join(headers)))
-    return set((_HERE / "cann_names.txt").read_text().split()).difference(ours)
+    ours = set(re.findall(r"\w+", _COMMENT_OR_STRING.sub("", "".join(headers))))
+    names = (_HERE / "cann_names.txt").read_text().split()
+    return {name for name in names if name.lstrip(".") not in ours}
 
 
 class Cutter:
@@ -97,10 +100,14 @@ class Cutter:
             found.items(), key=lambda item: (item[0][0].end, not item[0][1])
         ):
             self.causes.setdefault(cause, self._unit.source.places[token])
+            if any(one.start <= token < one.end for one, body in self._done if not body):
+                continue
             if in_body:
                 self._cut_body(declaration, cause, token)
             else:
-                self._remove(declaration, cause, token)
+                for one in self._with_what_it_hid(declaration):
+                    self._remove(one, cause, token if one is declaration else one.start)
+                    self._done.add((one, False))
         self._done.update(found)
         return bool(found)
 
@@ -109,7 +116,7 @@ class Cutter:
         source, by_name = self._unit.source, defaultdict(list)
         for declaration in self._unit.declarations:
             if declaration.is_outermost:
-                by_name[_owner(source, declaration)].append(declaration)
+                by_name[name_of(source, declaration)].append(declaration)
         cuts = {declaration.start for declaration, _ in self._done}
 
         def leads_to_a_cut(kernel: Kernel) -> bool:
@@ -129,6 +136,26 @@ class Cutter:
             source.replace(declaration.start, declaration.end)
         for kernel in self._unit.kernels:
             self._remove(kernel.declaration, cause, kernel.parameter_list)
+
+    def _with_what_it_hid(self, declaration: Declaration) -> list[Declaration]:
+        """Else a use could find another overload, a general template or an outer name, and pass."""
+        source, everything = self._unit.source, self._unit.declarations
+        name = name_of(source, declaration)
+        bracket = declaration.parameters or 0
+        if "::" in source.words[bracket - 3 : bracket - 1]:
+            return [declaration]  # a member, defined outside its class
+        twins = [o for o in everything if o is not declaration and name_of(source, o) == name]
+        if name is None or not twins:
+            return [declaration]
+        if declaration.is_outermost:
+            return [declaration, *(one for one in twins if one.is_outermost)]
+        owner = next(one for one in everything if declaration in (one.members or ()))
+        related = {source.words[at] for at in owner.head}
+        family = (one for one in everything if one.members and name_of(source, one) in related)
+        in_sight = [member for one in family for member in one.members or ()]
+        if any(one.is_outermost or one in in_sight for one in twins):
+            return self._with_what_it_hid(owner)
+        return [declaration]
 
     def _cause(self, message: str, token: int) -> str | None:
         if "-name before" in message:  # g++ does not quote an unknown base class
@@ -194,16 +221,6 @@ class Cutter:
         return text
 
 
-def _owner(source: Source, declaration: Declaration) -> str | None:
-    """The name that it declares or, for a member defined outside its class, the class's."""
-    head = [*(source.words[at] for at in declaration.head), ";"]
-    if declaration.parameters is not None:
-        name = declaration.head.index(declaration.parameters) - 1
-        return head[name - 2 if head[name - 1] == "::" else name]
-    pairs = itertools.pairwise(head)
-    return next((word for word, after in pairs if after in (";", "=", "[", "{", ":")), None)
-
-
 def _lacks(cause: str) -> str:
     return f"::opharness_sim_lacks({json.dumps(cause)}, __builtin_FILE(), __builtin_LINE());"
 
@@ -217,5 +234,5 @@ def _errors(diagnostics: str) -> Iterator[tuple[int, str]]:
             caller = None
         elif "required " in message[:22] or message.startswith("in 'constexpr' expansion"):
             caller = token if caller is None else caller
-        elif message.startswith("error:") and (token or caller):
+        elif message.startswith("error:") and CLANG_ALLOWS not in message and (token or caller):
             yield token or caller or 0, message

@@ -1,5 +1,6 @@
 """Splits a source into declarations: where each starts and ends, and where a function's body is."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ _TAKES_BRACKETS = {
     *(KERNEL, MIX, "__attribute__", "__attribute", "alignas", "decltype", "__typeof__"),
     *("noexcept", "throw", "sizeof", "requires", "static_assert", "__asm__", "asm"),
 }
+_NEVER_IN_ANGLES = {";", KERNEL, DEVICE, HOST, "inline", "constexpr", "static", "using"}
 _CLASS_KEYS = {"struct", "class", "union"}
 
 
@@ -54,19 +56,46 @@ def execution_spaces(source: Source, at: int) -> list[str]:
     return inside[::2] if "aicore" in inside and set(inside) <= {"host", ",", "aicore"} else []
 
 
+def name_of(source: Source, declaration: Declaration) -> str | None:
+    """The name that it declares or, for a member defined outside its class, the class's."""
+    head = [*(source.words[at] for at in declaration.head), ";"]
+    if declaration.parameters is not None:
+        name = declaration.head.index(declaration.parameters) - 1
+        name -= head[name - 1] == "~"
+        return head[name - 2 if head[name - 1] == "::" else name]
+    names = (pair for pair in itertools.pairwise(head) if pair[0].isidentifier())
+    return next(
+        (word for word, after in names if after in (";", "=", "[", "{", ":", "final")), None
+    )
+
+
 def outside_angles(source: Source, tokens: list[int]) -> Iterator[int]:
     """Leaves out template arguments and parameters."""
-    depth, before = 0, ""
-    for at in tokens:
-        word = source.words[at]
-        if word == "<" and before.isidentifier() and before != "operator":
+    words = [source.words[at] for at in tokens]
+    index = 0
+    while index < len(words):
+        before = words[index - 1] if index else ""
+        if words[index] == "<" and before.isidentifier() and before != "operator":
+            index = _angles_end(words, index)
+        else:
+            yield tokens[index]
+        index += 1
+
+
+def _angles_end(words: list[str], start: int) -> int:
+    """If some `<` was a comparison, the angles never close, and the last `>` stands for the end."""
+    depth, last = 0, start
+    for index in range(start, len(words)):
+        word, before = words[index], words[index - 1]
+        if word in _NEVER_IN_ANGLES or (before == "{" and word.isidentifier()):
+            break
+        if word == "<" and before.isidentifier():
             depth += 1
-        elif depth and word in (">", ">>"):
-            depth = max(0, depth - len(word))
-        elif depth == 0 or word == ";":
-            depth = 0
-            yield at
-        before = word
+        elif word in (">", ">>"):
+            depth, last = depth - len(word), index
+            if depth <= 0:
+                break
+    return last
 
 
 def _declarations(source: Source, tokens: list[int], is_outermost: bool) -> list[Declaration]:

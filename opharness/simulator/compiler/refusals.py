@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from .outline import name_of
 from .rewrite import Unit
 from .source import Place
 
@@ -14,9 +15,9 @@ _PARAMETER = re.compile(r"[(,] ?(?:const |volatile )*([\w ]+) (\w+)(?=[,)])")
 _STATEMENT = re.compile(r"^ +\[(.*?):(\d+):\d+(?: discrim \d+)?\] (.*)$", re.MULTILINE)
 _CAST = re.compile(r"\S+ = \(([\w ]+)\) ([\w.]+)(?:\(D\))?;")
 _ALIAS = re.compile(r"\busing (\w+) = ([\w :]+) ;|\btypedef ([\w :]+) (\w+) ;")
-_CALL = re.compile(
-    r"(?:\S+ = )?(?:\[.*?\] )?(?:std::(?:__\w+::)?(\w+).*|(operator new|malloc).*) \("
-)
+_CALL = re.compile(r"(?:\S+ = )?(?:\[.*?\] )?([a-z_].*?) \((.*)\);")
+_STD = re.compile(r"std::(?:__\w+::)?(\w+)")
+_C_LIBRARY = re.compile(r"(exp|exp2|log|log2|log10|pow|sin|cos|tan|tanh|erf)f?|rand")
 _UNSIGNED = re.compile(r"\bunsigned\b|^(?:uint\d+_t|size_t)$")
 _NEEDS_NO_LIBRARY = {
     *("numeric_limits", "move", "forward", "initializer_list", "integral_constant"),
@@ -30,8 +31,9 @@ def refusals(unit: Unit, dump: str) -> list[str]:
     functions = (one for one in unit.declarations if one.body and unit.is_device_code(one))
     on_a_core = {place for one in functions for place in source.places[one.start : one.end]}
     unsigned = _unsigned_aliases(" ".join(filter(None, source.words)))
+    own_names = {name_of(source, one) for one in unit.declarations}
     parts = dump.split("\n;; Function ")
-    found = (one for function in parts for one in _in_function(function, unsigned))
+    found = (one for function in parts for one in _in_function(function, unsigned, own_names))
     return list(dict.fromkeys(str(at.error(problem)) for at, problem in found if at in on_a_core))
 
 
@@ -41,7 +43,9 @@ def _unsigned_aliases(text: str) -> set[str]:
     return {name for name, _ in aliases} - {name for name, unsigned in aliases if not unsigned}
 
 
-def _in_function(dump: str, unsigned: set[str]) -> Iterator[tuple[Place, str]]:
+def _in_function(
+    dump: str, unsigned: set[str], own_names: set[str | None]
+) -> Iterator[tuple[Place, str]]:
     head, _, statements = dump.partition("<bb ")
     if "__static_initialization" in head:  # the host's, though it takes the file's last line
         return
@@ -55,7 +59,7 @@ def _in_function(dump: str, unsigned: set[str]) -> Iterator[tuple[Place, str]]:
             if sorted(pair) == ["an unsigned integer", "float"]:
                 problem = "a kernel cannot convert {} to {}: cast to int32_t or int64_t in between"
                 yield Place(file, int(line)), problem.format(*pair)
-        elif refusal := _call_problem(statement):
+        elif refusal := _call_problem(statement, own_names):
             yield Place(file, int(line)), refusal
 
 
@@ -65,10 +69,15 @@ def _family(kind: str, unsigned: set[str]) -> str:
     return kind.replace("float32_t", "float")
 
 
-def _call_problem(statement: str) -> str | None:
-    call = _CALL.match(statement)
-    if call is None or call[1] in _NEEDS_NO_LIBRARY:
+def _call_problem(statement: str, own_names: set[str | None]) -> str | None:
+    call = _CALL.fullmatch(statement)
+    if call is None or call[1] in own_names:
         return None
-    if call[2]:
+    is_placed = "," in call[2]
+    if call[1] == "malloc" or (call[1].startswith("operator new") and not is_placed):
         return "a kernel has no heap: use a fixed array, or a buffer from TPipe"
-    return f"a kernel cannot use std::{call[1]}: the C++ library is for the host alone"
+    used = _STD.match(call[1]) or _C_LIBRARY.fullmatch(call[1])
+    if used and used[1] not in _NEEDS_NO_LIBRARY:
+        name = used[0].replace("__cxx11::", "")
+        return f"a kernel cannot use {name}: the standard library is for the host alone"
+    return None

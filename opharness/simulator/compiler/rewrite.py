@@ -8,7 +8,9 @@ import itertools
 import re
 from dataclasses import dataclass
 
+from .fields import name_fields
 from .kernels import Cores, Kernel, find_kernels
+from .launches import rewrite_launches
 from .outline import (
     DEVICE,
     HOST,
@@ -18,6 +20,7 @@ from .outline import (
     Declaration,
     execution_spaces,
     head_words,
+    name_of,
     outline,
 )
 from .source import Source
@@ -34,7 +37,6 @@ _KEEP_FUNCTION = (
 )
 _INLINE = ("inline", "__inline", "__inline__")
 _BEFORE_SPECIFIERS = {"extern", '"C"', "[", "(", "__attribute__", DEVICE, MIX}
-_NOT_FIELDS = {"using", "typedef", "friend", "static", "template", "enum", "struct", "union"}
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,12 @@ class Unit:
 def rewrite(unit: Unit, side: Side, cores: dict[Kernel, Cores], has_launchers: bool) -> None:
     _remove_keywords(unit)
     plain = [kernel.name for kernel in unit.kernels if has_launchers and not kernel.is_template]
-    _rewrite_launches(unit.source, {name for name in plain if plain.count(name) == 1})
+    rewrite_launches(unit.source, {name for name in plain if plain.count(name) == 1})
     for declaration in unit.declarations:
         if declaration.body is not None:
             _keep_to_its_side(unit, declaration, declaration.body, side)
         elif declaration.members and not any(map(unit.is_device_code, declaration.members)):
-            _name_fields(unit.source, declaration)
+            name_fields(unit.source, declaration)
     for kernel in unit.kernels:
         _rewrite_kernel(unit.source, kernel, side, cores[kernel])
     _declare_templates(unit)
@@ -119,6 +121,7 @@ def _rewrite_kernel(source: Source, kernel: Kernel, side: Side, cores: Cores) ->
 def _remove_keywords(unit: Unit) -> None:
     source = unit.source
     place_static_buffers(source, unit.declarations)
+    heads = {at for one in unit.declarations if one.parameters for at in one.head}
     for at, word in enumerate(source.words):
         if word in (DEVICE, HOST, WORKSPACE):
             source.replace(at, at + 1)
@@ -126,13 +129,20 @@ def _remove_keywords(unit: Unit) -> None:
             source.replace(at, at + 1, "::bfloat16_t")
         elif word in (KERNEL, MIX):
             source.replace(at, source.partners[next(source.level(at + 1, at + 9))] + 1)
+        elif execution_spaces(source, at) and (at in heads or _follows_capture(source, at)):
+            source.replace(at, source.partners[at] + 1)
     for declaration in unit.declarations:
-        for at in declaration.head:
-            if execution_spaces(source, at):
-                source.replace(at, source.partners[at] + 1)
         # clang lets a word such as __forceinline__ repeat `inline`.
         for at in [at for at in declaration.head if source.words[at] in _INLINE][1:]:
             source.replace(at, at + 1)
+
+
+def _follows_capture(source: Source, at: int) -> bool:
+    """Whether it is in a lambda's head, and so no subscript."""
+    return source.words[at - 1] in ("]", ")") and source.words[source.partners[at] + 1] in (
+        "(",
+        "{",
+    )
 
 
 def _keep_to_its_side(unit: Unit, function: Declaration, body: int, side: Side) -> None:
@@ -142,96 +152,13 @@ def _keep_to_its_side(unit: Unit, function: Declaration, body: int, side: Side) 
     if side.name == "host" and DEVICE in head:
         if set(_INLINE).isdisjoint(head) and "template" not in head:
             starts = (at for at in function.head if source.words[at] not in _BEFORE_SPECIFIERS)
-            source.prepend(next(starts), "inline")
+            source.prepend(next(starts, function.start), "inline")
         if {"auto", "decltype"}.isdisjoint(head):  # else the body gives the return type
-            source.replace(body, function.end, "{ __builtin_trap(); }")
+            source.replace(body, function.end, "{ ::sim::called_on_host(__PRETTY_FUNCTION__); }")
     elif side.name != "host" and DEVICE not in head:
         # The rest is dead code. It still instantiates the kernels that it launches.
         name = f"{HOST_ONLY}{function.start}"
         source.append(body, f"void {name}() __attribute__((noreturn)); {name}();")
-
-
-def _rewrite_launches(source: Source, untyped: set[str]) -> None:
-    """`kernel<<<configuration>>>(arguments)` becomes a call, while a Configuration lives.
-
-    The `untyped` kernels take any pointer for any other, as those of an ascendc_library do.
-    """
-    words = source.words
-    for at in (at for at, word in enumerate(words) if word == "<<<"):
-        if words[at - 1] == "operator":
-            continue
-        rest = source.level(at + 1, len(words))
-        window = [next(rest, at), next(rest, at)]
-        for token in rest:
-            window = [*window[-2:], token]
-            if [words[one] for one in window] == [">>", ">", "("] or words[token] == ";":
-                break
-        if words[window[-1]] != "(" or window[-1] not in source.partners:
-            raise source.places[at].error("a launch is kernel<<<blocks, 0, stream>>>(arguments)")
-        configuration = source.text(at + 1, window[0])
-        source.replace(at, window[-1])
-        callee, arguments = _callee_start(source, at), window[-1]
-        if words[at - 1] in untyped and source.text(arguments + 1, source.partners[arguments]):
-            source.prepend(callee, "::sim::call_from_c(")
-            source.replace(arguments, arguments + 1, ",")
-        source.prepend(callee, f"(::sim::Configuration({configuration}),")
-        source.append(source.partners[arguments], ")")
-
-
-def _callee_start(source: Source, end: int) -> int:
-    """Walks back over a name such as `ns::kernel<T, (a > b)>` or `table[i]`."""
-    start, depth, needs_name = end, 0, True
-    at = end - 1
-    while at > 0:
-        word = source.words[at]
-        first = min(at, source.partners.get(at, at))
-        if word in (">", ">>") and (depth or needs_name):
-            depth += len(word)
-        elif depth:
-            depth -= word == "<"
-        elif word in ("::", ".", "->", "template"):
-            needs_name = True
-        elif word and not needs_name:
-            break
-        elif word == ")" and start == end:
-            return first
-        elif word.isidentifier() and word not in ("else", "do", "return"):
-            needs_name = False
-        elif word not in ("]", ""):
-            break
-        start, at = first, first - 1
-    return next(source.level(start, end), end)
-
-
-def _name_fields(source: Source, struct: Declaration) -> None:
-    """Lets a failure show a tiling by the names of its fields."""
-    head = [source.words[at] for at in struct.head]
-    brace = head.index("{")
-    if head[brace - 1] in ("struct", "union") and head[0] != "typedef":
-        return  # one with no name may have no functions
-    fields = [name for member in struct.members or () for name in _field_names(source, member)]
-    calls = "".join(f'sim_printer.field("{name}", this->{name}); ' for name in fields)
-    method = f"public: void sim_fields(::sim::Printer& sim_printer) const {{ {calls}}}"
-    if fields:
-        source.prepend(source.partners[struct.head[brace]], method)
-
-
-def _field_names(source: Source, member: Declaration) -> list[str]:
-    """Of the plain forms `T a, b[8] = {}, c{1};` alone."""
-    shape = "".join(
-        "n" if source.words[at].isidentifier() else source.words[at] for at in member.head
-    )
-    words = [source.words[at] for at in member.head]
-    if member.parameters is not None or member.members is not None or _NOT_FIELDS & {*words}:
-        return []
-    declared, _, _ = shape.partition("=")
-    if not re.fullmatch(r"(?:(?:::)?n)+n\[*\{?(?:,n\[*\{?)*", declared) or "class" in words:
-        return []
-    if any(source.words[at : at + 2] in (["[", "]"], ["[", "0"]) for at in member.head):
-        return []
-    words = [*words[: words.index("=") if "=" in words else None], ","]
-    ends = itertools.pairwise(words)
-    return [word for word, after in ends if word.isidentifier() and after in (",", "[", "{")]
 
 
 def _declare_templates(unit: Unit) -> None:
@@ -249,7 +176,7 @@ def _declare_templates(unit: Unit) -> None:
     if not called:
         return
     api = re.findall(r"\bvoid\s+(\w+)\(\s*const (?:Local|Global)Tensor", source.libraries())
-    classes = (one for one in unit.declarations if one.members is not None)
-    taken = {source.words[at] for one in classes for at in one.head}
+    taken = {name_of(source, one) for one in unit.declarations if one.parameters is None}
+    taken |= {name for before, name in itertools.pairwise(words) if before == "namespace"}
     for name in sorted(called.intersection(api) - taken):
         source.prepend(0, f"template <class> void {name}(struct sim_never*);")

@@ -20,6 +20,7 @@ _TOKEN = re.compile(
 )
 _ASCEND_C = re.compile(r"__sim_|<<<")
 _KEYWORD = re.compile(r"\b__sim_(?:aicore|host|ubuf)__\b")
+_LOOP_PRAGMA = re.compile(r"#pragma GCC (unroll|ivdep).*")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -79,15 +80,21 @@ class Source:
         self._add(pending, "", place)
 
     def _match_brackets(self) -> dict[int, int]:
-        """Each bracket's partner. If there is a stray one, g++ will say so."""
         partners: dict[int, int] = {}
         opened: list[int] = []
         for at, word in enumerate(self.words):
             if word in _CLOSERS:
                 opened.append(at)
-            elif opened and word == _CLOSERS[self.words[opened[-1]]]:
+            elif word in (")", "]", "}"):
+                if not opened:
+                    raise self.places[at].error(f"this `{word}` does not close anything")
+                if word != _CLOSERS[last := self.words[opened[-1]]]:
+                    problem = f"`{word}` cannot close the `{last}` at {self.places[opened[-1]]}"
+                    raise self.places[at].error(problem)
                 partners[at] = opened.pop()
                 partners[partners[at]] = at
+        if opened:
+            raise self.places[opened[-1]].error(f"this `{self.words[opened[-1]]}` is never closed")
         return partners
 
     def level(self, start: int, end: int) -> Iterator[int]:
@@ -103,6 +110,8 @@ class Source:
     def replace(self, start: int, end: int, text: str = "") -> None:
         self.edits.update(dict.fromkeys(range(start, end), ""))
         self.edits[start] = text
+        for at in range(start + 1, end):
+            self._gaps[at] = _LOOP_PRAGMA.sub("", self._gaps[at])
 
     def prepend(self, at: int, text: str) -> None:
         self.edits[at] = f"{text} {self._now(at)}"

@@ -45,7 +45,8 @@ __global__ __vector__ void later(__gm__ int* x);
 struct Stream { aclrtStream raw; operator aclrtStream() const { return raw; } };
 template <int n>
 void go(Stream stream, Tiling tiling) {
-  return outer::inner::scaled<float, (n > 2 ? n >> 1 : 0), Mode::kExact><<<1, 0, stream>>>(2, tiling);
+  return outer::inner::scaled<float, (n > 2 ? n >> 1 : 0), Mode::kExact>
+      <<<1, 0, stream>>>(2, tiling);
 }
 
 int main() {
@@ -83,6 +84,60 @@ def test_kernels_are_launched_in_every_form(tmp_path):
     ]
 
 
+AWKWARD = """#include <new>
+struct Q {};
+struct Renames { Q a; int Q; };
+struct Tiling { struct __attribute__((packed)) { char a; int b; }; union alignas(8) { int c; }; };
+template <class T> using Select = T;
+template <int n, typename = std::enable_if_t<n < 4>> __aicore__ inline int small() { return n; }
+struct Op { __aicore__ void LoadData() {} };
+__aicore__ int mallocUb(int n) {
+  int sum = 0;
+#pragma GCC unroll 4
+  for (int i = 0; i < n; ++i) sum += [&] [aicore] (int j) { return j; }(i);
+  return *new (&n) int(sum);
+}
+template <int n, bool is_small = n < 4> struct Sized {};
+__global__ __aicore__ auto k(Tiling) -> void {
+  Select<int> aicore = 0, table[1][1] = {{small<1>()}};
+  Op().LoadData();
+  AscendC::printf("%d %d\\n", int(AscendC::GetBlockIdx()), mallocUb(3) + table[0][aicore]);
+}
+#define BOTH \\
+  namespace a { __global__ __vector__ void kind() { AscendC::printf("%d\\n", g_coreType); } } \\
+  namespace b { __global__ __cube__ void kind() { AscendC::printf("%d\\n", g_coreType); } }
+BOTH
+int main() {
+  float mad = 0;
+  aclrtStream stream = open_stream();
+  k<<<2, 0, stream>>>({});
+  a::kind<<<1, 0, stream>>>(), b::kind<<<1, 0, stream>>>();
+  aclrtSynchronizeDevice();
+  std::fflush(stdout);
+  return mallocUb(mad);
+}
+"""
+
+
+def test_awkward_cpp_is_read_rightly(tmp_path):
+    files = {"k.asc": HEAD + AWKWARD, "first.h": "__aicore__ inline void early() {}"}
+    command = "bisheng -include first.h -flto -z now --npu-arch dav-2201 k.asc; ./a.out"
+    done = shell(tmp_path, command, files)
+    assert done.stdout.splitlines() == ["0 4", "1 4", "2", "1"], done.stderr
+    assert "host code called the __aicore__ function `int mallocUb(int)`" in done.stderr
+
+
+def test_the_depfile_has_the_headers_of_every_side(tmp_path):
+    source = """#if defined(__DAV_CUBE__)\n#include "cube.h"
+    #elif defined(__DAV_VEC__)\n#include "vector.h"\n#else\n#include "host.h"\n#endif
+    #include <pto/pto-inst.hpp>
+    __global__ __mix__(1, 2) void k() {}"""
+    files = {"k.asc": source, "cube.h": "", "vector.h": "", "host.h": "", "out/k.d": ""}
+    words = " ".join(output(tmp_path, "bisheng -MD -MP -c k.asc -o out/k.o; cat out/k.d", files))
+    assert {"out/k.o:", "cube.h", "vector.h", "host.h"} <= set(words.split())
+    assert "pto" not in words  # no such file is left for make to look for
+
+
 OP = """
 struct Op { [[gnu::noinline]] __aicore__ int Number() { return %d; } };
 __aicore__ int helper() { return Op().Number(); }
@@ -112,7 +167,7 @@ find_package(ASC REQUIRED)
 project(user LANGUAGES ASC CXX)
 add_library(one STATIC one.asc)
 add_library(two SHARED two.asc)
-target_compile_options(two PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-2201 -DOFFSET=20 -Werror>)
+target_compile_options(two PRIVATE $<$<COMPILE_LANGUAGE:ASC>:-DOFFSET=20 -Werror>)
 ascendc_library(three STATIC three.cpp)
 ascendc_compile_options(three PRIVATE -mllvm -cce-aicore-jump-expand -DOFFSET=30)
 add_executable(main main.cpp)
@@ -145,7 +200,8 @@ def test_an_ascendc_library_launches_its_own_kernels_with_untyped_pointers(tmp_p
     source = """extern "C" __global__ __aicore__ void k(GM_ADDR x, __gm__ float* y, int64_t n) {
       AscendC::printf("%d %d\\n", x == (GM_ADDR)y, int(n));
     }
-    int main() { void* x = nullptr; k<<<1, nullptr, open_stream()>>>(x, x, 3); aclrtSynchronizeDevice(); }
+    int main() { void* x = nullptr; k<<<1, nullptr, open_stream()>>>(x, x, 3);
+      aclrtSynchronizeDevice(); }
     """
     command = "bisheng --launch-headers . -x asc k.cpp -o k && ./k"
     assert output(tmp_path, command, {"k.cpp": HEAD + source}) == ["1 3"]

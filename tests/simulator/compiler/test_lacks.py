@@ -1,5 +1,6 @@
 """What the simulator lacks costs only the kernels that run it. Other errors stop the build."""
 
+import numpy as np
 import pytest
 
 from tests.simulator.compiler.programs import HEAD, shell
@@ -65,6 +66,8 @@ def test_a_kernel_says_what_it_lacks_and_where(mixed_file, kernel, name, text):
     ("statement", "message"),
     [
         ("AscendC::Addd(1);", "'Addd' is not a member"),
+        ("struct Op { __aicore__ void Proces() {} }; Op().Process();", "no member named 'Process'"),
+        ("CopyIn(0);", "'CopyIn' was not declared"),
         ("int x = 1", "expected"),
         ("int x = blockLength + dstStride;", "'blockLength' was not declared"),
         ("matmul::Matmul<int> forgot_the_include;", "'matmul' has not been declared"),
@@ -77,8 +80,32 @@ def test_a_mistake_beside_a_lack_still_fails_the_build(build_error, statement, m
     assert "Conv2D" not in errors
 
 
-def test_a_missing_header_of_the_users_fails_the_build(build_error):
-    assert "kernel_add.h: No such file" in build_error('#include "kernel_add.h"\nKERNEL k() {}')
+@pytest.mark.parametrize("name", ["kernel_add.h", "utils/debug/mine.h"])
+def test_a_missing_header_of_the_users_fails_the_build(build_error, name):
+    assert f"{name}: No such file" in build_error(f'#include "{name}"\nKERNEL k() {{}}')
+
+
+def test_a_cut_never_uncovers_another_meaning(build_kernels):
+    kernels = build_kernels("""
+        #define LACKING sizeof(AscendC::Conv2dParams)
+        template <class T> constexpr int kTile = 1;
+        template <> constexpr int kTile<float> = LACKING;
+        constexpr int kRows = 1;
+        namespace big { constexpr int kRows = LACKING; __aicore__ int Rows() { return kRows; } }
+        __aicore__ int Pick(int64_t) { return 1; }
+        __aicore__ int Pick(int32_t, int n = LACKING) { return n; }
+        struct Base { static constexpr int n = 1; };
+        struct Derived : Base { static constexpr int n = LACKING; };
+        struct Other { static constexpr int n = 1; };
+        KERNEL specialised(GM_ADDR x) { *x = kTile<float>; }
+        KERNEL shadowed(GM_ADDR x) { *x = big::Rows(); }
+        KERNEL overloaded(GM_ADDR x) { *x = Pick(3); }
+        KERNEL inherited(GM_ADDR x) { *x = Derived::n; }
+        KERNEL sound(GM_ADDR x) { *x = Base::n + Other::n; }""")
+    x = np.zeros(1, "u1")
+    for name in ("specialised", "shadowed", "overloaded", "inherited"):
+        assert kernels.launch(name, 1, x).only.message == "not simulated: Conv2dParams"
+    assert kernels.launch("sound", 1, x).arrays == [2]
 
 
 @pytest.mark.parametrize("start", ["", "#if !PTO_VERSION(2)\n#endif"])
@@ -90,7 +117,7 @@ def test_a_header_of_canns_is_named(build_kernels, start):
 
 
 def test_the_host_code_of_an_asc_file_survives_too(tmp_path):
-    source = """struct Op { AscendC::Conv2dParams parameters; __aicore__ void Run() { parameters = {}; } };
+    source = """struct Op { AscendC::Conv2dParams p; __aicore__ void Run() { p = {}; } };
     template <int n> __global__ __cube__ void lacks() { Op().Run(); }
     __global__ __vector__ void sound() { AscendC::printf("sound\\n"); }
     void tile() { conv_tiling::Conv3dTiling tiling; Conv3dTiling other; }

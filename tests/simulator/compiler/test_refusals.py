@@ -18,6 +18,7 @@ REFUSED = {
     "std::vector<int> v(n);": "cannot use std::vector",
     "std::sort(y, y + n);": "cannot use std::sort",
     "*y = std::exp(*y);": "cannot use std::exp",
+    "*y = expf(*y);": "cannot use expf",
     "*y = *new float[n]{};": "has no heap",
 }
 TYPES = "using Count = uint32_t; struct Tiling { Count length; };"
@@ -62,7 +63,12 @@ def test_the_mends_and_host_code_are_accepted(build_kernels):
         ("__global__ int k() { return 1; }", ":1: error: a __global__ function must return void"),
         ("__global__ __mix__(2, 1) void k() {}", ":1: error: __mix__ takes"),
         ("KERNEL k() {}\nvoid go() { k<<<1>>(); }", ":2: error: a launch is kernel<<<"),
-        ("KERNEL k() {\n  if (true) {\n}", "expected '}'"),
+        ("KERNEL k() {\n  if (true) {\n}", ":1: error: this `{` is never closed"),
+        ("KERNEL k(GM_ADDR x {\n})) ", ":2: error: this `)` does not close anything"),
+        (
+            "struct Q {}; struct W { Q a; int Q; }; KERNEL k(GM_ADDR x) { x = 5; }",
+            "invalid conversion",
+        ),
     ],
 )
 def test_mistakes_are_named(build_error, source, message):
@@ -74,6 +80,9 @@ def test_mistakes_are_named(build_error, source, message):
     [
         ("--npu-arch=dav-3510 k.asc", "only Atlas A2 and A3 are simulated"),
         ("--enable-simt k.asc", "SIMT is not simulated"),
+        ("-M k.asc", "-M is not simulated"),
+        ("k.ASC", "no source was given"),
+        ("--npu-soc=Ascend310P3 k.asc", "only Atlas A2 and A3"),
         ("gone.asc", "gone.asc: No such file"),
     ],
 )

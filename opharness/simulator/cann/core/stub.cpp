@@ -15,16 +15,20 @@ namespace {
 thread_local Configuration* current = nullptr;
 
 Entry find_entry(const Stub& stub, bool is_cube, size_t argument_bytes) {
-  Entry stand_in = nullptr;
+  Entry found = nullptr, stand_in = nullptr;
   for (const Code* code = stub.code_begin; code != stub.code_end; ++code) {
     if (code->key == nullptr || code->is_cube != is_cube) continue;
     if (std::strcmp(code->key, stub.name) == 0) {
       stand_in = code->entry;
     } else if (std::strcmp(code->key, stub.key) == 0 && code->argument_bytes == argument_bytes) {
-      return code->entry;
+      if (found != nullptr && found != code->entry) {
+        throw std::runtime_error(format("%s:%d: two kernels are `%s`. Give their types names",
+                                        stub.file, stub.line, stub.key));
+      }
+      found = code->entry;
     }
   }
-  if (stand_in != nullptr) return stand_in;
+  if (found || stand_in) return found ? found : stand_in;
   throw std::runtime_error(
       format("%s:%d: the host launches `%s`, but the %s cores have no such kernel. Its parameters "
              "and template arguments must be the same with and without __NPU_ARCH__",
@@ -46,6 +50,10 @@ const KernelInfo& link_kernel(const Stub& stub, const Parameter* parameters, siz
   return *new KernelInfo{stub.name,    stub.file,      stub.line,
                          cube,         vector,         stub.vectors_per_block,
                          named.data(), stub.workspace, stub.auto_sync};
+}
+
+void called_on_host(const char* function) {
+  throw std::runtime_error(format("host code called the __aicore__ function `%s`", function));
 }
 
 Configuration* Configuration::enter(Configuration* inner) { return std::exchange(current, inner); }

@@ -53,6 +53,9 @@ class Configuration {
   uint32_t status_ = 0;
 };
 
+// Stands for the body of an __aicore__ function on the host's side.
+[[noreturn]] void called_on_host(const char* function);
+
 // The result lives as long as the process. `parameters` have no names yet.
 const KernelInfo& link_kernel(const Stub& stub, const Parameter* parameters, size_t count,
                               size_t argument_bytes);
