@@ -18,7 +18,7 @@ SLIGHT = 2.0**-4  # of a value's size: less than this is lost precision, not a w
 SLIGHTLY = "slightly wrong values"  # a cause of its own, so that it hides no worse one
 IMPRECISE = (
     "precision is lost: accumulate and keep intermediates in float32, "
-    "or set a tolerance if the loss is by design"
+    "use Sqrt and Div for Rsqrt and Reciprocal, or set a tolerance if the loss is by design"
 )
 
 

@@ -136,7 +136,7 @@ class AscendFile:
         if side.name == "host":
             return compiled
         text = dump.read_text("utf-8", "surrogateescape") if dump.exists() else ""
-        if refused := refusals.refusals(unit, text):
+        if refused := refusals.refusals(unit, text, lambda: self._conversion_warnings(side)):
             raise CompileError("".join(refused))
         return linking.keep_kernels(unit, compiled)
 
@@ -154,6 +154,11 @@ class AscendFile:
         # The errors that are left may come of the cuts, and matter only if some kernel can run.
         if errors and side.name != "host" and cutter.has_cut_every_kernel():
             cutter.cut_everything()
+
+    def _conversion_warnings(self, side: Side) -> str:
+        flags = [flag for flag in self._flags(side.name) if flag not in self._options.warnings]
+        path = self._scratch / f"{side.name}.ii"
+        return attempt(*GXX, *flags, "-fsyntax-only", "-fpermissive", "-Wconversion", path).stderr
 
     def _errors(self, side: Side, text: str, options: list[str]) -> str:
         path = self._scratch / f"{side.name}.ii"

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from .outline import name_of
 from .rewrite import Unit
@@ -18,23 +18,39 @@ _ALIAS = re.compile(r"\busing (\w+) = ([\w :]+) ;|\btypedef ([\w :]+) (\w+) ;")
 _CALL = re.compile(r"(?:\S+ = )?(?:\[.*?\] )?([a-z_].*?) \((.*)\);")
 _STD = re.compile(r"std::(?:__\w+::)?(\w+)")
 _C_LIBRARY = re.compile(r"(exp|exp2|log|log2|log10|pow|sin|cos|tan|tanh|erf)f?|rand")
-_UNSIGNED = re.compile(r"\bunsigned\b|^(?:uint\d+_t|size_t)$")
+# Narrower types are left out: g++ does not tell whether their conversion is written out.
+_UNSIGNED = re.compile(r"^(?:(?:long )*unsigned(?: int| long)*|uint(?:32|64)_t|size_t)$")
+_IMPLICIT = re.compile(r"^(.*?):(\d+):\d+: warning: conversion (?=.*unsigned).*\bfloat", re.M)
+_CAST_MEND = "go through int32_t or int64_t"
 _NEEDS_NO_LIBRARY = {
     *("numeric_limits", "move", "forward", "initializer_list", "integral_constant"),
     *("min", "max", "abs", "sqrt"),  # a core has these of its own
 }
 
 
-def refusals(unit: Unit, dump: str) -> list[str]:
+def refusals(unit: Unit, dump: str, conversion_warnings: Callable[[], str]) -> list[str]:
     """One error line for each."""
     source = unit.source
-    functions = (one for one in unit.declarations if one.body and unit.is_device_code(one))
-    on_a_core = {place for one in functions for place in source.places[one.start : one.end]}
+    statements = defaultdict(set)  # of device code, by their lines
+    for one in unit.declarations:
+        first = one.start
+        for at in range(one.start, one.end) if one.body and unit.is_device_code(one) else ():
+            statements[source.places[at]].add(first)
+            first = at if source.words[at] in (";", "{", "}") else first
     unsigned = _unsigned_aliases(" ".join(filter(None, source.words)))
     own_names = {name_of(source, one) for one in unit.declarations}
     parts = dump.split("\n;; Function ")
-    found = (one for function in parts for one in _in_function(function, unsigned, own_names))
-    return list(dict.fromkeys(str(at.error(problem)) for at, problem in found if at in on_a_core))
+    problems = (one for function in parts for one in _in_function(function, unsigned, own_names))
+    found = [(at, problem) for at, problem in problems if at in statements]
+    implicit: set[int] = set()  # the card's compiler refuses only a cast that is written out
+    if any(_CAST_MEND in problem for _, problem in found):
+        for file, line in _IMPLICIT.findall(conversion_warnings()):
+            implicit |= statements[Place(file, int(line))]
+    return [
+        str(at.error(problem))
+        for at, problem in dict.fromkeys(found)
+        if _CAST_MEND not in problem or implicit.isdisjoint(statements[at])
+    ]
 
 
 def _unsigned_aliases(text: str) -> set[str]:
@@ -57,8 +73,10 @@ def _in_function(
             origins = types.get(cast[2]) or types[cast[2].rpartition("_")[0]]  # less its version
             pair = [*origins, _family(cast[1], unsigned)]
             if sorted(pair) == ["an unsigned integer", "float"]:
-                problem = "a kernel cannot convert {} to {}: cast to int32_t or int64_t in between"
-                yield Place(file, int(line)), problem.format(*pair)
+                yield (
+                    Place(file, int(line)),
+                    f"a kernel cannot cast {' to '.join(pair)}: {_CAST_MEND}",
+                )
         elif refusal := _call_problem(statement, own_names):
             yield Place(file, int(line)), refusal
 

@@ -9,12 +9,11 @@ from tests.simulator.compiler.programs import shell
 
 INCLUDES = "#include <algorithm>\n#include <cmath>\n#include <limits>\n#include <vector>\n#line 1\n"
 REFUSED = {
-    "*y = n;": "cannot convert",
-    "*y = 1.0f / static_cast<float>(n + 1);": "cannot convert an unsigned integer to float",
-    "*y = Count(n);": "cannot convert",
-    "*y = uint16_t(n);": "to float",
-    "*y = Tiling{n}.length;": "to float",
-    "x[0] = uint32_t(*y);": "cannot convert float to",
+    "*y = (float)n;": "cannot cast an unsigned integer to float",
+    "*y = 1.0f / static_cast<float>(n + 1);": "cannot cast",
+    "*y = float(uint64_t(n) << 8);": "cannot cast",
+    "*y = float(Tiling{n}.length);": "cannot cast",
+    "x[0] = uint32_t(*y) >> 8;": "cannot cast float to",
     "std::vector<int> v(n);": "cannot use std::vector",
     "std::sort(y, y + n);": "cannot use std::sort",
     "*y = std::exp(*y);": "cannot use std::exp",
@@ -44,9 +43,11 @@ def test_the_mends_and_host_code_are_accepted(build_kernels):
           y[0] = int32_t(n), y[1] = int64_t(n), y[2] = int32_t(m), y[3] = kLength;
           y[4] = Twice(n), y[5] = std::numeric_limits<float>::max(), y[6] = kHalf;
           y[7] = int32_t(uint32_t(int32_t(y[0])));
+          y[8] = n != 0 ? (float)6 /
+                              n : 0;
         }}""")
-    (y,) = kernels.launch("k", 1, np.zeros(8, "f4"), 3, 5).arrays
-    assert y.tolist() == [3, 3, 5, 8, 6, np.finfo("f4").max, 0.5, 3]
+    (y,) = kernels.launch("k", 1, np.zeros(9, "f4"), 3, 5).arrays
+    assert y.tolist() == [3, 3, 5, 8, 6, np.finfo("f4").max, 0.5, 3, 2]
 
 
 @pytest.mark.parametrize(
