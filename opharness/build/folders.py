@@ -211,5 +211,5 @@ def _first_error(log: str) -> str:
         and not line.startswith(("--", "ninja: b", "ninja: E"))
     ]
     errors = (at for at, line in enumerate(lines) if _ERROR.search(line))
-    start = max(0, next(errors, len(lines) - _LINES_SHOWN) - 5)
+    start = max(0, next((at - 5 for at in errors), len(lines) - _LINES_SHOWN))
     return textwrap.indent("\n".join(lines[start : start + _LINES_SHOWN]), "  ").strip("\n")

@@ -10,8 +10,10 @@ from opharness.device.subject import Subject
 from opharness.results import Finding
 from opharness.runner.attempt import Attempt
 
-# From an extension's own EXEC_NPU_CMD, which looks for the op library's function by name.
-_NO_ACLNN = re.compile(r"\b(aclnn\w+) or \1GetWorkspaceSize not in libopapi")
+# torch_npu, and an extension's own EXEC_NPU_CMD, look for these functions by name.
+_NOT_FOUND = re.compile(
+    r"\b(aclnn\w+) or \1GetWorkspaceSize not in libopapi|Failed to find function (acl\w+)"
+)
 
 
 def of(subject: Subject, seen: Sequence[Finding], raised: Exception | None) -> Attempt | None:
@@ -20,8 +22,8 @@ def of(subject: Subject, seen: Sequence[Finding], raised: Exception | None) -> A
     first = next((at for at, one in enumerate(seen) if one.check == Check.NOT_SIMULATED), None)
     if first is not None:
         reason = seen[first].message
-    elif missing := _NO_ACLNN.search("\n".join(map(str, errors))):
-        reason = f"not simulated: {missing[1]}"
+    elif missing := _NOT_FOUND.search("\n".join(map(str, errors))):
+        reason = f"not simulated: {missing[1] or missing[2]}"
     else:
         return None
     # An op that went on without it may remember that, and its later cases would then pass.

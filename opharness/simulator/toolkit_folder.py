@@ -140,7 +140,8 @@ def _lay_out(draft: Path, files: dict[str, bytes]) -> None:
         (draft / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).write_bytes(content)
     (draft / "bin/set_env.sh").rename(draft / "set_env.sh")
-    (draft / "bin/bisheng").chmod(0o755)
+    for program in draft.glob("bin/*"):
+        program.chmod(0o755)
     for name in ("lib64", "opp", "tools/tikcpp"):
         (draft / name).mkdir(parents=True, exist_ok=True)
     for name, target in _LINKS.items():

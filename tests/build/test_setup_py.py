@@ -38,6 +38,13 @@ def test_it_is_built_outside_the_folder_and_again_only_after_an_edit(tmp_path, c
     assert opened(library).value() == 2 and Path(init).with_name("meta.py").exists()
 
 
+def test_a_traceback_is_shown_to_its_end(tmp_path, cache):
+    nested = "".join(f"def f{n}(): f{n + 1}()\n" for n in range(20))
+    write(tmp_path, {"ext/setup.py": f"{nested}def f20(): raise OSError('no chip')\nf0()"})
+    with pytest.raises(UserError, match="\n  OSError: no chip"):
+        resolve_loads(["ext"], tmp_path, CPU)
+
+
 def test_a_failed_build_shows_the_compilers_error(tmp_path, cache):
     write(tmp_path, {**FILES, "value.h": "#define VALUE missing"})
     with pytest.raises(UserError, match=r"(?s)failed to build.*missing.* was not declared"):

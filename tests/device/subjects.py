@@ -103,6 +103,12 @@ def remembers_its_fallback(x, tried=[]):  # noqa: B006
 
 
 @op("PrivateUse1")
+def captures_a_graph(x):
+    with torch.npu.stream(torch.npu.Stream()):
+        torch.npu.NPUGraph().capture_begin()
+
+
+@op("PrivateUse1")
 def ignores_a_status(x):
     ctypes.CDLL("libascendcl.so").aclmdlUnload(1)
     return -x

@@ -41,6 +41,12 @@ def test_an_op_fails_alone_without_the_task_queue_too():
     assert "not simulated" not in done.stderr  # nothing that torch_npu does unasked is lacking
 
 
+def test_npu_smi_names_the_simulated_chip():
+    code = "from opharness.machine import npu_smi as s; print(s.soc_version(), len(s.chips()))"
+    done = sim("--chip", "910B2", "--cards", "3", "--", "python", "-c", code)
+    assert done.stdout == "Ascend910B2 3\n"
+
+
 def test_the_commands_exit_status_and_the_users_sitecustomize_survive(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.mine = 7")
     done = sim("--", "python", "-c", "import sys; sys.exit(sys.mine)", PYTHONPATH=str(tmp_path))

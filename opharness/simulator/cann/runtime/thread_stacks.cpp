@@ -27,7 +27,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr auto kPause = std::chrono::microseconds(50);
 constexpr auto kPatience = std::chrono::seconds(1);  // with a thread that spins, or blocks signals
-constexpr int kSamplesAsleep = 3;                    // in a row; one may be a wait for a lock
+constexpr int kSamplesAsleep = 20;                   // in a row; a few may be a wait for a lock
 
 struct Stack;
 
@@ -113,7 +113,7 @@ bool ask(long thread, uintptr_t address, Clock::time_point limit) {
     while (!question.answered && Clock::now() < limit) std::this_thread::sleep_for(kPause);
   }
   sigaction(SIGURG, &previous, nullptr);
-  return question.answered && question.found;
+  return question.answered;
 }
 
 // Python, torch and the system hold no kernel's arguments, so their frames have taken its place.
@@ -138,7 +138,7 @@ bool is_dead_local(const void* pointer) {
   for (int asleep = 0; asleep < kSamplesAsleep && Clock::now() < limit;) {
     asleep = is_asleep(thread) ? asleep + 1 : 0;
     if (!ask(thread, address, limit)) return false;
-    if (!may_own_an_argument(question.code)) return true;
+    if (question.found && !may_own_an_argument(question.code)) return true;
     std::this_thread::sleep_for(kPause);
   }
   return false;
