@@ -22,6 +22,11 @@ def logistic(x):
     return 1 / (1 + np.exp(-x))
 
 
+def exp_plus_one(x):
+    """In half, step by step."""
+    return 1 + np.exp(x.astype("float16").astype("float64")).astype("float16")
+
+
 def gelu(x):
     return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
 
@@ -43,7 +48,7 @@ def power(base, exponent):
 
 GELU = "GetGeluMaxMinTmpSize(shape({320}), sizeof(T), most, least)"
 UNARY = {
-    "Sigmoid": logistic,
+    "Sigmoid": lambda a: 1 / exp_plus_one(-a),
     "Erf": np.vectorize(math.erf),
     "Erfc": np.vectorize(math.erfc),
     "Frac": lambda a: np.modf(a)[0],
@@ -76,14 +81,14 @@ FUNCTIONS = {  # each call, with its sizes and its formula
     "Log(d, a)": ("", lambda a, b: np.log(a)),
     "Log10(d, a)": ("", lambda a, b: np.log10(a)),
     "Round(d, a, 320)": ("", lambda a, b: np.round(a)),
-    "Silu(d, a, 320)": ("", lambda a, b: a * logistic(a)),
-    "Swish(d, a, 320, T(2))": ("", lambda a, b: a * logistic(2 * a)),
+    "Silu(d, a, 320)": ("", lambda a, b: a / exp_plus_one(-a)),
+    "Swish(d, a, 320, T(2))": ("", lambda a, b: a / exp_plus_one(-2 * a)),
     "SwiGLU(d, a, b, 2.0f)": ("", lambda a, b: a * b * logistic(2 * b)),
     "GeGLU(d, a, b, t)": (sized("GeGLU"), lambda a, b: a * gelu(b)),
     "ReGlu(d, a, b, t, 320)": (sized("ReGlu"), lambda a, b: a * np.maximum(b, 0)),
     "Gelu<T, true>(d, a, t, 320)": (GELU, lambda a, b: gelu(a)),
-    "FasterGelu(d, a, t, 320)": (GELU, lambda a, b: a * logistic(1.702 * a)),
-    "FasterGeluV2(d, a, t, 320)": (GELU, lambda a, b: quadratic_gelu(a)),
+    "FasterGelu<T, true>(d, a, t, 320)": (GELU, lambda a, b: a * logistic(1.702 * a)),
+    "FasterGeluV2<T, true>(d, a, t, 320)": (GELU, lambda a, b: quadratic_gelu(a)),
     "Exp<T, 10>(d, a, t, 320)": (sized("Exp"), lambda a, b: np.exp(a)),
     "Exp<T, 1>(d, a, 320)": ("", lambda a, b: np.exp(np.floor(a)) * (1 + a - np.floor(a))),
     "Axpy(d, a, T(3), t, 320)": (sized("Axpy"), lambda a, b: 3 * a + b),
@@ -98,11 +103,11 @@ REDUCERS = {"Sum": np.sum, "Mean": np.mean, "Prod": np.prod, "Max": np.max, "Min
 DEQUANT = "GetAscendDequantMaxMinTmpSize(shape({4, 24}), 4, most, least)"
 
 
-def antiquant(kind, transposed, info):
+def antiquant(kind, transposed, k, info):
     dtype = "ge::DT_FLOAT16" if kind == "half" else "ge::DT_BF16"
     return Call(
-        f"AscendAntiQuant<int8_t, T, {transposed}>(d, b, c, a, t, 64, {info})",
-        f"GetAscendAntiQuantMaxMinTmpSize(shape({{64, 32}}), shape({{64}}), {transposed},"
+        f"AscendAntiQuant<int8_t, T, {transposed}>(d, b, c, a, t, {k}, {info})",
+        f"GetAscendAntiQuantMaxMinTmpSize(shape({{64, 32}}), shape({{{k}}}), {transposed},"
         f"ge::DT_INT8, {dtype}, most, least)",
         f"{kind} int8_t",
     )
@@ -154,20 +159,26 @@ CALLS = {
     "xor": Call("Xor(d, a, b, t)", sized("Xor"), "int16_t"),
     "mixed axpy": Call("Axpy(d, a, T(3), t, 320)", sized("Axpy"), "half half half float"),
     "dequant": Call(
-        "AscendDequant(d, a, b, t, {4, 24, 20})", DEQUANT, "int32_t float float bfloat16_t"
+        "AscendDequant(d, a, b, t, {4, 24, 24u - n})", DEQUANT, "int32_t float float bfloat16_t"
     ),
     "dequant to half": Call("AscendDequant(d, a, b, t)", DEQUANT, "int32_t uint64_t float half"),
     "dequant by one": Call(
         "AscendDequant(d, a, 0.5f, {1, 96, 24})", types="int32_t float float float"
     ),
-    "antiquant": antiquant("half", "false", "{2, 32, 2, 32}"),
-    "antiquant transposed": antiquant("bfloat16_t", "true", "{32, 2, 32, 2}"),
+    "antiquant": antiquant("half", "false", 64, "{1u + n, 32, 1u + n, 32}"),
+    "antiquant transposed": antiquant("bfloat16_t", "true", 96, "{32, 3, 32, 3}"),
     "antiquant nibbles": Call(
         "AscendAntiQuant<int4b_t, T, false>(d, b, T(1), T(3), 1)", types="half int4b_t"
     ),
     "quant twice": Call(
         "AscendQuant(d, a, b, 0.0f); AscendQuant(d, a, b, 0.0f)", types="float float float int8_t"
     ),
+    "gelu": Call(
+        "Gelu(d, a, 320); Gelu<T, true>(e, a, 320); Gelu<T, true, true>(f, a, 320)",
+        types="half",
+        stored="def",
+    ),
+    "no barrier": Call("Log(d, a); if (n) PipeBarrier<PIPE_V>(); Adds(d, d, 1.0f, 64)"),
     "tanh": Call("Tanh(d, a, t, n)", sized("Tanh")),
     "live": Call(
         "auto kept = t.ReinterpretCast<T>()[n]; Muls(kept, a, 1.0f, 64); PipeBarrier<PIPE_V>();"
@@ -192,7 +203,7 @@ CALLS = {
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """With no auto-sync, which shows that an API needs no barriers within it, nor after it."""
+    """With no auto-sync, which shows that an API needs no barriers within it."""
     return Calls(tmp_path_factory.mktemp("calls"), CALLS, "--cce-auto-sync=off")
 
 
@@ -206,6 +217,18 @@ def test_each_function_gives_its_formula_and_needs_the_buffer_that_the_host_asks
     assert_close(run(call, a=a, b=b, d=b), expected)
     if host:
         run.assert_needs_its_least(call, a=a, b=b, d=b)
+
+
+def test_gelu_is_as_rough_as_its_options_make_it(run):
+    a = normal(320, "float16").clip(-3, 3)
+    results = run("gelu", a=a, d=a, e=a, f=a)
+    plain, precise, fast = (abs(y / gelu(a.astype("float64")) - 1).max() for y in results)
+    assert precise < 5e-4 < 1e-3 < fast < plain < 2e-2
+
+
+def test_log_ends_with_no_barrier(run):
+    a = normal(64)
+    assert [run.kinds("no barrier", n=n, a=a, d=a) for n in (0, 1)] == [["pipe-race"], []]
 
 
 def test_xor_and_an_axpy_into_float(run):
@@ -241,9 +264,8 @@ def test_dequantising(run):
     a, scale = (1000 * normal((4, 24))).astype("int32"), normal(24, seed=1)
     exact = a.astype("float32") * scale
     tensors = {"a": a, "b": scale, "d": zeros((4, 32), "uint16")}
-    assert_array_equal(
-        run("dequant", **tensors), np.pad(to_bfloat(exact[:, :20]), ((0, 0), (0, 12)))
-    )
+    assert_array_equal(run("dequant", **tensors), np.pad(to_bfloat(exact), ((0, 0), (0, 8))))
+    assert run.kinds("dequant", n=12, **tensors) == ["never-written"]
     run.assert_needs_its_least("dequant", **tensors)
     words = scale.view("uint32").astype("uint64") | 1 << 46
     d = run("dequant to half", a=a, b=words, d=zeros((4, 32), "float16"))
@@ -251,17 +273,17 @@ def test_dequantising(run):
     assert_array_equal(run("dequant by one", a=a, d=zeros((4, 24))), a / 2)
 
 
-def test_antiquantising_by_groups(run):
-    b = (20 * normal((64, 32))).astype("int8")
-    scale, offset = normal((2, 2, 32), "float16")
-    expected = (b + offset.repeat(32, 0)) * scale.repeat(32, 0)
-    assert_array_equal(run("antiquant", a=scale, b=b, c=offset, d=0 * expected), expected)
+def test_antiquantising(run):
+    b = (20 * normal((96, 32))).astype("int8")
+    scale, offset = normal((2, 3, 32), "float16")
+    expected = (b[:64] + offset[0]) * scale[0]
+    tensors = {"a": scale, "b": b[:64], "c": offset, "d": 0 * expected}
+    assert_array_equal(run("antiquant", **tensors), expected)
+    assert run.kinds("antiquant", n=1, **tensors) == ["api-parameters"]
     scale, offset = to_bfloat(scale.T), to_bfloat(offset.T)
-    expected = to_bfloat(
-        (b.T + from_bfloat(offset).repeat(32, 1)) * from_bfloat(scale).repeat(32, 1)
-    )
-    actual = run("antiquant transposed", a=scale, b=b.T, c=offset, d=0 * expected)
-    assert_array_equal(actual, expected)
+    exact = (b.T + from_bfloat(offset).repeat(32, 1)) * from_bfloat(scale).repeat(32, 1)
+    actual = run("antiquant transposed", a=scale, b=b.T, c=offset, d=0 * to_bfloat(exact))
+    assert_array_equal(actual, to_bfloat(exact))
     nibbles = np.stack([b[0] << 4 >> 4, b[0] >> 4], 1)
     actual = run("antiquant nibbles", b=b[0], d=zeros((32, 2), "float16"))
     assert_array_equal(actual, (nibbles + 1) * 3)

@@ -10,7 +10,7 @@ SHAPE = "shape({10, 80})"
 DTYPES = {"half": "float16", "float": "float32"}
 PAIRS = [("float", "float"), ("half", "half"), ("half", "float")]
 FLASH = "d, e, f, a, g, e, f, t, tiling"
-BSH = "shape({2, 5, 80, 75})"
+BSH = "shape({2, 5, 80, 80})"
 
 
 def host(family, *options, sizes="sizeof(T)"):
@@ -27,7 +27,10 @@ def family(rows, sums):
     types = f"{rows} {rows} {rows} {rows} {sums} {sums}"
     return {
         ("softmax", rows, sums): Call(
-            f"SoftMax<T>(d, e, f, a, t, tiling, {INFO})", host("SoftMax"), types, stored="def"
+            f"SoftMax<T>(d, e, f, a, t, tiling, {INFO})",
+            host("SoftMax", sizes=f"sizeof({sums})"),
+            types,
+            stored="def",
         ),
         ("simple", rows, sums): Call(
             f"SimpleSoftMax<T>(d, e, f, a, tiling, {INFO})", host("SoftMax"), types
@@ -89,11 +92,22 @@ CALLS = {
     **{name: call for kind in DTYPES for name, call in of_one_type(kind).items()},
     "attached shape": Call(
         "uint32_t padded[] = {2, 5, 80}, real[] = {2, 5, 75};"
-        "if (n) a.SetShapeInfo({3, padded, 3, real, DataFormat::ND}); SoftMax(a, a, tiling)",
+        "if (n) a.SetShapeInfo({3, padded, 3, real, DataFormat::ND}); "
+        "SoftMax(a, a, tiling); if (n && GetShapeSize(a.GetShapeInfo()) != 800) Trap()",
         stored="a",
     ),
     "tiled for more": Call(
         f"SoftMax(d, a, t, tiling, {INFO})", f"SoftMaxTilingFunc({SHAPE}, 4, 1 << 16, tiling)"
+    ),
+    "tiled for half": Call(
+        f"SoftMax<half>(d, e, f, a, t, tiling, {INFO})",
+        host("SoftMax"),
+        "half half half half float float",
+    ),
+    "tiling twice": Call(
+        "for (int i = 0; i < n; ++i) LayerNorm(d, e, f, a, b, c, 0.25f, tiling)",
+        f"GetLayerNormNDTilingInfo({BSH}, 3 * 3 * 320, 4, false, tiling)",
+        tiling="LayerNormTiling",
     ),
     "unaligned": Call("SoftMax(d, a, tiling, {10, 75, 10, 75})"),
     "log": Call(
@@ -288,6 +302,9 @@ def test_wrong_parameters_are_errors(run):
     a = matrix()
     assert run.kinds("unaligned", a=a, d=a) == ["api-parameters"]
     assert run.kinds("no tiling", a=a, b=a[0], d=a) == ["api-parameters"]
+    assert run.kinds("tiled for half", a=matrix("half"), d=matrix("half")) == ["api-parameters"]
+    assert run.kinds("tiling twice", n=1, a=a, d=a, **weights()) == []
+    assert run.kinds("tiling twice", n=2, a=a, d=a, **weights()) == ["api-parameters"]
     first_lanes = blocks("float") + np.eye(8, dtype="float32")[0]
     kinds = run.kinds(("simple", "float", "float"), a=a, d=a, e=first_lanes, f=first_lanes)
     assert kinds == ["api-parameters"]
@@ -306,7 +323,7 @@ def weights(kind="float"):
 def layer_norm(x, b, c):
     mean, variance = x.mean(1), x.var(1)
     y = (x - mean[:, None]) / np.sqrt(variance[:, None] + 0.25)
-    return y * b[:WIDTH] + c[:WIDTH], mean, variance
+    return y * b[: x.shape[1]] + c[: x.shape[1]], mean, variance
 
 
 @pytest.mark.parametrize("kind", DTYPES)
@@ -323,8 +340,9 @@ def test_layer_norm(run, form, kind):
     a, moments = matrix(kind), zeros(ROWS, DTYPES[kind] if form == "layer" else "float32")
     tensors = {"a": a, "d": 0 * a, "e": moments, "f": moments, **weights(kind)}
     d, mean, spread = run((form, kind), **tensors)
-    expected, expected_mean, variance = layer_norm(real(a), **weights(kind))
-    assert_close(d[:, :WIDTH], expected)
+    width = PITCH if form == "layer" else WIDTH
+    expected, expected_mean, variance = layer_norm(a[:, :width].astype("float64"), **weights(kind))
+    assert_close(d[:, :width], expected)
     assert_close(mean, expected_mean)
     assert_close(spread, variance if form == "layer" else (variance + 0.25) ** -0.5)
     assert run.kinds((form, kind), room=640, **tensors) == ["tmp-too-small"]
@@ -344,12 +362,13 @@ def test_deep_norm_and_normalize(run):
 
 def test_layer_norm_gradients(run):
     a, dy, gamma = matrix(), matrix(seed=1), weights()["b"]
-    _, mean, variance = (part.astype("float32") for part in layer_norm(real(a), gamma, gamma))
+    x = a.astype("float64")
+    _, mean, variance = (part.astype("float32") for part in layer_norm(x, gamma, gamma))
     dx, y = run("layer grad", a=a, b=gamma, g=dy, e=mean, f=variance, d=0 * a, h=0 * a)
-    step = normal((ROWS, WIDTH), "float64", 4) * 1e-6
-    change = layer_norm(real(a) + step, gamma, gamma)[0] - layer_norm(real(a), gamma, gamma)[0]
-    np.testing.assert_allclose((real(dx) * step).sum(1), (real(dy) * change).sum(1), rtol=1e-3)
-    assert_close(y[:, :WIDTH], layer_norm(real(a), np.ones(PITCH), zeros(PITCH))[0])
+    step = normal((ROWS, PITCH), "float64", 4) * 1e-6
+    change = layer_norm(x + step, gamma, gamma)[0] - layer_norm(x, gamma, gamma)[0]
+    np.testing.assert_allclose((dx * step).sum(1), (dy * change).sum(1), rtol=1e-3)
+    assert_close(y, layer_norm(x, np.ones(PITCH), zeros(PITCH))[0])
     dgamma, dbeta = run("beta grad", a=y, b=dy, d=zeros(PITCH), e=zeros(PITCH))
     assert_close(dgamma, (y * dy).sum(0))
     assert_close(dbeta, dy.sum(0))

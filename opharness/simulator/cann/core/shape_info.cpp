@@ -34,3 +34,7 @@ void sim::Shaped::SetShapeInfo(const AscendC::ShapeInfo& info) {
   const std::lock_guard lock(mutex);
   shape_ = &known.try_emplace(key, info).first->second;
 }
+
+AscendC::ShapeInfo sim::Shaped::GetShapeInfo() const {
+  return shape_ != nullptr ? *shape_ : AscendC::ShapeInfo{};
+}

@@ -131,8 +131,7 @@ void Call::finish(TmpSize need, uint64_t bytes, double cycles, uint32_t parts) {
   if (!op_.core.place.cube && bytes > 0) use_tmp(need, parts);
   const uint64_t passes = need.most > room() && room() > 0 ? (need.most - 1) / room() + 1 : 1;
   finish_instruction(cycles * ((bytes + kRepeatBytes - 1) / kRepeatBytes + passes));
-  // CANN's code ends so.
-  order(PIPE_V, PIPE_V);
+  if (ends_with_barrier) order(PIPE_V, PIPE_V);
   AscendC::SetMaskNorm();
   AscendC::ResetMask();
 }

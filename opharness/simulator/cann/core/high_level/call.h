@@ -56,6 +56,7 @@ enum InPlace {
   kAllowed,
   kWorks,  // CANN's page forbids it, but its code for A2 gives the right values
   kBreaks,
+  kOnlyHalf,  // in the table of functions: kWorks for half, and else kBreaks
 };
 
 class Call {
@@ -85,6 +86,8 @@ class Call {
   void finish(TmpSize need, uint64_t bytes, double cycles, uint32_t parts = 1);
   // For a basic instruction, which leaves the mask alone and ends with no barrier.
   void finish_instruction(double cycles);
+
+  bool ends_with_barrier = true;  // as CANN's code for most APIs does
 
  private:
   struct Span {

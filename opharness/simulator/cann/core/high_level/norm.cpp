@@ -64,7 +64,7 @@ void rms_norm(const Caller& caller, const Tensor& dst, const Tensor& src, const 
 }
 
 void layer_norm(const Caller& caller, const Tensor& dst, const Moments& out, const Tensor& src,
-                const Affine& affine, const LayerNormTiling& t, bool reuse, const Tensor& sublayer,
+                const Affine& affine, LayerNormTiling& t, bool reuse, const Tensor& sublayer,
                 float alpha) {
   Call call(caller, sublayer && !reuse ? kWorks : kAllowed);
   const size_t rows = t.meanVarSize, pitch = t.hLength;
@@ -73,6 +73,11 @@ void layer_norm(const Caller& caller, const Tensor& dst, const Moments& out, con
       !call.require_rows(src, pitch, t.originalHLength)) {
     return;
   }
+  // A card leaves the size of its last round in the tiling, and starts the next call with it.
+  call.require(t.bshCurLength == t.inputRoundSize,
+               "a fresh copy of its tiling, which the last call changed");
+  if (t.inputTailSize > 0) t.bshCurLength = t.inputTailSize;
+  const uint32_t width = sublayer ? t.originalHLength : pitch;  // LayerNorm sums the padding too
   const Weights weights(call, affine, pitch);
   const Reals all = call.load(src, 0, rows * pitch);
   if (reuse) call.spoil(src, rows * pitch);
@@ -82,7 +87,7 @@ void layer_norm(const Caller& caller, const Tensor& dst, const Moments& out, con
       const Reals added = call.load(sublayer, row * pitch, pitch);
       for (size_t i = 0; i < pitch; ++i) x[i] = x[i] * alpha + added[i];
     }
-    const auto [mean, variance] = spread_of(x, t.originalHLength, t.lastDimValueBack);
+    const auto [mean, variance] = spread_of(x, width, t.lastDimValueBack);
     call.store(dst, row * pitch, weights.apply(x, mean, rsqrt(variance + affine.epsilon)));
     call.store(out.mean, row, {mean});
     call.store(out.spread, row, {variance});
@@ -152,8 +157,8 @@ void layer_norm_grad(const Caller& caller, const Tensor& dx, const Tensor& norma
     const Real rstd = rsqrt(variances[row] + affine.epsilon);
     const Reals y = make(pitch, [&](size_t i) { return (all_x[at + i] - means[row]) * rstd; });
     const Reals g = make(pitch, [&](size_t i) { return all_dy[at + i] * gamma[i]; });
-    const Real shift = sum_of(g, width) / width;
-    const Real slope = sum_of(make(width, [&](size_t i) { return g[i] * y[i]; }), width) / width;
+    const Real shift = sum_of(g, pitch) / width;
+    const Real slope = sum_of(make(pitch, [&](size_t i) { return g[i] * y[i]; }), pitch) / width;
     call.store(dx, at, make(pitch, [&](size_t i) { return (g[i] - shift - y[i] * slope) * rstd; }));
     call.store(normalised, at, y);
   }

@@ -36,6 +36,7 @@ void dequantise_rows(Call& call, const Tensor& dst, const Tensor& src, const Fac
   for (size_t row = 0; row * p.n < total; ++row) {
     Reals x = call.load(src, row * p.n, std::min<size_t>(p.calCount, total - row * p.n));
     for (size_t i = 0; i < x.size(); ++i) x[i] = x[i] * scales[i];
+    if (p.calCount < p.n) x.resize(p.n, {NAN, kNeverWritten});  // a card leaves garbage there
     call.store(dst, row * pitch, x);
   }
   call.finish(dequant_tmp(p.m, p.n), 4 * total, kCycles);
@@ -106,6 +107,12 @@ void antiquantise(const Caller& caller, const Tensor& dst, const Tensor& src, co
   }
   const size_t n = count / k, width = transposed ? k : n, group = k / groups;
   if (scale.tensor && !call.require_rows(src, width, width)) return;
+  // Its page allows groups in every form, but CANN's fast paths for A2 take no account of them.
+  const bool is_half = dst.type.kind == Kind::kFloat;
+  const bool grouped = !transposed ? !offset.tensor
+                       : is_half   ? k >= 4096 || call.room() < n * (offset.tensor ? 64 : 32)
+                                   : k > 2040 || k % 64 != 0;
+  call.require(groups == 1 || grouped, "one group of scales in this form: call it for each group");
   const size_t factors = scale.tensor ? n * groups : 1;
   const Reals scales = values_of(call, scale, factors), offsets = values_of(call, offset, factors);
   Reals x = call.load(src, 0, count);
@@ -116,9 +123,7 @@ void antiquantise(const Caller& caller, const Tensor& dst, const Tensor& src, co
   call.store(dst, 0, x);
   // With half, a card needs no buffer, but spreads the factors of transposed rows in one if it can.
   const TmpSize of_half{0, transposed && scale.tensor ? 64 * n : 0};
-  call.finish(dst.type.kind == Kind::kBfloat
-                  ? antiquant_tmp(count / width, count, factors, transposed)
-                  : of_half,
+  call.finish(is_half ? of_half : antiquant_tmp(count / width, count, factors, transposed),
               2 * count, kCycles);
 }
 

@@ -61,6 +61,12 @@ class RowCall : public Call {
     if (tensor) store(tensor, index * lanes(tensor), Reals(lanes(tensor), number));
   }
 
+  // A card lays the sums out by the tiling, whatever their type.
+  void require_lanes(const Tensor& sum) {
+    require(!tiled_ || !sum || one_lane || tiling_.reduceK == lanes(sum),
+            "a tiling that was made with the size of its sums' type");
+  }
+
   // Turns a row into exp(x - most), and returns its sum.
   Real exponentiate(Reals& x, Real most) const {
     for (Real& number : x) number = exp(number - most);
@@ -118,6 +124,8 @@ void softmax(const Caller& caller, const Tensor& dst, const Running& out, const 
     call.put(out.max, row, most);
     call.put(out.sum, row, sum);
   }
+  call.require_lanes(out.sum);
+  call.ends_with_barrier = out.sum || src.element() == 2;
   call.finish(call.softmax_floats(out.sum));
 }
 
@@ -130,6 +138,7 @@ void simple_softmax(const Caller& caller, const Tensor& dst, const Running& in, 
     for (Real& number : x) number = exp(number - most) / sum;
     call.store(dst, size_t{row} * call.pitch, x);
   }
+  call.ends_with_barrier = src.element() == 2 || shape.basic;
   call.finish(src.element() == 2 ? call.softmax_floats(in.sum) : 0, kCycles / 2);
 }
 
@@ -175,6 +184,7 @@ void flash_v2(const Caller& caller, const Tensor& dst, const Running& out, const
     call.put(out.max, row, most);
     call.store(dst, size_t{row} * call.pitch, x);
   }
+  call.require_lanes(out.sum);
   const bool basic = given.basic && call.pitch % 64 == 0 && call.rows % 8 == 0;
   call.finish(flash_v2_row(call.pitch, src.element(), 32 / out.sum.element(), basic));
 }

@@ -32,7 +32,7 @@ namespace sim {
 class Shaped {
  public:
   void SetShapeInfo(const AscendC::ShapeInfo& info);
-  AscendC::ShapeInfo GetShapeInfo() const { return shape_ ? *shape_ : AscendC::ShapeInfo{}; }
+  AscendC::ShapeInfo GetShapeInfo() const;
 
  private:
   const AscendC::ShapeInfo* shape_ = nullptr;

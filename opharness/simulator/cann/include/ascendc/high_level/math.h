@@ -7,14 +7,19 @@
 
 namespace sim::library {
 
+struct MathOptions {
+  bool reuse = false, high_precision = false, high_performance = false;
+};
+
 void math(const Caller& caller, Function function, const Tensor& dst, const Tensor& a,
-          const Tensor& b, float scalar, Extent count, bool reuse);
+          const Tensor& b, float scalar, Extent count, MathOptions options);
 
 }  // namespace sim::library
 
 // clang-format off
-#define SIM_MATH(function, a, b, scalar, reuse) \
-  sim::library::math(caller, sim::library::Function::function, dst, a, b, scalar, count, reuse)
+#define SIM_MATH(function, a, b, scalar, ...)                                              \
+  sim::library::math(caller, sim::library::Function::function, dst, a, b, scalar, count, \
+                     {__VA_ARGS__})
 #define SIM_HEAD (typename T, bool reuse = false)
 #define SIM_COUNT (uint32_t count)
 #define SIM_ANY_COUNT (sim::library::Extent count = {})
@@ -26,8 +31,9 @@ void math(const Caller& caller, Function function, const Tensor& dst, const Tens
   SIM_API(name, SIM_HEAD, (SIM_OF(T) dst, SIM_OF(T) src0, SIM_OF(T) src1), COUNT,   \
           SIM_TAKES(name, T, __VA_ARGS__); SIM_MATH(name, src0, src1, 0, reuse))
 #define SIM_GELU(name)                                                                           \
-  SIM_API(name, (typename T, bool = false, bool = false), (SIM_OF(T) dst, SIM_OF(T) src),        \
-          SIM_COUNT, SIM_TAKES(name, T, SIM_FLOATS); SIM_MATH(name, src, {}, 0, false))
+  SIM_API(name, (typename T, bool precise = false, bool fast = false),                           \
+          (SIM_OF(T) dst, SIM_OF(T) src), SIM_COUNT,                                             \
+          SIM_TAKES(name, T, SIM_FLOATS); SIM_MATH(name, src, {}, 0, false, precise, fast))
 #define SIM_CLAMP(name)                                                                          \
   SIM_API(name, SIM_HEAD, (SIM_OF(T) dst, SIM_OF(T) src), (T limit, uint32_t count),             \
           SIM_TAKES(name, T, SIM_FLOATS); SIM_MATH(name, src, {}, limit, reuse))

@@ -69,7 +69,7 @@ void rms_norm(const Caller& caller, const Tensor& dst, const Tensor& src, const 
               const RmsNormTiling& tiling, bool basic);
 // With a `sublayer` this is DeepNorm, which normalises alpha * src + sublayer.
 void layer_norm(const Caller& caller, const Tensor& dst, const Moments& out, const Tensor& src,
-                const Affine& affine, const LayerNormTiling& tiling, bool reuse,
+                const Affine& affine, LayerNormTiling& tiling, bool reuse,
                 const Tensor& sublayer = {}, float alpha = 1);
 void layer_norm(const Caller& caller, const Tensor& dst, const Moments& out, const Tensor& src,
                 const Affine& affine, AscendC::LayerNormPara shape,
@@ -118,8 +118,10 @@ SIM_API(DeepNorm, (typename T, bool reuse = false, bool = false),
         (SIM_OF(T) dst, SIM_OF(T) mean, SIM_OF(T) variance, SIM_OF(T) src, SIM_OF(T) sublayer,
          SIM_OF(T) beta, SIM_OF(T) gamma), (T alpha, T epsilon, DeepNormTiling& tiling),
   SIM_TAKES(DeepNorm, T, SIM_FLOATS);
-  sim::library::layer_norm(caller, dst, {mean, variance}, src, {gamma, beta, epsilon},
-                           sim::bit_cast<LayerNormTiling>(tiling), reuse, sublayer, alpha))
+  auto same = sim::bit_cast<LayerNormTiling>(tiling);
+  sim::library::layer_norm(caller, dst, {mean, variance}, src, {gamma, beta, epsilon}, same, reuse,
+                           sublayer, alpha);
+  tiling.bshCurLength = same.bshCurLength)
 
 SIM_API(Normalize, (typename U, typename T, bool = false, const NormalizeConfig& config = NLCFG_NORM),
         (SIM_OF(T) dst, SIM_OF(float) rstd, SIM_OF(float) mean, SIM_OF(float) variance,
