@@ -27,9 +27,10 @@ print((ask() or b"").decode())
 
 def has_ascend(system: Path = Path("/")) -> bool:
     """Whether there is any sign of a driver or a real CANN, working or not."""
+    smi = shutil.which("npu-smi")
     return bool(
         any(path for sign in _DRIVER_SIGNS for path in system.glob(sign))
-        or shutil.which("npu-smi")
+        or (smi and not is_toolkit(Path(smi).parents[1]))
         or _candidates(system)
     )
 

@@ -61,7 +61,9 @@ def test_a_damaged_cache_mends_itself(folder, cache, capsys):
 
 
 def test_a_damaged_simulator_is_built_again(tmp_path, cache, monkeypatch):
-    write(tmp_path, {"runtime/missing.h": "#define UNSUPPORTED(name)", "include/a.h": "int a;"})
+    macros = "#define LINKED(...)\n#define DECLARED(...)"
+    write(tmp_path, {"runtime/missing.h": macros, "include/a.h": "int a;"})
+    write(tmp_path, dict.fromkeys(("include/other_names.txt", "bin/set_env.sh"), ""))
     monkeypatch.setattr(toolkit_folder, "_SOURCES", tmp_path)
     monkeypatch.setattr(toolkit_folder, "EMPTY", ())
     library = toolkit_folder.toolkit() / "lib64/libascendcl.so"

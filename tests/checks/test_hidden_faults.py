@@ -77,11 +77,17 @@ def test_atens_rules_are_blamed_only_for_what_they_add(cpu, name, added):
 
 
 @pytest.mark.parametrize(
-    "name",
-    ["dropped_tail", "zeros_not_written", "workspace_not_cleared", "uneven_split", "slope_lost"],
+    "name", ["dropped_tail", "zeros_not_written", "uneven_split", "slope_lost"]
 )
 def test_an_op_that_is_only_wrong_gets_no_other_cause(cpu, name):
     assert checks(cpu, cpu.suite(f"zoo::{name}")) == {"accuracy"}
+
+
+def test_nor_does_one_that_reads_old_memory_unless_its_answer_really_varies(cpu):
+    suite = cpu.suite("zoo::workspace_not_cleared")
+    # The check for leaks has malloc's own blocks, which may hold zeros once and not again.
+    assert checks(cpu, replace(suite, checks_off=frozenset({"leaks"}))) == {"accuracy"}
+    assert checks(cpu, suite, "leaks") <= {"accuracy", "repeats"}
 
 
 def test_nor_does_one_whose_error_looks_smaller_in_a_coarser_dtype(cpu):

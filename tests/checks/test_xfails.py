@@ -116,7 +116,7 @@ def test_a_symptom_goes_with_its_cause(findings, names, missing):
 
 def test_a_suite_can_name_each_kind_in_the_sanitizers_manual(cpu):
     manual = (Path(__file__).parents[2] / "docs/sanitizer.md").read_text()
-    rows = [line.split("|")[1:-1] for line in manual.splitlines() if line.startswith("| `")]
+    rows = [line.split("|")[1:-1] for line in manual.splitlines() if re.match(r"\| `[a-z]", line)]
     kinds = {kind: row[-1].strip() for row in rows for kind in re.findall(r"`(.*?)`", row[0])}
     errors = {kind for row in rows if len(row) == 3 for kind in re.findall(r"`(.*?)`", row[0])}
     assert set(SANITIZER_KINDS) == set(kinds)

@@ -1,5 +1,7 @@
 """The forms in which today's Ascend C is written and built."""
 
+import re
+
 import pytest
 
 from opharness import simulator
@@ -224,9 +226,7 @@ int main() {
     files = {"算子 a.asc": text.encode("gbk"), "算子 b.asc": text.encode("utf-8-sig")}
     done = shell(tmp_path, 'for f in *.asc; do bisheng "$f"; ./a.out; done', files)
     assert done.stdout.splitlines()[1:] == ["11", "停止", "11"]
-    assert [line.split(": error")[0] for line in done.stderr.splitlines()] == [
-        *("算子 a.asc:5", "算子 b.asc:5")
-    ]
+    assert re.findall("(.*): error", done.stderr) == ["算子 a.asc:5", "算子 b.asc:5"]
 
 
 def test_a_kernel_that_differs_between_the_host_and_the_cores_is_not_run(tmp_path):

@@ -37,7 +37,7 @@ def family(rows, sums):
         ),
         ("flash", rows, sums): Call(
             f"SoftmaxFlash<T>({FLASH}, n, {INFO})",
-            host("SoftMaxFlash", "true"),
+            host("SoftMaxFlash", "true", sizes=f"sizeof({sums})"),
             types,
             stored="defg",
         ),

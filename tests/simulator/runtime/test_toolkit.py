@@ -20,8 +20,10 @@ print(toolkit_folder.toolkit())
 
 @pytest.fixture
 def sources(tmp_path, monkeypatch):
-    for name in ("runtime", "core", "include"):
+    for name in ("runtime", "core", "include", "bin"):
         (tmp_path / "cann" / name).mkdir(parents=True)
+    for name in ("include/other_names.txt", "bin/set_env.sh"):
+        (tmp_path / "cann" / name).touch()
     (tmp_path / "cann/runtime/a.cpp").write_text("int a() { return 1; }")
     (tmp_path / "cann/runtime/missing.h").write_text("#define LINKED(...)\n#define DECLARED(...)")
     (tmp_path / "cann/core/b.cpp").write_text('#include "b.h"\nint b() { return B; }')
