@@ -229,6 +229,14 @@ int main() {
     assert re.findall("(.*): error", done.stderr) == ["算子 a.asc:5", "算子 b.asc:5"]
 
 
+def test_an_error_in_a_running_kernel_is_printed_with_its_arguments(tmp_path):
+    source = """struct Tiling { int rows; };
+__global__ __vector__ void stops(int n, Tiling tiling) { AscendC::Trap(); }
+int main() { stops<<<1, 0, open_stream()>>>(3, {4}), aclrtSynchronizeDevice(); }"""
+    done = shell(tmp_path, "bisheng a.asc; timeout 60 ./a.out", {"a.asc": HEAD + source})
+    assert "launch: stops<<<1>>>(n=3, tiling={rows=4})" in done.stderr
+
+
 def test_a_kernel_that_differs_between_the_host_and_the_cores_is_not_run(tmp_path):
     source = """struct Tiling {
     #ifdef __NPU_ARCH__

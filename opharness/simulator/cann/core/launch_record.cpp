@@ -74,6 +74,8 @@ std::string LaunchRecord::text() const {
   const auto pointees = pointees_;
   lock.unlock();
   Text text;
+  Core* const core = core_if_running();  // the printers are compiled with the kernel, and its hooks
+  if (core != nullptr) core->raw.paused = true;
   for (const Parameter* parameter = info.parameters; parameter->name; ++parameter) {
     text.all += format("%s%s", parameter == info.parameters ? "" : ", ", parameter->name);
     const auto found = pointees.find(pointer(*parameter));
@@ -90,6 +92,7 @@ std::string LaunchRecord::text() const {
       text.all += format("=<%zu bytes>", pointee.tensor_bytes);
     }
   }
+  if (core != nullptr) core->raw.paused = false;
   return format("%s<<<%u>>>(", info.name, block_dim) + text.all + ")";
 }
 

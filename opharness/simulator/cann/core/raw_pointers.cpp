@@ -104,7 +104,7 @@ void announce_store(Core& core, uint8_t* address, size_t bytes, Site site, bool 
   auto* const address = static_cast<uint8_t*>(const_cast<void*>(pointer));
   const bool is_local = number(address) - number(&core.memory) < sizeof core.memory;
   bytes = std::min(bytes, size_t{1} << 48);  // a negative length must not wrap the address
-  if (bytes == 0 || (!is_local && is_hosts(core, number(address)))) return;
+  if (bytes == 0 || core.raw.paused || (!is_local && is_hosts(core, number(address)))) return;
   const Site site = site_of_code(static_cast<const char*>(return_address) - 1);
   try {
     (access == kRead ? load(core, address, bytes, site, is_local)

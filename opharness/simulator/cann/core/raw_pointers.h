@@ -27,6 +27,7 @@ struct PendingStore {
 
 struct RawPointers {
   std::vector<Local> exposed;  // the buffers whose addresses the kernel has taken
+  bool paused = false;         // while code from the kernel's file runs on our behalf
   std::vector<std::pair<const void*, Local>> arrays;  // the C API's, by their declarations
   PendingStore pending;
   std::vector<uint8_t> overwritten;  // what lay under a pending store to global memory
