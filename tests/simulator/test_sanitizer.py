@@ -18,11 +18,13 @@ KERNEL window(GM_ADDR x, GM_ADDR z, int64_t from, uint32_t loaded, int64_t to, u
   DataCopyPad(global(z)[to], b, DataCopyExtParams{1, stored * 4, 0, 0, 0});  // window out
 }
 
-KERNEL lone(GM_ADDR z, uint32_t written, uint32_t stored) {
+KERNEL lone(GM_ADDR z, uint32_t written, uint32_t stored, int atomic) {
   TPipe pipe;
   auto a = local(pipe);
   Duplicate(a, 1.0f, written);
   after<HardEvent::V_MTE3>();
+  if (atomic == 1) SetAtomicAdd<float>();
+  if (atomic == 2) SetAtomicMax<float>();
   DataCopyPad(global(z), a, DataCopyExtParams{1, stored * 4, 0, 0, 0});
 }
 
@@ -221,17 +223,21 @@ def test_never_written_memory_is_followed_through_vector_instructions(kernels):
 
 
 @pytest.mark.parametrize(
-    ("written", "stored", "kind"),
+    ("written", "stored", "atomic", "kind"),
     [
-        (1, 8, "unwritten-padding"),
-        (15, 16, "unwritten-padding"),
-        (1, 7, "never-written"),
-        (1, 16, "never-written"),
-        (8, 16, "never-written"),
+        (1, 8, None, "unwritten-padding"),
+        (15, 16, None, "unwritten-padding"),
+        (1, 7, None, "never-written"),
+        (1, 16, None, "never-written"),
+        (8, 16, None, "never-written"),
+        (1, 8, "add", "unwritten-padding"),
+        (1, 16, "add", "never-written"),
+        (1, 8, "max", "never-written"),
     ],
 )
-def test_garbage_in_the_rest_of_a_block_is_only_a_warning(kernels, written, stored, kind):
-    finding = kernels.launch("lone", 1, X, written, stored).only
+def test_garbage_in_the_rest_of_a_block_is_only_a_warning(kernels, written, stored, atomic, kind):
+    mode = [None, "add", "max"].index(atomic)
+    finding = kernels.launch("lone", 1, X, written, stored, mode).only
     assert (finding.kind, finding.error) == (kind, kind == "never-written")
 
 

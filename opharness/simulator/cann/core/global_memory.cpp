@@ -355,11 +355,13 @@ void GlobalMemory::log(const Instruction& op, uintptr_t address, const uint8_t* 
   WriteLog& log = atomic ? atomic_ : plain_;
   if (all_defined(taint, bytes)) return log.add(address, write);
 
+  // Garbage that lands on real values spoils them, except that a maximum or minimum may hide it.
+  const bool shows = !atomic || core.atomic.op == AtomicOp::kAdd;
   for (size_t from = 0, until = 0; from < bytes; from = until) {
     while (until < bytes && taint[until] == taint[from]) ++until;
     write.end = address + until;
     write.taint = core.polls && causes_[taint[from]].from_race ? 0 : taint[from];
-    write.is_padding = write.taint == kNeverWritten && op.pipe == PIPE_MTE3 && !atomic &&
+    write.is_padding = write.taint == kNeverWritten && op.pipe == PIPE_MTE3 && shows &&
                        until % 32 == 0 && until - from < 32 && taint[from - 1] == 0;
     log.add(address + from, write);
     // No later atomic can mend a sum.
