@@ -28,6 +28,9 @@ KERNEL by_member() { Cube().Run(); }
 KERNEL by_template() { Convolve(1); }
 KERNEL by_base() { Derived().Go(); }
 KERNEL by_parameter(Tiling tiling) {}
+KERNEL by_library() { AscendC::Lgamma(); }
+struct Holder { AscendC::Conditional<true, AscendC::SparseMatmulType<int, 1>, int> held; };
+KERNEL by_argument() { Holder().held; }
 KERNEL directly() {
   AscendC::LoadImageToLocal();
 }
@@ -51,6 +54,8 @@ def test_the_other_kernels_of_the_file_run(mixed_file, capfd):
         ("by_template", "Conv2D", "Conv2D(x)"),
         ("by_base", "Conv2dParams", "Derived().Go"),
         ("by_parameter", "Conv2dTilling", "by_parameter"),
+        ("by_library", "Lgamma", "Lgamma"),
+        ("by_argument", "SparseMatmulType", "Holder().held"),
         ("directly", "LoadImageToLocal", "LoadImageToLocal"),
     ],
 )

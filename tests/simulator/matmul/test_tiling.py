@@ -31,6 +31,15 @@ extern "C" int tile(int32_t* out, int cores, int m, int n, int k, int baseM, int
   return 0;
 }
 
+extern "C" int rows_from_l1(int m) {
+  MultiCoreMatmulTiling tiler;
+  tiler.SetDim(20);
+  tiler.SetAType(TPosition::TSCM, CubeFormat::NZ, DataType::DT_FLOAT16);
+  tiler.SetShape(m, 64, 64);
+  TCubeTiling tiling;
+  return tiler.GetTiling(tiling) == 0 ? tiling.singleCoreM : -1;
+}
+
 extern "C" int split_and_batch(TCubeTiling* out, int cores) {
   MultiCoreMatmulTiling tiler;
   tiler.SetDim(cores);
@@ -113,6 +122,8 @@ def test_the_grids_that_canns_samples_count_on(host):
     tied, even = tile(host, 2, 512, 128, 128, base=(128, 64)), tile(host, 20, 256, 512, 192)
     assert (tied.m, tied.n) == (512, 64)
     assert (256 % even.m, 512 % even.n) == (0, 0)
+    assert host.rows_from_l1(64) == 64
+    assert 0 < host.rows_from_l1(4096) < 4096
 
 
 def test_a_small_product_uses_fewer_cores_than_offered(host):

@@ -87,8 +87,9 @@ void MatmulApiTilingBase::TakeShape() {
 }
 
 // Picks the grid whose busiest core has least to do. A row that a tile loads costs as much as about
-// 64 elements that it computes. Some of CANN's samples count on two of its tiler's habits, which
-// this keeps: equal shares, and on a tie the grid whose cores load fewest distinct rows at once.
+// 64 elements that it computes. Some of CANN's samples count on its tiler's habits, which this
+// keeps: equal shares; on a tie, the grid whose cores load fewest distinct rows at once; and no
+// split of an A that is in L1 and one tile high.
 void MatmulApiTilingBase::ShareAmongCores() {
   require(cores_ > 0, "SetDim must be given at least 1");
   const auto share = [](int64_t size, int64_t cores, int32_t fixed, int32_t base, int32_t align) {
@@ -103,7 +104,8 @@ void MatmulApiTilingBase::ShareAmongCores() {
   const int64_t alignM = aligned(alignment_.m, a_), alignN = aligned(aligned(alignment_.n, b_), c_);
   const int64_t baseM = given_or(fixed_base_.m, 128), baseN = given_or(fixed_base_.n, 256);
   std::pair<int64_t, int64_t> least{std::numeric_limits<int64_t>::max(), 0};
-  for (int64_t alongM = cores_; alongM > 0; --alongM) {
+  const bool keeps_a_whole = a_.position == TPosition::TSCM && shape_.m <= baseM;
+  for (int64_t alongM = keeps_a_whole ? 1 : cores_; alongM > 0; --alongM) {
     const int64_t m = share(shape_.m, alongM, fixed_single_.m, fixed_base_.m, alignM);
     const int64_t alongN = std::max<int64_t>(1, cores_ / parts(shape_.m, m));
     const int64_t n = share(shape_.n, alongN, fixed_single_.n, fixed_base_.n, alignN);
