@@ -31,6 +31,7 @@ __global__ __cube__ void overloaded(__gm__ float*, std::pair<int, int>* = nullpt
   printf("pointer on %d\\n", g_coreType);
 }
 __forceinline__ [host, aicore] inline int twice(int x) { return 2 * x; }
+template <int n>
 __schedmode__(1) __global__ __mix__(1, 2) void mixed() {
 #ifdef __DAV_C220_CUBE__
   printf("cube %d\\n", twice(AscendC::GetBlockIdx()));
@@ -63,7 +64,7 @@ int main() {
   summed<<<static_cast<uint32_t>(sizeof(char)), 0, stream>>>(1, 2, twice(3));
   if (started.empty()) overloaded<<<9, 0, stream>>>(1); else overloaded<<<1, 0, stream>>>(1);
   overloaded<<<1, 0, stream>>>(static_cast<float*>(nullptr));
-  mixed<<<1, 0, stream>>>();
+  mixed<1><<<1, 0, stream>>>();
   LAUNCH(float, 1);
   LAUNCH(half, half(0.5));
   void (*table[])(int*) = {later};
