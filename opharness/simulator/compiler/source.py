@@ -1,5 +1,7 @@
 """A preprocessed file as tokens that can be edited, with every line left where it was."""
 
+import functools
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ NUMBERED = "@"
 """The file name under which `Source.numbered` shows the user's code."""
 
 _LINE_MARK = re.compile(r'^# (\d+) "(.*)"([ \d]*)$', re.MULTILINE)
+_WINDING_PATH = re.compile(r'^(# \d+ ")(.*/\.\.?/.*)(?="[ \d]*$)', re.MULTILINE)
 _TOKEN = re.compile(
     r"""((?:\s|^\#.*)*)(
         (?:u8|[uUL])?R"([^\s(]*)\((?s:.*?)\)\3"\w*
@@ -48,6 +51,7 @@ class Source:
         self.places: list[Place] = []
         self._gaps: list[str] = []  # what comes before each token: spaces, marks and libraries
         library: list[str] = []
+        preprocessed = _WINDING_PATH.sub(lambda mark: mark[1] + _direct(mark[2]), preprocessed)
         for text, place, is_library in _stretches(preprocessed, toolkit):
             if is_library:
                 library.append(f"\n{text}")
@@ -133,6 +137,13 @@ class Source:
 
     def _now(self, at: int) -> str:
         return self.edits.get(at, self.words[at])
+
+
+@functools.cache
+def _direct(path: str) -> str:
+    """Without the `dir/..` that each relative #include adds, unless `dir` is a link."""
+    short = os.path.normpath(path)
+    return short if os.path.realpath(short) == os.path.realpath(path) else path
 
 
 def _stretches(preprocessed: str, toolkit: str) -> Iterator[tuple[str, Place, bool]]:

@@ -140,3 +140,16 @@ def test_the_host_code_of_an_asc_file_survives_too(tmp_path):
     assert "not simulated: Conv3dTiling" in first
     assert rest == ["sound", "1"]
     assert "k.asc:1: error: not simulated: Conv2dParams" in done.stderr
+
+
+def test_a_header_is_named_by_its_shortest_true_path(tmp_path):
+    files = {
+        "k.asc": '#include "a/b/../one.h"\n#include "link/../two.h"\n',
+        "a/b/empty.h": "",
+        "a/one.h": "namespace AscendC {}\nusing AscendC::Conv2dParams;",
+        "a/two.h": "using AscendC::Conv2dTilling;",
+    }
+    assert shell(tmp_path, "ln -s a/b link; bisheng -c k.asc", files).stderr.splitlines() == [
+        "a/one.h:2: warning: not simulated: Conv2dParams",
+        "link/../two.h:1: warning: not simulated: Conv2dTilling",
+    ]
