@@ -1,5 +1,6 @@
 """Fixtures that run the zoo's ops, and those of checks/subjects.py, on `cpu` and `sim`."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,7 @@ class Bench:
 
     def suite(self, op, text=None):
         """The zoo's own suite, or one with this text for an op of `subjects.py`."""
-        path = self.project.root / "suites" / f"{op.replace('::', '-')}.toml"
+        path = self.project.root / "suites" / f"{re.sub(':+', '-', op)}.toml"
         if text is not None:
             self._written += 1
             path = path.with_name(f"written-{self._written}.toml")

@@ -5,6 +5,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -30,7 +31,7 @@ class Specimen:
         return "Ascend C" if self.op.startswith("zoo_ascendc::") else "Python"
 
     def path(self, root: Path, twin: bool = False) -> Path:
-        return root / "suites" / f"{self.op.replace('::', '-')}{'_twin' * twin}.toml"
+        return root / "suites" / f"{re.sub(':+', '-', self.op)}{'_twin' * twin}.toml"
 
 
 def specimens() -> list[Specimen]:
@@ -38,7 +39,7 @@ def specimens() -> list[Specimen]:
     from pyops import ZOO
 
     found = [
-        Specimen(f"zoo::{one.name}", one.fault, f'load = "pyops"\n{one.suite}', one.needs_streams)
+        Specimen(one.op, one.fault, f'load = "pyops"\n{one.suite}', one.needs_streams)
         for one in ZOO
     ]
     for name, table in tomllib.loads((HERE / "ascendc/suites.toml").read_text()).items():

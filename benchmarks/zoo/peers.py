@@ -6,7 +6,7 @@ from opharness.compare import flatten
 from opharness.inputs.arguments import make_inputs
 from opharness.inputs.placement import place
 from opharness.ops import references
-from opharness.ops.discovery import overload
+from opharness.ops.discovery import caller, overload
 from opharness.runner.jobs import Jobs
 from opharness.suite.sweep.assembly import Assembler, Purpose
 from opharness.suite.sweep.size_plan import plan_for
@@ -38,6 +38,8 @@ def careful(device, suite):
 
 def opcheck(device, suite):
     """torch.library.opcheck, with those of its tests that the op's registrations allow."""
+    if suite.op.is_function:
+        return  # it takes registered ops alone
     case = _case(suite, suite.space.dtypes[0], SIX_SHAPES[3])
     arguments = place(case, make_inputs(suite, case, 0), device.torch_device).values
     tests = ["test_schema", *["test_faketensor"] * suite.op.has_meta]
@@ -80,7 +82,7 @@ def _each_float(arguments, change):
 
 def _outputs(device, suite, case, inputs):
     arguments = place(case, inputs, device.torch_device).values
-    actual = flatten(overload(suite.op.name)(*arguments.values()))
+    actual = flatten(caller(suite.op)(**arguments))
     wide = _each_float(inputs, lambda tensor: tensor.to(torch.float32, copy=True))
     expected = flatten(references.resolve(suite.reference, suite.op)(**wide))
     for name in (one.name for one in suite.op.parameters if one.mutated):

@@ -40,6 +40,7 @@ _prctl = ctypes.CDLL(None).prctl
 class Built:
     libraries: tuple[Path, ...]
     packages: tuple[StagedPackage, ...]
+    sites: tuple[Path, ...]  # the folders that hold its Python modules
 
     def loads(self) -> tuple[Path, ...]:
         """What to load, in order, so that all of the folder's ops are registered."""
@@ -85,7 +86,8 @@ def build_folder(source: Path, target: Target, cmake: Mapping[str, str] | None =
         )
     for library in libraries:
         check_libraries([library], target)
-    return Built(tuple(libraries), tuple(packages))
+    sites = [one.init.parents[1] for one in packages] if uses_cmake else [setup_steps.site(tree)]
+    return Built(tuple(libraries), tuple(packages), tuple(sites))
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,8 @@ def resolve_loads(
 ) -> tuple[str, ...]:
     """Module names, and absolute paths of .py and .so files, in order. Builds folders.
 
-    A path that ends in `__init__.py` stands for the package that it is in.
+    A path that ends in `__init__.py` stands for the package that it is in. A folder holds
+    Python modules that were built, and is for `import` to search.
     """
     paths = {entry: (root / Path(entry).expanduser()).resolve() for entry in entries}
     builds = {
@@ -30,7 +31,7 @@ def resolve_loads(
     loads: list[str] = []
     for entry, path in paths.items():
         if built := builds.get(path):
-            loads += map(str, built.loads())
+            loads += map(str, (*built.sites, *built.loads()))
         elif entry in packages:
             loads.append(str(packages[entry].init))
         else:

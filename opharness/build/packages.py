@@ -25,7 +25,9 @@ class StagedPackage:
 
 
 def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[StagedPackage]:
-    """Copies each package that loads a library, or is named after one, under `site`."""
+    """Copies each package that loads or imports a library, or is named after one, under `site`."""
+    modules = b"|".join(re.escape(os.fsencode(one.name.partition(".")[0])) for one in libraries)
+    imports = re.compile(rb"(?m)^\s*(from|import)\s.*\b(%s)\b" % modules)
     names = {library.name.partition(".")[0].removeprefix("lib") for library in libraries}
     staged = []
     for folder in sorted(init.parent for place in _PLACES for init in source.glob(place)):
@@ -33,7 +35,7 @@ def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[
             continue
         contents = _contents(folder)
         code = b"\n".join(_read(folder / name) for name in contents if name.suffix == ".py")
-        if folder.name in names or _LOADS.search(code):
+        if folder.name in names or _LOADS.search(code) or imports.search(code):
             copy = _stage(folder, contents, libraries, site)
             registers = _REGISTERS.search(code) is not None
             staged.append(StagedPackage(folder.name, copy / "__init__.py", registers))

@@ -1,9 +1,11 @@
 """The op's gradients against the reference's."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import BackwardCFunction
 
 from opharness.check_table import Check
 from opharness.checks.calling.call import Call
@@ -17,6 +19,8 @@ from opharness.device.faults import Refusal, Skip
 from opharness.inputs.placement import Upload, copy_to
 from opharness.inputs.poison import POISON
 from opharness.results import Cause, Finding
+
+_NO_BACKWARD = "the function has no backward of its own"
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,13 @@ def _of_op(
     incoming = [None if one is None else way.upload(one, card) for one in weights]
     refused = None
     with exam.heap.poisoning(exam.suite.op.name, POISON), torch.enable_grad():
-        results = flatten(exam.subject.launch(arguments.values, exam.case.block_dim))
+        results = _forward(exam, arguments.values)
         try:
             with exam.subject.watched():
                 gradients = backward(results, incoming, leaves)
         except Refusal as refusal:
+            if exam.suite.op.is_function and "no autograd formula was registered" in str(refusal):
+                raise Skip(_NO_BACKWARD) from None
             refused = Refusal(f"in its backward pass, {refusal}")
     exam.subject.wait()
     after = Call.read(exam.trial, arguments, results, call.blocks)
@@ -104,6 +110,32 @@ def _of_op(
     if all(weight is None for weight in used) and not way.when:
         raise Skip("no output of the op takes part in autograd")
     return [None if one is None else one.cpu() for one in gradients], used
+
+
+def _forward(exam: Examination, arguments: dict[str, Any]) -> list[Tensor | None]:
+    """A plain function need not be differentiable, unless it has a backward of its own."""
+    is_function = exam.suite.op.is_function
+    try:
+        results = flatten(exam.subject.launch(arguments, exam.case.block_dim))
+    except Refusal as refusal:
+        if is_function:
+            raise Skip(f"the function takes no input that needs a gradient: {refusal}") from None
+        raise
+    if is_function and not _has_own_backward(results):
+        raise Skip(_NO_BACKWARD)
+    return results
+
+
+def _has_own_backward(results: list[Tensor | None]) -> bool:
+    """Whether a step's backward is the user's, and no registered op among the steps lacks one."""
+    waiting = [one.grad_fn for one in results if one is not None]
+    nodes = set()
+    while waiting:
+        if (node := waiting.pop()) is not None and node not in nodes:
+            nodes.add(node)
+            waiting += (earlier for earlier, _ in node.next_functions)
+    written = (isinstance(one, BackwardCFunction) or "CppNode" in one.name() for one in nodes)
+    return any(written) and not any("NotImplemented" in one.name() for one in nodes)
 
 
 def _strided(weights: Tensor, card: torch.device) -> Tensor:

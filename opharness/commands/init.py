@@ -3,13 +3,14 @@
 import argparse
 import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
 from opharness.commands.options import add_device_option
 from opharness.device.protocol import job
 from opharness.errors import UserError
-from opharness.ops.schema import OpInfo
+from opharness.ops.schema import OpInfo, is_function
 from opharness.project_root import find_root
 from opharness.runner.project import JOBS, Options, Project
 from opharness.scaffold.gitignore import reports_gitignore
@@ -22,7 +23,7 @@ from opharness.suite.reading.settings import load_settings
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("op", nargs="?", metavar="OP", help="in npu:: unless written ns::name")
+    what.add_argument("op", nargs="?", metavar="OP", help="name, ns::name or module:function")
     what.add_argument("--sample", action="store_true", help="copy the samples into this folder")
     what.add_argument("--schema", action="store_true", help="print a suite's JSON Schema")
     parser.add_argument(
@@ -30,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="WHAT",
-        help="a module, .py, .so or CMake folder that registers OP, if the project doesn't load it",
+        help="a module, .py, .so or folder to build that has OP, if the project doesn't load it",
     )
     add_device_option(parser)
 
@@ -57,8 +58,7 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
     except UserError:
         loads += _load_for(project, name)
         op = _find(project, name)
-    stem = op.name.partition("::")[2].replace(".", "_")
-    suite_path = settings.suites / f"{stem}.toml"
+    suite_path = _suite_path(project, op)
     reference_path = settings.references / f"{op.short_name}.py"
     reference = find_reference(op, root, settings)
     is_written = reference_path.exists()
@@ -68,15 +68,26 @@ def _init_op(project: Project, name: str, given_loads: list[str]) -> None:
         signature = project.call(job(JOBS.signature, op, None))
     if reference is None or not is_written:
         reference = function_spec(reference_path, root, python_name(op.short_name))
-    suite = suite_text(op, signature, reference, loads)
+    guessed = op.is_function and project.call(job(JOBS.guess_function, name))[1]
+    suite = suite_text(op, signature, reference, loads, guessed)
     _create({suite_path: suite, reference_path: reference_text(op)})
     _create(reports_gitignore(root, settings))
     todo = "" if is_written or op.aten_twin else "fill in the reference, "
     print(f"Next: {todo}check the suite, and run pytest --opharness {os.path.relpath(suite_path)}")
 
 
+def _suite_path(project: Project, op: OpInfo) -> Path:
+    path = project.settings.suites / f"{op.name.rpartition(':')[2].replace('.', '_')}.toml"
+    with suppress(UserError):  # a wrapper often has the name of the op that it calls
+        if op.is_function and project.read(path).op != op.name:
+            return path.with_stem(re.sub(r"\W+", "_", op.name).strip("_"))
+    return path
+
+
 def _find(project: Project, name: str) -> OpInfo:
     """A bare name may be in any namespace, if only one of the user's ops has it."""
+    if is_function(name):
+        return project.call(job(JOBS.guess_function, name))[0]
     matches = [op for op in project.call(job(JOBS.discover, ())) if op.short_name == name]
     return matches[0] if len(matches) == 1 else project.describe(name)
 

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from opharness.commands.options import add_device_option
+from opharness.device.protocol import job
 from opharness.errors import UserError
-from opharness.ops.schema import OpInfo
+from opharness.ops.schema import OpInfo, is_function
 from opharness.project_root import find_root
-from opharness.runner.project import Options, Project
+from opharness.runner.project import JOBS, Options, Project
 from opharness.suite import Suite
 from opharness.wording import counted
 
@@ -21,7 +22,7 @@ class _Row:
     schema: str
     registered_at: str
     dispatch_keys: tuple[str, ...]
-    status: str  # "suite", "inferred" or "uncovered"
+    status: str  # "suite", "inferred", "uncovered", or "untested" for a pybind11 function
     suites: tuple[str, ...]
     reference: str | None
 
@@ -46,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
                 suites.setdefault(suite.op.name, []).append(suite)
         ops = {name: found[0].op for name, found in suites.items()}
         ops |= {op.name: op for op in project.discover()}
+        ops = {op.name: op for op in project.call(job(JOBS.extension_functions))} | ops
         rows = [_row(project, ops[name], suites.get(name, []), problems) for name in sorted(ops)]
     if args.json:
         print(json.dumps([asdict(row) for row in rows], indent=2))
@@ -59,16 +61,17 @@ def run(args: argparse.Namespace) -> int:
 def _row(project: Project, op: OpInfo, suites: list[Suite], problems: list[UserError]) -> _Row:
     paths, inferred = tuple(suite.path for suite in suites), None
     try:
-        inferred = None if suites else project.inferred(op)
+        inferred = None if suites or op.is_function else project.inferred(op)
     except UserError as error:
         problems.append(error)
     references = (suite.reference for suite in (*suites, inferred) if suite and suite.reference)
+    without = "untested" if op.is_function else "uncovered"
     return _Row(
         op.name,
         op.schema,
         op.registered_at.removeprefix(f"{project.root}/"),
         op.dispatch_keys,
-        "suite" if suites else "inferred" if inferred else "uncovered",
+        "suite" if suites else "inferred" if inferred else without,
         paths,
         next(references, None),
     )
@@ -85,12 +88,16 @@ def _text(rows: list[_Row]) -> str:
     for row in rows:
         mend = f"run `opharness init {row.op.removeprefix('npu::')}`"
         without = {"inferred": f"inferred; to edit it, {mend}", "uncovered": f"uncovered; {mend}"}
+        without["untested"] = f"none; {mend}"
         fields = {
             "registered": row.registered_at or "unknown",
             "keys": ", ".join(row.dispatch_keys) or "none",
             "suite": without.get(row.status) or ", ".join(row.suites),
             "reference": row.reference or "none",
         }
+        if is_function(row.op):
+            del fields["keys"]
+            fields = {"defined": fields.pop("registered"), **fields}
         blocks.append("\n".join([row.schema, *(f"  {k:<11}{v}" for k, v in fields.items())]))
     uncovered = sum(row.status == "uncovered" for row in rows)
     return "\n\n".join([*blocks, f"{counted(len(rows), 'op')}, {uncovered} uncovered"])

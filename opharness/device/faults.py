@@ -91,6 +91,19 @@ class FellBack(UserError):
         return FellBack, (self.op,)
 
 
+class OnTheHost(FellBack):
+    """A plain function made its outputs on the CPU by itself."""
+
+    hint = "name the function that launches the kernels, and see that it has no path for the CPU"
+
+    def __init__(self, op: str | None = None) -> None:
+        UserError.__init__(self, "it computes its outputs on the CPU")
+        self.op = ""
+
+    def __reduce__(self) -> tuple[type["FellBack"], tuple[str]]:
+        return OnTheHost, (self.op,)
+
+
 class OutOfMemory(Exception):
     """An allocation failed. Unlike a fault, this leaves the device usable."""
 

@@ -6,22 +6,31 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from opharness.check_table import Check
 from opharness.device import faults
 from opharness.device.block_dim import SLOT
 from opharness.device.interface import Device
 from opharness.errors import UserError
-from opharness.ops import cpu_fallback
-from opharness.ops.discovery import overload
+from opharness.ops import cpu_fallback, functions
+from opharness.ops.discovery import caller
+from opharness.ops.host_work import HostWork
+from opharness.results import Finding
 from opharness.suite import Suite
 
 _OURS = (faults.Refusal, faults.Skip, faults.OutOfMemory, faults.DeviceFault, UserError)
+_PARTLY_ON_THE_HOST = Finding(
+    Check.FALLBACK, "warning", "copies floating-point tensors to the CPU", "partly on the CPU"
+).with_hint("what it computes there is not the device's work, yet it is checked and timed")
+_IDLE = Finding(
+    Check.FALLBACK, "warning", "only returns its inputs, with no work on the device", "no work"
+).with_hint("unless that is a short cut for these arguments, name the function that does the work")
 
 
 class Subject:
     def __init__(self, suite: Suite, device: Device) -> None:
         self.suite = suite
         self.device = device
-        self._op = overload(suite.op.name)
+        self._op = caller(suite.op)
         self._queued = 0
         self._queued_since = 0.0
         self._last_call_s = 0.0
@@ -45,6 +54,25 @@ class Subject:
             SLOT.forced, self.host_s = 0, time.monotonic() - began
             if cpu_fallback.count() != fallbacks:
                 self._fell_back(functools.partial(self._op, **arguments))
+
+    def launch_on_the_device(
+        self, arguments: dict[str, Any], block_dim: int | str | None
+    ) -> tuple[Any, list[Finding]]:
+        """Like `launch`, but a plain function is held to its signature, and to the device."""
+        op = self.suite.op
+        if not op.is_function:
+            return self.launch(arguments, block_dim), []
+        written = [arguments.get(one.name) for one in op.parameters if one.mutated]
+        watch = HostWork(arguments, written) if self.device.asynchronous else None
+        with watch or contextlib.nullcontext():
+            result = self.launch(arguments, block_dim)
+        self.wait()
+        functions.check_result(op, result)
+        if watch is None:
+            return result, []
+        if watch.on_the_host(result):
+            raise faults.OnTheHost
+        return result, [_PARTLY_ON_THE_HOST] * watch.fetched_floats + [_IDLE] * watch.idle(result)
 
     @contextlib.contextmanager
     def bound(

@@ -2,22 +2,23 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from opharness.errors import UserError
-from opharness.ops import aten, dispatcher
+from opharness.ops import aten, dispatcher, functions, user_modules
 from opharness.ops.dispatcher import overload
 from opharness.ops.parameters import parameters
-from opharness.ops.schema import OpInfo
-from opharness.ops.user_modules import SHARED_LIBRARY, explain, import_module
+from opharness.ops.schema import OpInfo, is_function
+from opharness.ops.user_modules import SHARED_LIBRARY, explain, import_module, mend
 from opharness.spelling import closest
 
-__all__ = ["describe", "discover", "load", "overload", "snapshot"]
+__all__ = ["caller", "describe", "discover", "load", "overload", "snapshot"]
 
 # A user's module may import more of torch or torch_npu, which then registers ops of its own.
 _VENDOR_SOURCE = re.compile(r"/(op_plugin|torch_npu/csrc|pytorch/(build|aten|torch))/")
@@ -31,17 +32,23 @@ def snapshot() -> frozenset[str]:
 
 
 def load(entries: Sequence[str]) -> None:
-    """Imports modules, by name or by path, and opens shared libraries."""
+    """Imports modules, by name or by path, and opens shared libraries. A folder is searched."""
     snapshot()
     for entry in entries:
         try:
             if SHARED_LIBRARY.search(entry):
                 torch.ops.load_library(entry)
+                user_modules.offer_library(Path(entry))
+            elif entry.endswith(".py"):
+                import_module(entry)
+                user_modules.offer_file(Path(entry))
+            elif Path(entry).is_absolute():
+                user_modules.offer_folder(Path(entry))
             else:
                 import_module(entry)
         except BaseException as error:  # such as sys.exit's or pytest.importorskip's
             cause = error.__cause__ if isinstance(error.__cause__, OSError) else error
-            raise UserError(f"Could not load {entry}: {explain(cause)}.{_mend(cause)}") from None
+            raise UserError(f"Could not load {entry}: {explain(cause)}.{mend(cause)}") from None
 
 
 def discover(namespaces: Sequence[str] = ()) -> list[OpInfo]:
@@ -50,8 +57,15 @@ def discover(namespaces: Sequence[str] = ()) -> list[OpInfo]:
     return [op for op in _users_ops() if op.name.startswith(wanted)]
 
 
-def describe(name: str) -> OpInfo:
-    """Any registered op. The overload may be left out where it is plain which is meant."""
+def caller(op: OpInfo) -> Callable[..., Any]:
+    """The op itself, to be called with its arguments by name."""
+    return functions.caller(op) if op.is_function else overload(op.name)
+
+
+def describe(name: str, signature: str | None = None) -> OpInfo:
+    """Any registered op or plain function. An overload may be left out where it is plain."""
+    if is_function(name):
+        return functions.describe(name, signature)
     name = (name if "::" in name else f"npu::{name}").removesuffix(".default")
     known = dispatcher.op_names()
     if name in known and dispatcher.schema(name):
@@ -113,11 +127,3 @@ def _hint(name: str, known: list[str]) -> str:
     if namespace != "npu" and (match := closest(short_name, neighbours)):
         return f"Did you mean '{namespace}::{match}'?"
     return load
-
-
-def _mend(error: BaseException) -> str:
-    if isinstance(error, ModuleNotFoundError):
-        return " Install that module, or give `load` a path from the project's root."
-    if "undefined symbol" in str(error):
-        return " Build it again against the torch and torch_npu that are installed."
-    return ""

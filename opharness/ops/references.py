@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import cache, reduce, wraps
+from functools import cache, wraps
 from typing import Any
 
 from opharness.errors import UserError
@@ -10,8 +10,7 @@ from opharness.ops import aten, dispatcher
 from opharness.ops.discovery import describe
 from opharness.ops.parameters import parameters
 from opharness.ops.schema import OpInfo, Parameter
-from opharness.ops.user_modules import explain, import_module
-from opharness.spelling import suggest
+from opharness.ops.user_modules import explain, function_in, import_module
 
 Function = Callable[..., Any]
 
@@ -34,17 +33,13 @@ def load_function(spec: str) -> Function:
     """The Python function that "module:function" or "path/file.py:function" names."""
     module_name, _, name = spec.rpartition(":")
     try:
-        module: Any = import_module(module_name)
+        module = import_module(module_name)
     except BaseException as error:  # such as pytest.importorskip's
         raise UserError(
             f"Could not import {spec!r}: {explain(error)}. Modules are found from the "
             "project's root, so references/my_op.py is references.my_op."
         ) from None
-    found = reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
-    if not callable(found):
-        known = [key for key, value in vars(module).items() if inspect.isroutine(value)]
-        raise UserError(f"{module_name} has no function {name!r}. {suggest(name, known)}")
-    return _with_ordinary_errors(found, name)
+    return _with_ordinary_errors(function_in(module, module_name, name), name)
 
 
 def _with_ordinary_errors(function: Function, name: str) -> Function:

@@ -1,9 +1,16 @@
-"""What the dispatcher knows of an op, as plain values that need no torch."""
+"""What is known of an op, as plain values that need no torch."""
 
+import json
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 ParameterKind = Literal["tensor", "tensor_list", "other"]
+
+
+def is_function(name: str) -> bool:
+    """Whether it names a plain function, as "module:function" does, and no registered op."""
+    return ":" in name and "::" not in name
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Parameter:
 
 @dataclass(frozen=True)
 class OpInfo:
-    name: str  # "npu::my_add" or "aten::add.Tensor"
+    name: str  # "npu::my_add", "aten::add.Tensor" or "module:function"
     schema: str
     parameters: tuple[Parameter, ...]
     returns: tuple[str, ...]  # each result's name, or "" where it has none
@@ -31,11 +38,29 @@ class OpInfo:
     has_backward: bool = False
     aten_twin: str | None = None  # an ATen op of the same name and signature
     twin_keywords: tuple[str, ...] = ()  # the twin's keyword-only parameters
+    signature: str | None = None  # of a plain function, if its suite gives one
+
+    @property
+    def is_function(self) -> bool:
+        return is_function(self.name)
 
     @property
     def short_name(self) -> str:
         """Without the namespace or the overload."""
-        return self.name.partition("::")[2].partition(".")[0]
+        name = self.name.rpartition(":")[2]
+        return name.replace(".", "_") if self.is_function else name.partition(".")[0]
+
+    @property
+    def returns_any_number(self) -> bool:
+        return bool(re.search(r"\[]|\bAny\b", self.schema.rpartition("->")[2]))
+
+    def signature_line(self, written: str = "") -> str:
+        """A plain function's schema as a line of its suite, with this argument marked."""
+        text = self.schema.removeprefix(self.name)
+        mark = next((one for one in "abcdefghijklmnopqrstuvwxyz" if f"({one}" not in text), "w")
+        unmarked = rf"\bTensor(?=[][?]* {re.escape(written)}\b)"
+        text = re.sub(unmarked, f"Tensor({mark}!)", text, count=1) if written else text
+        return f"signature = {json.dumps(text, ensure_ascii=False)}"
 
 
 @dataclass(frozen=True)

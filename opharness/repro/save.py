@@ -36,6 +36,7 @@ def save_case(
             calls += [_call(suite, neighbour, seed, info), calls[0]]
     saved = {
         "op": suite.op.name,
+        "signature": suite.op.signature,
         "loads": list(loads),
         "device": "npu" if info.simulated else info.kind,
         "card": ":1" if spec.needs == "second_card" else "",

@@ -17,7 +17,7 @@ import torch
 
 from opharness.compare import Context, compare_all, differing, expect, flatten
 from opharness.device import block_dim
-from opharness.ops import discovery, dispatcher, references
+from opharness.ops import discovery, references
 from opharness.suite.tolerance import Tolerance
 
 KEPT: list[Any] = []  # tensors that a queued copy still reads
@@ -63,7 +63,7 @@ def poison(expected: list[Any], device: str) -> None:
 
 def prepare(saved: dict[str, Any], call: dict[str, Any]) -> None:
     """Adds to the call what is expected of it, and how that is compared."""
-    op = discovery.describe(saved["op"])
+    op = saved["info"]
     reference = references.resolve(saved["reference"], op, saved["block_dim_argument"])
     inputs = {name: build(value, "cpu") for name, value in call["arguments"].items()}
     custom = saved["compare"] and references.load_function(saved["compare"])
@@ -92,7 +92,7 @@ def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
     if saved["behind_a_backlog"]:
         delay(arguments, device)
 
-    result = dispatcher.overload(saved["op"])(**arguments)
+    result = discovery.caller(saved["info"])(**arguments)
 
     written = [arguments[name] for name in saved["mutated"] if arguments[name] is not None]
     outputs = [None if one is None else one.cpu() for one in flatten(result) + flatten(written)]
@@ -114,6 +114,7 @@ def main() -> int:
         importlib.import_module("torch_npu")
     sys.path.insert(0, str(Path.cwd()))
     discovery.load(saved["loads"])
+    saved["info"] = discovery.describe(saved["op"], saved["signature"])
     for number, call in enumerate(saved["calls"], start=1):
         if problems := run(saved, call):
             print(f"{saved['op']}, call {number}, {call['description']}:", *problems, sep="\n  ")

@@ -97,6 +97,7 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
         finding = Finding(Check.FALLBACK, "error", message, "falls back").with_hint(error.hint)
         # An op may hand to ATen what it does not support, and a probe asks for just that.
         handed_over = error.op.startswith("aten::") and error.op != subject.suite.op.name
+        handed_over |= isinstance(error, faults.OnTheHost)
         return Attempt(refusal=finding) if handed_over else Attempt((finding,))
     if isinstance(error, faults.Refusal):
         return Attempt(refusal=_raised(error))

@@ -13,8 +13,9 @@ from opharness.device.block_dim import SLOT
 from opharness.device.device_jobs import DeviceJobs
 from opharness.device.interface import tensor_marker
 from opharness.device.subject import Subject
+from opharness.errors import UserError
 from opharness.machine.target import Target
-from opharness.ops import discovery, references
+from opharness.ops import discovery, functions, references
 from opharness.ops.schema import OpInfo, Signature
 from opharness.ops.signature import probe
 from opharness.repro.save import save_case
@@ -38,8 +39,18 @@ class Jobs(DeviceJobs):
         self.device.guards, self._trials = guards, LastTrial()
         return info
 
-    def describe(self, name: str) -> OpInfo:
-        return discovery.describe(name)
+    def describe(self, name: str, signature: str | None = None) -> OpInfo:
+        return discovery.describe(name, signature)
+
+    def guess_function(self, name: str) -> tuple[OpInfo, bool]:
+        """A plain function, and whether its suite needs a `signature`."""
+        try:
+            return functions.describe(name), False
+        except UserError:
+            return functions.describe(name, guess=True), True
+
+    def extension_functions(self) -> list[OpInfo]:
+        return functions.in_extensions()
 
     def discover(self, namespaces: Sequence[str]) -> list[OpInfo]:
         return discovery.discover(namespaces)

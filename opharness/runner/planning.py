@@ -128,7 +128,7 @@ class Plan:
     def _main_file(self, op: str, path: Path) -> Path:
         """The file named after the op, else the one with the shortest name."""
         files = self._files_by_op.get(op) or [path]
-        return min(files, key=lambda file: (not op.endswith(f"::{file.stem}"), len(file.stem)))
+        return min(files, key=lambda file: (not op.endswith(f":{file.stem}"), len(file.stem)))
 
 
 def _thresholds(cases: Iterable[tuple[Suite, Case]]) -> dict[str, float]:

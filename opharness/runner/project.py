@@ -112,7 +112,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
             file = self.read(path)
             self.load(file.load, file.path)
             with _blamed_on(file.path):
-                op = self.describe(file.op)
+                op = self.describe(file.op, file.document.signature)
             self._suites[path] = self._resolved(bind(file, op))
         return self._suites[path]
 
@@ -124,8 +124,8 @@ class Project(contextlib.AbstractContextManager["Project"]):
         suite = infer_suite(op, self.root, self.settings, signature)
         return suite and self._resolved(suite)
 
-    def describe(self, name: str) -> OpInfo:
-        return self.call(job(JOBS.describe, name))
+    def describe(self, name: str, signature: str | None = None) -> OpInfo:
+        return self.call(job(JOBS.describe, name, signature))
 
     def discover(self) -> list[OpInfo]:
         """The user's ops, in all that the settings and the readable suites load."""

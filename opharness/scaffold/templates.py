@@ -10,8 +10,13 @@ from opharness.ops.schema import OpInfo, Parameter, Signature
 _ANNOTATIONS = {"Scalar": "float", "ScalarType": "torch.dtype", "Tensor": "torch.Tensor"}
 
 
-def suite_text(op: OpInfo, signature: Signature, reference: str, load: Sequence[str]) -> str:
+def suite_text(
+    op: OpInfo, signature: Signature, reference: str, load: Sequence[str], guessed: bool = False
+) -> str:
+    """`guessed` says that a plain function does not tell its whole signature."""
     lines = [f"# {op.schema}", f"op = {_toml(op.name.removeprefix('npu::'))}"]
+    if op.is_function:
+        lines = [lines[1], *_signature_lines(op, guessed)]
     if load:
         lines.append(f"load = {_toml(list(load))}")
     lines.append(f"reference = {_toml(reference)}")
@@ -49,6 +54,16 @@ def reference_text(op: OpInfo) -> str:
 
 def python_name(name: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) or name == "torch" else name
+
+
+def _signature_lines(op: OpInfo, guessed: bool) -> list[str]:
+    marks = "Mark each argument that it writes to, as in Tensor(a!) out."
+    if guessed:
+        return [f"# A guess. Correct it. {marks}", op.signature_line()]
+    return [
+        f"# Read from the function. To change it, take out the #. {marks}",
+        f"# {op.signature_line()}",
+    ]
 
 
 def _passed(parameter: Parameter, op: OpInfo) -> str:

@@ -39,8 +39,11 @@ def measure_case(
     subject: Subject, case: Case, work: Workload
 ) -> tuple[Timing, tuple[Finding, ...]]:
     suite, device = subject.suite, subject.device
+    findings: list[Finding] = []
+    if suite.op.is_function:
+        findings += subject.launch_on_the_device(work.fresh_arguments(), case.block_dim)[1]
     timing = Sampler(device, work, suite.timing.cache).measure(suite.timing.budget_s)
-    findings = [_ESCAPES] if timing.escapes_stream else []
+    findings += [_ESCAPES] if timing.escapes_stream else []
 
     flops = suite.flops(case)
     with subject.watched():

@@ -110,11 +110,12 @@ def test_a_cmake_error_is_shown(project, own_cache):
 def test_a_package_is_loaded_if_it_registers_something_or_is_named(project, own_cache):
     loader = "torch.ops.load_library(Path(__file__).parent / 'lib/libops.so')\n"
     write(project, {"ext/__init__.py": loader, "references/__init__.py": "import torch.library"})
-    (library,) = resolve_loads(["my ops"], project.parent, CPU)
-    assert resolve_loads(["my ops", "ext"], project.parent, CPU)[1].endswith("ext/__init__.py")
+    site, library = resolve_loads(["my ops"], project.parent, CPU)
+    assert [one.name for one in Path(site).iterdir() if one.is_dir()] == ["ext"]
+    assert resolve_loads(["my ops", "ext"], project.parent, CPU)[2].endswith("ext/__init__.py")
 
     write(project, {"ext/meta.py": "@torch.library.register_fake('ns::op')"})
-    _, init = resolve_loads(["my ops"], project.parent, CPU)
+    *_, init = resolve_loads(["my ops"], project.parent, CPU)
     assert (Path(init).parent / "lib/libops.so").samefile(library)
     assert Path(init).with_name("meta.py").exists()
 

@@ -26,15 +26,15 @@ extern "C" int value() { return opharness::block_dim(VALUE); }
 def test_it_is_built_outside_the_folder_and_again_only_after_an_edit(tmp_path, cache, capsys):
     write(tmp_path, FILES)
     before = sorted(tmp_path.rglob("*"))
-    library, init = resolve_loads(["ext", "mine"], tmp_path, CPU)
+    site, library, init = resolve_loads(["ext", "mine"], tmp_path, CPU)
     assert opened(library).value() == 1 and Path(init).parent == Path(library).parent
     assert sorted(tmp_path.rglob("*")) == before
     capsys.readouterr()
-    assert resolve_loads(["ext"], tmp_path, CPU) == (library,)
+    assert resolve_loads(["ext"], tmp_path, CPU) == (site, library)
     assert capsys.readouterr().err == ""
 
     write(tmp_path, {"value.h": "#define VALUE 2", "ext/mine/meta.py": "import torch.library"})
-    library, init = resolve_loads(["ext"], tmp_path, CPU)
+    _, library, init = resolve_loads(["ext"], tmp_path, CPU)
     assert opened(library).value() == 2 and Path(init).with_name("meta.py").exists()
 
 

@@ -33,6 +33,7 @@ FAULTS = {
     "strides_ignored": ("layouts", "layouts", "y is a transposed view"),
     "offset_ignored": ("layouts", "layouts", "x is an offset view"),
     "updates_a_copy": ("layouts", "layouts", "of argument x"),
+    "pyops.wrappers:one_input_left_strided": ("layouts", "layouts", "y is a"),
     "both_transposed": ("layouts", "layouts", "every tensor"),
     "pages_read_end_to_end": ("layouts", "layouts", "cache is a padded view"),
     "pages_written_end_to_end": ("layouts", "layouts", "cache is a padded view"),
@@ -57,11 +58,12 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_the_fault_is_found_and_its_twin_passes(cpu, name):
     cases_of, check, words = FAULTS[name]
-    failure = cpu.first_failure(cpu.suite(f"zoo::{name}"), cases_of)
+    op = name if ":" in name else f"zoo::{name}"
+    failure = cpu.first_failure(cpu.suite(op), cases_of)
     assert failure is not None
     assert failure.errors[0].check == check and words in failure.errors[0].message
 
     level = "smoke" if cases_of == "accuracy" else "default"
-    twin = list(cpu.results(cpu.suite(f"zoo::{name}_twin"), cases_of, level))
+    twin = list(cpu.results(cpu.suite(f"{op}_twin"), cases_of, level))
     assert [result.errors for result in twin if result.errors] == []
     assert any(result.outcome == "passed" for result in twin)

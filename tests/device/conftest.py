@@ -21,8 +21,9 @@ class Bench:
 
     def suite(self, op, more="", reference="aten::neg"):
         path = self.project.root / f"{next(_NUMBERS)}.toml"
+        name = op if ":" in op else f"odd::{op}"
         path.write_text(
-            f'op = "odd::{op}"\nreference = "{reference}"\nargs.x = "N"\n'
+            f'op = "{name}"\nreference = "{reference}"\nargs.x = "N"\n'
             f'sweep = {{ dtype = ["float32"], N = [64] }}\n{more}\n'
         )
         return self.project.suite(path)
@@ -35,7 +36,7 @@ class Bench:
 @pytest.fixture(scope="session")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("odd")
-    for name in ("subjects.py", "queued.asc"):
+    for name in ("subjects.py", "queued.asc", "wrappers.py"):
         shutil.copy(Path(__file__).with_name(name), root)
     (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["subjects"]\n')
     return root

@@ -22,9 +22,16 @@ def run(script, folder):
     return done
 
 
-@pytest.mark.parametrize(("name", "status"), [("strides_ignored", 1), ("strides_ignored_twin", 0)])
+@pytest.mark.parametrize(
+    ("name", "status"),
+    [
+        ("zoo::strides_ignored", 1),
+        ("zoo::strides_ignored_twin", 0),
+        ("pyops.wrappers:one_input_left_strided", 1),
+    ],
+)
 def test_it_fails_until_the_op_is_mended(cpu, tmp_path, name, status):
-    suite = cpu.suite(f"zoo::{name}")
+    suite = cpu.suite(name)
     case = next(one for one in cpu.cases(suite, "layouts") if "y_transposed" in one.id)
     done = run(cpu.script(suite, case, tmp_path), cpu.project.root)
     assert done.returncode == status, done.stderr

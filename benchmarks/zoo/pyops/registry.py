@@ -19,7 +19,7 @@ class Family:
 
 @dataclass(frozen=True)
 class Entry:
-    name: str
+    op: str
     fault: str
     suite: str
     needs_streams: bool
@@ -40,7 +40,7 @@ def pair(family, *, meta=None, backward=None, needs_streams=False):
                 _library.impl(name, functools.partial(meta, faulty), "Meta")
             if backward:
                 _register_backward(name, functools.partial(backward, faulty))
-        ZOO.append(Entry(kernel.__name__, kernel.__doc__, family.suite, needs_streams))
+        ZOO.append(Entry(f"zoo::{kernel.__name__}", kernel.__doc__, family.suite, needs_streams))
         return kernel
 
     return register

@@ -69,6 +69,7 @@ class Examination:
         self._findings: dict[tuple[str, Check, str], Finding] = {}
         self._plain_errors: set[tuple[Check, str]] = set()
         self._aliasing = Aliasing(self.suite.op)
+        self._has_called = False
 
     @property
     def findings(self) -> tuple[Finding, ...]:
@@ -177,7 +178,7 @@ class Examination:
         blocks = self.device.info.blocks(case.block_dim)
         try:
             with self.heap.poisoning(self.suite.op.name, fills.allocated):
-                returned = self.subject.launch(placed.values, case.block_dim)
+                returned = self._launch(placed, case)
         except Refusal as refusal:
             if isinstance(self.heap, PaddedTensors) and "not resizable" in str(refusal):
                 # Our doing: a tensor between the fallback's bands cannot grow.
@@ -246,6 +247,15 @@ class Examination:
         right = self.judge(call)
         self._plain_errors |= self.errors - earlier
         return call if right or self._steady(call) else None
+
+    def _launch(self, placed: Arguments, case: Case) -> object:
+        """Only the first call is watched for work on the CPU, as that slows it."""
+        if self._has_called:
+            return self.subject.launch(placed.values, case.block_dim)
+        returned, doubts = self.subject.launch_on_the_device(placed.values, case.block_dim)
+        self._has_called = True
+        self.report(doubts)
+        return returned
 
     def _steady(self, call: Call) -> bool:
         """Whether a wrong answer comes again."""

@@ -10,10 +10,13 @@ from opharness.results import Finding, Label
 
 
 def check(call: Call) -> Iterator[Finding]:
-    writable = {one.name for one in call.trial.suite.op.parameters if one.mutated}
+    op = call.trial.suite.op
+    writable = {one.name for one in op.parameters if one.mutated}
     for placed, base in zip(call.arguments.tensors, call.bases, strict=True):
         name, declared = placed.parameter, placed.parameter in writable
-        mend = (Label.HINT, f"work on a copy, or declare it in the schema as Tensor(a!) {name}")
+        how = f"in the schema as Tensor(a!) {name}"
+        how = f"in the suite: {op.signature_line(written=name)}" if op.is_function else how
+        mend = (Label.HINT, f"work on a copy, or declare it {how}")
         if not declared and placed.moved:
             message = f"changes the shape, strides or storage of its input {placed.name}"
             yield Finding(Check.MEMORY, "error", message, f"reshapes input {name}", (mend,))

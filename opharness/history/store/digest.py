@@ -27,7 +27,7 @@ from opharness.history.store.records import (
 from opharness.history.store.standings import NAME, REMEMBERED, Standings, standing, told_apart
 from opharness.wording import counted
 
-VERSION = 4  # raise it with any change to what a digest holds, so that the index is made again
+VERSION = 5  # raise it with any change to what a digest holds, so that the index is made again
 POINT = np.dtype(
     [
         ("series", "<i8"),
@@ -111,7 +111,7 @@ class Digest(Entry):
 
 
 def qualified(op: str) -> str:
-    return op if "::" in op else f"npu::{op}"
+    return op if ":" in op else f"npu::{op}"
 
 
 @lru_cache(maxsize=REMEMBERED)

@@ -105,7 +105,7 @@ def _refresh(database: sqlite3.Connection, reports: Path) -> dict[Path, str]:
         database.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?)", row)
         keys.update(run.series)
     for key in keys:
-        verb = "REPLACE" if "::" in key.op else "INSERT OR IGNORE"  # the full name wins
+        verb = "REPLACE" if ":" in key.op else "INSERT OR IGNORE"  # the full name wins
         database.execute(f"{verb} INTO series VALUES (?, ?)", (series_id(key), json.dumps(key)))
     return unreadable
 

@@ -145,6 +145,8 @@ def _arguments(
         if name not in names:
             misplaced = name in SuiteDocument.model_fields
             mend = "Move it above the first table." if misplaced else suggest(name, names)
+            if op.is_function and not misplaced:
+                mend += f" To rename or add one, edit this in the suite: {op.signature_line()}"
             raise UserError(f"args.{name}: {op.schema} has no such argument. {mend}")
     tensors: list[TensorArgument] = []
     options: list[Choices] = []
@@ -203,9 +205,8 @@ def _axis_filters(space: Space) -> list[Expression]:
 def _check_outputs(rules: tuple[ToleranceRule, ...], op: OpInfo) -> None:
     mutated = [one.name for one in op.parameters if one.mutated]
     known = [*filter(None, op.returns), *mutated, *map(str, range(len(op.returns) + len(mutated)))]
-    may_be_more = "[]" in op.schema.rpartition("->")[2]
     for name in (rule.output for rule in rules if rule.output):
-        if name not in known and not (may_be_more and name.isdecimal()):
+        if name not in known and not (op.returns_any_number and name.isdecimal()):
             raise UserError(f"tolerance.output: {op.name} has no {name!r}. {suggest(name, known)}")
 
 

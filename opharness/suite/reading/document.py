@@ -19,6 +19,7 @@ from pydantic_core import core_schema
 
 from opharness.check_table import SANITIZER_KINDS, Check
 from opharness.errors import UserError, at
+from opharness.ops.schema import is_function
 from opharness.spelling import suggest
 from opharness.suite import dtypes
 from opharness.suite.case import Layout, Pattern
@@ -47,7 +48,10 @@ def _op_name(text: str) -> str:
     if name.startswith("torch.ops."):
         name = name.removeprefix("torch.ops.").replace(".", "::", 1)
     if not _OP.fullmatch(name):
-        raise ValueError(f'{text!r} is not an op\'s name, such as "my_add" or "ns::name.overload".')
+        raise ValueError(
+            f'{text!r} is not an op\'s name, such as "my_add", "ns::name.overload" or '
+            '"module:function".'
+        )
     return name if "::" in name else f"npu::{name}"
 
 
@@ -61,6 +65,10 @@ def _function_name(text: str) -> str:
 
 def _function_or_op(text: str) -> str:
     return _op_name(text) if "::" in text or "torch.ops." in text else _function_name(text)
+
+
+def _tested_name(text: str) -> str:
+    return _function_name(text) if is_function(text) else _op_name(text)
 
 
 def _naming(checks: Iterable[Check], *others: str) -> GetPydanticSchema:
@@ -220,7 +228,12 @@ class XfailTable(TomlTable):
 class SuiteDocument(TomlTable):
     """An opharness suite: how to call one op, and what it must equal."""
 
-    op: Annotated[str, AfterValidator(_op_name)] = Field(description="In npu:: unless written")
+    op: Annotated[str, AfterValidator(_tested_name)] = Field(
+        description='"ns::name", a name in npu::, or "module:function"'
+    )
+    signature: str | None = Field(
+        None, min_length=1, description='Of a "module:function": "(Tensor x, int k) -> Tensor"'
+    )
     load: Names = Field([], description="Modules, .py or .so files, or CMake folders")
     reference: Annotated[str, AfterValidator(_function_or_op)] | None = Field(
         None, description='"module:function" or "aten::add"'
@@ -240,6 +253,15 @@ class SuiteDocument(TomlTable):
     case: Several[ListedTable] | None = None
     benchmark: Several[ListedTable] | None = None
     xfail: Several[XfailTable] | None = None
+
+    @model_validator(mode="after")
+    def _signature_is_needed(self) -> "SuiteDocument":
+        if self.signature and not is_function(self.op):
+            raise ValueError(
+                f'signature: it is for an op written "module:function". {self.op} has its own '
+                "schema, so take it out."
+            )
+        return self
 
 
 def json_schema() -> dict[str, Any]:
