@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
                 suites.setdefault(suite.op.name, []).append(suite)
         ops = {name: found[0].op for name, found in suites.items()}
         ops |= {op.name: op for op in project.discover()}
-        ops = {op.name: op for op in project.call(job(JOBS.extension_functions))} | ops
+        tested = [name for name in suites if is_function(name)]
+        ops |= {op.name: op for op in project.call(job(JOBS.extension_functions, tested))}
         rows = [_row(project, ops[name], suites.get(name, []), problems) for name in sorted(ops)]
     if args.json:
         print(json.dumps([asdict(row) for row in rows], indent=2))
@@ -100,4 +101,6 @@ def _text(rows: list[_Row]) -> str:
             fields = {"defined": fields.pop("registered"), **fields}
         blocks.append("\n".join([row.schema, *(f"  {k:<11}{v}" for k, v in fields.items())]))
     uncovered = sum(row.status == "uncovered" for row in rows)
-    return "\n\n".join([*blocks, f"{counted(len(rows), 'op')}, {uncovered} uncovered"])
+    untested = sum(row.status == "untested" for row in rows)
+    more = f", {counted(untested, 'function')} with no suite" * bool(untested)
+    return "\n\n".join([*blocks, f"{counted(len(rows), 'op')}, {uncovered} uncovered{more}"])

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -45,24 +46,25 @@ def describe(name: str, signature: str | None = None, guess: bool = False) -> Op
         name + text[text.index("(") :].strip(),
         given,
         returns,
-        registered_at=_place(name, function),
+        registered_at=_place(function),
         has_backward=True,  # only a call can tell
         signature=signature,
     )
     if not (guess or returns or any(one.mutated for one in given)):
         raise UserError(
             f"{op.schema} returns nothing, so it must write to an argument. Mark those that it "
-            f"writes in the suite, as in {op.signature_line(written=_likely_written(given))}"
+            f"writes in the suite, as in {op.signature_line(_likely_written(given))}"
         )
     return op
 
 
-def in_extensions() -> list[OpInfo]:
+def in_extensions(but: Sequence[str] = ()) -> list[OpInfo]:
     """The functions that take a tensor, in the pybind11 modules that were loaded."""
-    found = []
+    found, known = [], [find(name) for name in but]  # a package may give them other names
     for name, function in user_modules.extension_functions():
         try:
-            found += [describe(name, guess=True)] if annotations.is_pybind(function) else []
+            if annotations.is_pybind(function) and function not in known:
+                found.append(describe(name, guess=True))
         except UserError:
             continue
     return [op for op in found if any(one.kind != "other" for one in op.parameters)]
@@ -316,10 +318,10 @@ def _likely_written(given: Sequence[Parameter]) -> str:
     return next((one for one in tensors if re.search("out|dst|cache", one)), "".join(tensors[:1]))
 
 
-def _place(name: str, function: Callable[..., Any]) -> str:
+def _place(function: Callable[..., Any]) -> str:
     if code := code_of(function):
         return f"{code.co_filename}:{code.co_firstlineno}"
-    module = user_modules.import_loaded(name.rpartition(":")[0])
+    module = sys.modules.get(getattr(function, "__module__", ""))
     return Path(getattr(module, "__file__", None) or "").name
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from string import ascii_lowercase
 from typing import Any, Literal
 
 ParameterKind = Literal["tensor", "tensor_list", "other"]
@@ -54,12 +55,12 @@ class OpInfo:
     def returns_any_number(self) -> bool:
         return bool(re.search(r"\[]|\bAny\b", self.schema.rpartition("->")[2]))
 
-    def signature_line(self, written: str = "") -> str:
-        """A plain function's schema as a line of its suite, with this argument marked."""
+    def signature_line(self, *written: str) -> str:
+        """A plain function's schema as a line of its suite, with these arguments marked."""
         text = self.schema.removeprefix(self.name)
-        mark = next((one for one in "abcdefghijklmnopqrstuvwxyz" if f"({one}" not in text), "w")
-        unmarked = rf"\bTensor(?=[][?]* {re.escape(written)}\b)"
-        text = re.sub(unmarked, f"Tensor({mark}!)", text, count=1) if written else text
+        marks = [one for one in ascii_lowercase if not re.search(rf"\({one}[!)]", text)]
+        for name, mark in zip(written, marks, strict=False):
+            text = re.sub(rf"\bTensor(?=[][?]* {name}\b)", f"Tensor({mark}!)", text, count=1)
         return f"signature = {json.dumps(text, ensure_ascii=False)}"
 
 

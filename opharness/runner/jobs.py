@@ -49,8 +49,8 @@ class Jobs(DeviceJobs):
         except UserError:
             return functions.describe(name, guess=True), True
 
-    def extension_functions(self) -> list[OpInfo]:
-        return functions.in_extensions()
+    def extension_functions(self, but: Sequence[str]) -> list[OpInfo]:
+        return functions.in_extensions(but)
 
     def discover(self, namespaces: Sequence[str]) -> list[OpInfo]:
         return discovery.discover(namespaces)

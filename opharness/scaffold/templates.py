@@ -57,13 +57,11 @@ def python_name(name: str) -> str:
 
 
 def _signature_lines(op: OpInfo, guessed: bool) -> list[str]:
-    marks = "Mark each argument that it writes to, as in Tensor(a!) out."
+    marks = "# Mark each argument that it writes to, as in Tensor(a!) out."
     if guessed:
-        return [f"# A guess. Correct it. {marks}", op.signature_line()]
-    return [
-        f"# Read from the function. To change it, take out the #. {marks}",
-        f"# {op.signature_line()}",
-    ]
+        return ["# The signature is a guess. Correct it.", marks, op.signature_line()]
+    read = "# The signature is read from the function. To change it, uncomment it."
+    return [read, marks, f"# {op.signature_line()}"]
 
 
 def _passed(parameter: Parameter, op: OpInfo) -> str:

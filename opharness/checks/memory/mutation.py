@@ -12,10 +12,13 @@ from opharness.results import Finding, Label
 def check(call: Call) -> Iterator[Finding]:
     op = call.trial.suite.op
     writable = {one.name for one in op.parameters if one.mutated}
-    for placed, base in zip(call.arguments.tensors, call.bases, strict=True):
+    pairs = list(zip(call.arguments.tensors, call.bases, strict=True))
+    written = {one.parameter: None for one, base in pairs if one.moved or base is not one.sent}
+    for placed, base in pairs:
         name, declared = placed.parameter, placed.parameter in writable
         how = f"in the schema as Tensor(a!) {name}"
-        how = f"in the suite: {op.signature_line(written=name)}" if op.is_function else how
+        if op.is_function and written and not declared:
+            how = f"in the suite: {op.signature_line(*written)}"
         mend = (Label.HINT, f"work on a copy, or declare it {how}")
         if not declared and placed.moved:
             message = f"changes the shape, strides or storage of its input {placed.name}"
