@@ -21,9 +21,9 @@ _OURS = (faults.Refusal, faults.Skip, faults.OutOfMemory, faults.DeviceFault, Us
 _PARTLY_ON_THE_HOST = Finding(
     Check.FALLBACK, "warning", "copies floating-point tensors to the CPU", "partly on the CPU"
 ).with_hint("what it computes there is not the device's work, yet it is checked and timed")
-_IDLE = Finding(
-    Check.FALLBACK, "warning", "only returns its inputs, with no work on the device", "no work"
-).with_hint("unless that is a short cut for these arguments, name the function that does the work")
+_IDLE = Finding(Check.FALLBACK, "warning", "shows no work on the device", "no work").with_hint(
+    "unless that is a short cut for these arguments, name the function that does the work"
+)
 
 
 class Subject:
@@ -63,7 +63,8 @@ class Subject:
         if not op.is_function:
             return self.launch(arguments, block_dim), []
         written = [arguments.get(one.name) for one in op.parameters if one.mutated]
-        watch = HostWork(arguments, written) if self.device.asynchronous else None
+        api = self.device.api
+        watch = HostWork(arguments, written, api.is_current_stream_capturing) if api else None
         with watch or contextlib.nullcontext():
             result = self.launch(arguments, block_dim)
         self.wait()

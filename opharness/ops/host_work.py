@@ -4,7 +4,7 @@ A kernel launch is no ATen op, so it cannot be watched on a card. The data can: 
 the host, and whether what is copied back is still the same when the call ends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,22 +27,30 @@ class _Known:
 
 
 class HostWork(DispatchMode):
-    def __init__(self, read: Any, written: Any) -> None:
+    def __init__(self, read: Any, written: Any, capturing: Callable[[], bool]) -> None:
         super().__init__()
+        self._capturing = capturing
         self._written = list(_on_device(written))
         self._known: dict[StorageWeakRef, _Known] = {}
         self._fetched = False  # anything at all
         self._fetched_a_result = False  # something that the device has computed
-        self._computed = False  # by an op that can be seen
+        self._computed = False  # by an op that can be seen, or into memory that it allocated
         self.fetched_floats = False  # more than a single number
         for tensor in _on_device(read):
             self._known[_memory(tensor)] = _Known(False, tensor, None)
         for tensor in self._written:
             self._note(tensor, from_host=False)
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # or a compiled function would run eagerly, or refuse
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
         if func.is_view and name != "lift_fresh":
+            return func(*args, **kwargs)
+        if self._capturing():  # a graph takes no copy to the host, so nothing can be followed
+            self._known.clear()
             return func(*args, **kwargs)
         given = args[1:2] if name == "copy_" else (args, {**kwargs, "out": None})
         sources = [] if name == "lift_fresh" else list(_on_device(given))  # torch.tensor([...])
@@ -59,32 +67,36 @@ class HostWork(DispatchMode):
         elif all(origins) and (moves or (sources and func.namespace == "aten")):
             for target in targets:
                 # A kernel may rightly leave its zeros as they are.
-                if self._fetched and "empty" not in name and not _is_blank(target):
+                if "empty" not in name and (self.fetched_floats or not _is_blank(target)):
                     self._note(target, from_host=True)
-        elif "empty" not in name:
+        else:
             self._computed |= bool(sources or targets)
+            # A registered op may fetch its own result.
+            self._fetched_a_result |= (
+                func.namespace != "aten" and bool(sources) and not targets and result is not None
+            )
         return result
 
     def on_the_host(self, result: Any) -> bool:
-        """Whether the CPU made every output."""
+        """Whether the CPU made every output, from what it fetched of the inputs."""
         outputs = self._outputs(result)
-        if self._fetched_a_result or not outputs:
+        if not self._fetched or self._fetched_a_result or not outputs:
             return False
         return all(not _is_on_device(one) or self._origin(one) for one in outputs)
 
     def idle(self, result: Any) -> bool:
-        """Whether the call only gave its inputs back."""
+        """Whether it gave back only inputs and the host's values, with no sign of other work."""
         outputs = self._outputs(result)
-        if self._computed or self._written or not outputs:
+        if self._computed or self._written or self._fetched_a_result or not outputs:
             return False
-        known = (self._known.get(_memory(one)) if _is_on_device(one) else None for one in outputs)
-        return all(one and one.copy is None for one in known)
+        known = (self._known.get(_memory(one)) for one in _on_device(outputs))
+        return all(one and (one.copy is None or self._origin(one.tensor)) for one in known)
 
     def _outputs(self, result: Any) -> list[Any]:
         """A number beside tensors is a count or a flag, which says nothing of the work."""
         leaves = [one for one in tree_leaves([result, self._written]) if one is not None]
         arrays = [one for one in leaves if hasattr(one, "shape")]
-        return [one for one in arrays if 0 not in one.shape] if arrays else leaves * self._fetched
+        return [one for one in arrays if 0 not in one.shape] if arrays else leaves
 
     def _note(self, tensor: torch.Tensor, from_host: bool) -> None:
         whole = tensor.nbytes == tensor.untyped_storage().nbytes()
@@ -94,7 +106,7 @@ class HostWork(DispatchMode):
 
     def _origin(self, tensor: torch.Tensor) -> bool | None:
         """True for the host, False for an input, and None for the device's own work."""
-        known = self._known.get(_memory(tensor))
+        known = self._known.get(_memory(tensor)) if tensor.layout == torch.strided else None
         if known and known.copy is not None and not torch.equal(known.copy, _bytes(known.tensor)):
             del self._known[_memory(tensor)]
             return None
@@ -106,7 +118,11 @@ def _is_on_device(value: Any) -> bool:
 
 
 def _on_device(value: Any) -> Iterator[torch.Tensor]:
-    return (one for one in tree_leaves(value) if _is_on_device(one) and one.numel())
+    return (
+        one
+        for one in tree_leaves(value)
+        if _is_on_device(one) and one.numel() and one.layout == torch.strided
+    )
 
 
 def _memory(tensor: torch.Tensor) -> StorageWeakRef:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from opharness.check_table import Check
 from opharness.checks.calling.trial import Trial
@@ -21,6 +21,17 @@ from opharness.suite import Case, Suite
 from opharness.suite.description import describe
 
 _MOST_BYTES = 1 << 30
+_SAVED = (
+    torch.Tensor,
+    torch.dtype,
+    torch.device,
+    torch.layout,
+    int,
+    float,
+    complex,
+    str,
+    type(None),
+)
 _PACKAGE = Path(__file__).parents[1]
 _SCRIPT = _PACKAGE / "repro/script.py"
 _JUDGING_CODE = ("*.py", "compare/**/*.py", "ops/*.py", "suite/*.py", "device/*.py")
@@ -62,6 +73,11 @@ def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, An
     arguments = place(case, trial.inputs, torch.device("cpu"), upload=lambda values, _: values)
     if sum(placed.sent.nbytes for placed in arguments.tensors) > _MOST_BYTES:
         raise UserError("the inputs are over 1 GiB; use the rerun command")
+    for name, value in arguments.values.items():
+        if not all(
+            isinstance(one, _SAVED) for one in tree_leaves(value, lambda one: isinstance(one, dict))
+        ):
+            raise UserError(f"{name} holds a Python object; use the rerun command")
     placed = iter(
         {"base": one.sent, "view": one.view and astuple(one.view)} for one in arguments.tensors
     )

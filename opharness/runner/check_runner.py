@@ -97,7 +97,8 @@ def _ended_by(subject: Subject, error: Exception) -> Attempt:
         finding = Finding(Check.FALLBACK, "error", message, "falls back").with_hint(error.hint)
         # An op may hand to ATen what it does not support, and a probe asks for just that.
         handed_over = error.op.startswith("aten::") and error.op != subject.suite.op.name
-        handed_over |= isinstance(error, faults.OnTheHost)
+        # A function may do that to the CPU too, so long as some case has to run on the device.
+        handed_over |= isinstance(error, faults.OnTheHost) and subject.suite.space.dtypes_declared
         return Attempt(refusal=finding) if handed_over else Attempt((finding,))
     if isinstance(error, faults.Refusal):
         return Attempt(refusal=_raised(error))

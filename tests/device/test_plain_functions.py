@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from opharness.check_table import Check
@@ -28,6 +30,8 @@ def test_work_on_the_cpu_is_neither_passed_nor_timed(bench, name):
         assert (result.outcome, result.timing) == ("failed", None)
         assert "computes its outputs on the CPU" in result.errors[0].message
     assert bench.run(suite, probe=True).outcome == "unsupported"
+    all_probes = replace(suite, space=replace(suite.space, dtypes_declared=False))
+    assert bench.run(all_probes).outcome == "failed"
 
 
 @pytest.mark.parametrize(
@@ -36,6 +40,7 @@ def test_work_on_the_cpu_is_neither_passed_nor_timed(bench, name):
         ("fetches_its_result", "aten::neg", "partly on the CPU"),
         ("ends_on_the_cpu", "aten::neg", "partly on the CPU"),
         ("gives_back", "wrappers:same", "no work"),
+        ("never_leaves_the_host", "wrappers:positions", "no work"),
     ],
 )
 def test_a_doubtful_share_of_the_work_is_a_warning(bench, name, reference, cause):

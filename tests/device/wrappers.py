@@ -64,6 +64,14 @@ def gives_back(x: Tensor):
     return x.view(-1)
 
 
+def never_leaves_the_host(x: Tensor):
+    return torch.arange(len(x)).to(x.device)
+
+
+def positions(x):
+    return torch.arange(len(x))
+
+
 def same(x):
     return x
 

@@ -181,7 +181,10 @@ def test_results_must_fit_too(result, words):
 
 
 def test_the_functions_of_compiled_modules_are_listed():
-    assert [op.name for op in functions.in_extensions(but=["outer:add"])] == ["bound:norm", "bound:pad"]
+    assert [op.name for op in functions.in_extensions(but=["outer:add"])] == [
+        "bound:norm",
+        "bound:pad",
+    ]
 
 
 def test_a_module_from_elsewhere_is_never_tested_in_place_of_the_one_loaded(tmp_path):

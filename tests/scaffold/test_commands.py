@@ -43,6 +43,28 @@ def project(folder):
     return folder
 
 
+def test_a_plain_function_gets_a_suite_that_loads(folder, capsys):
+    wrapper = "def twice(x, by=2.0):\n    return x * by\n"
+    write(
+        folder,
+        {
+            "pyproject.toml": "",
+            "python/wrap.py": wrapper,
+            "suites/twice.toml": 'op = "aten::neg"\nargs.self = "N"',
+        },
+    )
+    assert main(["init", "wrap:twice", "--load", "python/wrap.py", "--device", "cpu"]) == 0
+    capsys.readouterr()
+    assert main(["list", "--json", "--device", "cpu"]) == 0
+
+    row = json.loads(capsys.readouterr().out)[1]
+    assert (row["schema"], row["suites"]) == (
+        "wrap:twice(Tensor x, float by) -> Any",
+        ["suites/wrap_twice.toml"],
+    )
+    assert row["registered_at"] == "python/wrap.py:1"
+
+
 def test_the_sample_project(folder):
     assert main(["init", "--sample"]) == 0
     settings = load_settings(folder)
