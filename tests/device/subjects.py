@@ -103,9 +103,8 @@ def remembers_its_fallback(x, tried=[]):  # noqa: B006
 
 
 @op("PrivateUse1")
-def captures_a_graph(x):
-    with torch.npu.stream(torch.npu.Stream()):
-        torch.npu.NPUGraph().capture_begin()
+def groups_captured_tasks(x):
+    torch.npu.graph_task_group_begin(torch.npu.Stream())
 
 
 @op("PrivateUse1")

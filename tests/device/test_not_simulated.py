@@ -10,7 +10,7 @@ XFAIL = 'xfail = [{ reason = "known" }]'
     [
         ("needs_the_op_library", "npu::npu_transpose"),
         ("remembers_its_fallback", "npu::npu_transpose"),
-        ("captures_a_graph", "aclmdlRICaptureBegin"),
+        ("groups_captured_tasks", "aclmdlRICaptureTaskGrpBegin"),
         ("ignores_a_status", "aclmdlUnload"),
         ("lacks_where_nothing_catches", "aclmdlCreateDesc"),
     ],

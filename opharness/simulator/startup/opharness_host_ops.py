@@ -1,7 +1,8 @@
 """Runs ATen's ops for simulated tensors on the CPU, since CANN's op library is not simulated.
 
 Simulated memory is this process's memory, so ATen's CPU kernel works on it where it lies. The op
-first waits for its own stream, and for no other, which keeps it in stream order.
+first waits for its own stream, and for no other, which keeps it in stream order. On a stream in
+capture it is recorded, and runs in the same way at each replay.
 """
 
 import contextlib
@@ -10,9 +11,15 @@ import functools
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
+from torch.utils._pytree import tree_leaves
+
+if TYPE_CHECKING or __package__:
+    from opharness.simulator.startup import opharness_graphs as graphs
+else:
+    import opharness_graphs as graphs
 
 # torch_npu's own kernels for these need only the runtime.
 _NATIVE = {
@@ -25,7 +32,7 @@ _NATIVE = {
 _GENERIC = {"_pack_padded_sequence", "ones_like"}
 _TAKE_HOST_INDICES = ("index", "ctc_loss")
 
-_ON_DEVICE = 3  # ACL_MEMCPY_DEVICE_TO_DEVICE
+_BY_ADDRESS = 4  # ACL_MEMCPY_DEFAULT
 _CPU = torch.device("cpu")
 _Key = torch._C.DispatchKey
 _NPU_KEYS = torch._C.DispatchKeySet(_Key.PrivateUse1)
@@ -107,6 +114,8 @@ def _copy(native: Any, to: torch.Tensor, source: torch.Tensor, non_blocking: boo
         return native.call_boxed(_NPU_KEYS, to, source, non_blocking)
     if plain and to.device == source.device and to.get_device() == _npu._C._npu_getDevice():
         return _copy_on_stream(to, source)
+    if to.is_cpu != source.is_cpu and to.numel() and _is_captured([to, source]):
+        return _copy_with_host_in_capture(to, source, plain, non_blocking)
     if to.device != source.device and _CPU not in (to.device, source.device):
         source = source.cpu()
     return _run_on_host("copy_", to, source)
@@ -124,10 +133,23 @@ def _copy_from_pageable(native: Any, to: torch.Tensor, source: torch.Tensor) -> 
     return to
 
 
+def _copy_with_host_in_capture(
+    to: torch.Tensor, source: torch.Tensor, plain: bool, non_blocking: bool
+) -> torch.Tensor:
+    """Only a plain copy reaches the host. Any cast or stride is dealt with on the device."""
+    host, on_device = (to, source) if to.is_cpu else (source, to)
+    if not (non_blocking and host.is_pinned() and _is_plain(host) and to.shape == source.shape):
+        graphs.refuse("this copy between the host and the device is synchronous")
+    if plain:
+        return _copy_on_stream(to, source)
+    staged = torch.empty(host.shape, dtype=host.dtype, device=on_device.device)
+    return to.copy_(staged.copy_(source, non_blocking=True), non_blocking=True)
+
+
 def _copy_on_stream(to: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
     """Does not wait, so that copies can keep a stream busy as they do on a card."""
-    stream = _npu._C._npu_getCurrentRawStream(to.get_device())
-    arguments = (to.data_ptr(), to.nbytes, source.data_ptr(), source.nbytes, _ON_DEVICE, stream)
+    stream = _raw_stream(max(to.get_device(), source.get_device()))
+    arguments = (to.data_ptr(), to.nbytes, source.data_ptr(), source.nbytes, _BY_ADDRESS, stream)
     if status := _runtime.aclrtMemcpyAsync(*arguments):
         raise RuntimeError(f"aclrtMemcpyAsync failed with error {status}")
     return to
@@ -137,7 +159,25 @@ def _is_plain(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
 
 
+def _raw_stream(index: int) -> int:
+    """Asking for a stream drains the task queue of the current card, whichever card it is on."""
+    with contextlib.nullcontext() if index == _npu._C._npu_getDevice() else _npu.npu.device(index):
+        stream: int = _npu._C._npu_getCurrentRawStream(index)
+    return stream
+
+
+def _is_captured(arguments: Any) -> bool:
+    if not graphs.any_capture():
+        return False
+    places = (getattr(one, "device", one) for one in tree_leaves(arguments))
+    cards = (one.index for one in places if isinstance(one, torch.device) and one.type == "npu")
+    card = next(cards, None)
+    return bool(graphs.capture_id(_raw_stream(_npu._C._npu_getDevice() if card is None else card)))
+
+
 def _run_on_host(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if _is_captured((args, kwargs)):
+        return _capture(name, args, kwargs)
     try:
         return _HostCall(name, _alias).run(args, kwargs)
     except RuntimeError as error:
@@ -145,6 +185,18 @@ def _run_on_host(name: str, /, *args: Any, **kwargs: Any) -> Any:
             raise
     # An `out=` tensor has to grow, which only a copy of it can.
     return _HostCall(name, lambda tensor: _alias(tensor).clone()).run(args, kwargs)
+
+
+def _capture(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    graphs.check(_overload(name), args, kwargs)
+    # Zero is a legal index, and one a legal divisor or weight.
+    with contextlib.suppress(RuntimeError):
+        return _CapturedCall(name, functools.partial(_stand_in, 0)).run(args, kwargs)
+    return _CapturedCall(name, functools.partial(_stand_in, 1)).run(args, kwargs)
+
+
+def _stand_in(value: int, tensor: torch.Tensor) -> torch.Tensor:
+    return torch.full(tensor.shape, value, dtype=tensor.dtype, device=_CPU)
 
 
 def _alias(tensor: torch.Tensor) -> torch.Tensor:
@@ -228,14 +280,7 @@ class _HostCall:
     def _wait(self) -> int:
         """Lets the current stream finish, and gives its handle."""
         assert self._device is not None
-        index = self._device.index
-        # Asking for a stream drains the task queue of the current card, whichever card it is on.
-        with (
-            contextlib.nullcontext()
-            if index == _npu._C._npu_getDevice()
-            else _npu.npu.device(index)
-        ):
-            stream: int = _npu._C._npu_getCurrentRawStream(index)
+        stream = _raw_stream(self._device.index)
         if _runtime.opharness_sim_begin_host_op(stream) != 0:
             _npu.npu.synchronize(self._device)  # raises the device's fault in torch_npu's words
         return stream
@@ -280,6 +325,52 @@ class _HostCall:
         self._wait()  # an allocator may have queued work on new memory
         _alias(tensor).copy_(values)
         return tensor
+
+
+class _CapturedCall(_HostCall):
+    """The inputs hold nothing yet, so the op runs on stand-ins, for the form of its results."""
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = super().run(args, kwargs)
+        self._to_host = _alias
+        host_args = self._argument(args)
+        host_kwargs = {key: self._argument(value) for key, value in kwargs.items()}
+        self._originals.clear()
+        targets = [_alias(one) for one in _tensors(result)]
+
+        def replay() -> None:
+            with _HostCall._seeded(self) if _is_random(self._name) else contextlib.nullcontext():
+                values = _overload(self._name)(*host_args, **host_kwargs)
+            for target, value in zip(targets, _tensors(values), strict=True):
+                if target.shape != value.shape:
+                    raise RuntimeError(f"the size of aten::{self._name}'s result has changed")
+                target.copy_(value)
+
+        memory = [one for one in _tensors((args, kwargs, result)) if not one.is_cpu]
+        graphs.record(self._wait(), replay, memory)
+        return result
+
+    def _tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        host = super()._tensor(tensor.clone() if tensor.is_cpu else tensor)  # a scalar, by value
+        if tensor.is_cpu and tensor.dim() > 0:
+            graphs.refuse(f"aten::{self._name} has to copy a tensor from the host")
+        return host
+
+    def _wait(self) -> int:
+        assert self._device is not None
+        return _raw_stream(self._device.index)
+
+    @contextlib.contextmanager
+    def _seeded(self) -> Iterator[None]:
+        with torch.random.fork_rng(devices=[]):
+            yield
+
+    def _fill(self, tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+        return tensor
+
+
+def _tensors(values: Any) -> list[torch.Tensor]:
+    return [one for one in tree_leaves(values) if isinstance(one, torch.Tensor)]
 
 
 @functools.cache

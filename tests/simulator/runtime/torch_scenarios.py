@@ -2,6 +2,7 @@
 
 import ctypes
 import multiprocessing
+import re
 import sys
 import threading
 
@@ -168,6 +169,84 @@ def scenario_a_module_trains():
     expected = torch.autograd.grad(model(x)[0, 0], model[0].weight)[0]
     model.npu()(x.npu())[0, 0].backward()
     torch.testing.assert_close(model[0].weight.grad.cpu(), expected)
+
+
+def captured(function, *arguments, **options):
+    graph = torch.npu.NPUGraph()
+    with torch.npu.graph(graph, **options):
+        return graph, function(*arguments)
+
+
+def scenario_a_graph_replays_aten_ops_on_new_values():
+    x, values = torch.empty(4, 6, device="npu"), torch.randn(4, 6)
+    replayed = 0
+    for op in OPS:
+        try:
+            graph, result = captured(op, x)
+        except RuntimeError as error:
+            assert re.search("1070(27|30)", str(error)), error  # it needs the host
+            continue
+        x.copy_(values)
+        graph.replay()
+        torch.testing.assert_close(result.cpu(), op(values))
+        replayed += 1
+    assert replayed > len(OPS) * 3 // 4
+
+
+def scenario_a_graph_keeps_addresses_and_runs_nothing_at_capture():
+    total, scalar = torch.zeros(3, device="npu"), torch.tensor(2.0)
+    pinned = torch.ones(3, dtype=torch.half).pin_memory()
+    side = torch.npu.Stream()
+
+    def step():
+        side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            total.add_(torch.empty_like(total).copy_(pinned, non_blocking=True) * scalar)
+        torch.npu.current_stream().wait_stream(side)
+        return total.clone(), torch.rand(8, device="npu")
+
+    graph, (copy, noise) = captured(step)
+    assert total.tolist() == [0, 0, 0]
+    graph.replay()
+    drawn = noise.tolist()
+    pinned.fill_(10), scalar.fill_(100)
+    graph.replay()
+    assert copy.tolist() == [22, 22, 22] and noise.tolist() != drawn
+
+    large = torch.empty(8 << 20, device="npu")
+    graph, _ = captured(large.zero_)
+    del large, _
+    torch.npu.empty_cache()
+    with pytest.raises(RuntimeError, match="freed after its capture"):
+        graph.replay()
+
+
+def scenario_a_capture_refuses_what_a_card_refuses():
+    x, side, earlier = torch.ones(3, device="npu"), torch.npu.Stream(), torch.npu.Event()
+    earlier.record()
+    for code, deed in [
+        (107027, torch.npu.synchronize),
+        (107027, lambda: torch.npu.current_stream().query()),
+        (107027, lambda: x.sum().item()),
+        (107027, x.nonzero),
+        (107027, lambda: x[x > 0]),
+        (107030, lambda: torch.ones(3).npu()),
+        (107028, lambda: torch.npu.current_stream().record_event().synchronize()),
+        (107025, lambda: side.wait_stream(torch.npu.current_stream())),
+    ]:
+        with pytest.raises(RuntimeError, match=str(code)):
+            captured(deed)
+        torch.npu.set_stream(torch.npu.default_stream())
+        assert (x + 1).tolist() == [2, 2, 2]
+    with pytest.raises(RuntimeError, match="non-default stream"):
+        torch.npu.NPUGraph().capture_begin()
+
+    copy, host = ctypes.CDLL("libascendcl.so").aclrtMemcpy, torch.zeros(3)
+    words = [ctypes.c_size_t(one) for one in (host.data_ptr(), 12, x.data_ptr(), 12, 2)]
+    assert captured(copy, *words)[1] == 107030 and not host.any()
+    assert captured(copy, *words, capture_error_mode="relaxed")[1] == 0 and host.all()
+    with pytest.raises(RuntimeError, match="107024"):
+        captured(earlier.wait)
 
 
 def scenario_findings_launches_and_faults_reach_python():

@@ -52,7 +52,7 @@ void LaunchRecord::look_at_pointers() {
     const Allocation home = address ? allocation_at(address) : Allocation{};
     if (home.base == nullptr) continue;
     const size_t left = std::max<ptrdiff_t>(0, home.tensor + home.tensor_size - address);
-    Pointee& pointee = pointees_[address];
+    Pointee& pointee = pointees_[address] = {};  // a graph runs one launch many times
     if (home.tensor != home.base) pointee.tensor_bytes = left;  // else it may hold many tensors
     if (strcasestr(parameter->name, "tiling")) {
       pointee.tiling.assign(address, address + std::min(left, kBytesShown + 1));

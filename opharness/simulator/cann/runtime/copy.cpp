@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "graph.h"
 #include "memory.h"
 #include "sim/runtime.h"
 #include "status.h"
@@ -48,8 +49,10 @@ int check_copy(const void* to, size_t capacity, const void* from, size_t bytes, 
 }
 
 template <typename Action>
-int enqueue_action(Stream* stream, double model_ns, Action action) {
+int enqueue_action(Stream* stream, double model_ns, std::initializer_list<Span> memory,
+                   Action action) {
   Task task;
+  if (is_capturing(stream)) task.memory = memory;
   task.run = [=](int, const std::atomic<bool>&) {
     action();
     return TaskResult{kOk, model_ns};
@@ -59,16 +62,20 @@ int enqueue_action(Stream* stream, double model_ns, Action action) {
 
 // Only pinned host memory is copied asynchronously. A fault is left to the next synchronise.
 template <typename Action>
-int enqueue_copy(Stream* stream, const void* to, const void* from, size_t bytes, Action copy) {
-  const Allocation target = allocation_at(to), source = allocation_at(from);
+int enqueue_copy(Stream* stream, Span to, Span from, size_t bytes, Action copy) {
+  const Allocation target = allocation_at(to.start), source = allocation_at(from.start);
   const double model_ns = target.device == source.device
                               ? memory_ns(2 * bytes)
                               : kTaskNs + static_cast<double>(bytes) / kLinkBytesPerNs;
-  const int status = enqueue_action(stream, model_ns, copy);
-  const bool pageable = (!target.base && !is_pinned(to)) || (!source.base && !is_pinned(from));
-  const void* expected = from;
-  const bool stands_in = pageable_stand_in.compare_exchange_strong(expected, nullptr);
-  if (status == kOk && (pageable || stands_in)) drain(stream);
+  const void* expected = from.start;
+  const bool pageable = pageable_stand_in.compare_exchange_strong(expected, nullptr) ||
+                        (!target.base && !is_pinned(to.start)) ||
+                        (!source.base && !is_pinned(from.start));
+  if (pageable && is_capturing(stream)) {
+    return fail(kInvalidParameter, "a copy to or from pageable memory cannot be captured");
+  }
+  const int status = enqueue_action(stream, model_ns, {to, from}, copy);
+  if (status == kOk && pageable) drain(stream);
   return status;
 }
 
@@ -80,12 +87,10 @@ struct Rows {
     if (kind != kHostToDevice && kind != kDeviceToHost) {
       return lack("aclrtMemcpy2d, other than between host and device");
     }
-    const size_t last = height - 1;
-    const int status =
-        check_range("destination", to, last * to_pitch + width, kind == kHostToDevice);
-    return status ? status
-                  : check_range("source", from, last * from_pitch + width, kind == kDeviceToHost);
+    const int status = check_range("destination", to, reach(to_pitch), kind == kHostToDevice);
+    return status ? status : check_range("source", from, reach(from_pitch), kind == kDeviceToHost);
   }
+  size_t reach(size_t pitch) const { return (height - 1) * pitch + width; }
   void operator()() const {
     for (size_t row = 0; row < height; ++row) {
       std::memmove(to + row * to_pitch, from + row * from_pitch, width);
@@ -108,6 +113,7 @@ extern "C" {
 int aclrtMemcpy(void* to, size_t capacity, const void* from, size_t bytes, int kind) {
   if (bytes == 0) return kOk;
   if (const int status = check_copy(to, capacity, from, bytes, kind)) return status;
+  if (const int status = refuse_synchronous("aclrtMemcpy")) return status;
   std::memmove(to, from, bytes);
   return kOk;
 }
@@ -116,38 +122,43 @@ int aclrtMemcpyAsync(void* to, size_t capacity, const void* from, size_t bytes, 
                      Stream* stream) {
   if (bytes == 0) return kOk;
   if (const int status = check_copy(to, capacity, from, bytes, kind)) return status;
-  return enqueue_copy(stream, to, from, bytes, [=] { std::memmove(to, from, bytes); });
+  return enqueue_copy(stream, {to, bytes}, {from, bytes}, bytes,
+                      [=] { std::memmove(to, from, bytes); });
 }
 
 int aclrtMemcpy2d(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t width,
                   size_t height, int kind) {
   const Rows rows{to, to_pitch, from, from_pitch, width, height};
-  const int status = rows.check(kind);
-  if (status == kOk) rows();
-  return status;
+  if (const int status = rows.check(kind)) return status;
+  if (const int status = refuse_synchronous("aclrtMemcpy2d")) return status;
+  rows();
+  return kOk;
 }
 
 int aclrtMemcpy2dAsync(char* to, size_t to_pitch, const char* from, size_t from_pitch, size_t width,
                        size_t height, int kind, Stream* stream) {
   const Rows rows{to, to_pitch, from, from_pitch, width, height};
   if (const int status = rows.check(kind)) return status;
-  return enqueue_copy(stream, to, from, width * height, rows);
+  return enqueue_copy(stream, {to, rows.reach(to_pitch)}, {from, rows.reach(from_pitch)},
+                      width * height, rows);
 }
 
 int aclrtLaunchHostFunc(Stream* stream, void (*function)(void*), void* argument) {
   if (function == nullptr) return fail(kInvalidParameter, "the function is null");
-  return enqueue_action(stream, kTaskNs, [=] { function(argument); });
+  return enqueue_action(stream, kTaskNs, {}, [=] { function(argument); });
 }
 
 int aclrtMemset(void* to, size_t capacity, int value, size_t bytes) {
   if (const int status = check_destination(to, capacity, bytes, false)) return status;
+  if (const int status = refuse_synchronous("aclrtMemset")) return status;
   std::memset(to, value, bytes);
   return kOk;
 }
 
 int aclrtMemsetAsync(void* to, size_t capacity, int value, size_t bytes, Stream* stream) {
   if (const int status = check_destination(to, capacity, bytes, !is_pinned(to))) return status;
-  return enqueue_action(stream, memory_ns(bytes), [=] { std::memset(to, value, bytes); });
+  return enqueue_action(stream, memory_ns(bytes), {{to, bytes}},
+                        [=] { std::memset(to, value, bytes); });
 }
 
 void opharness_sim_take_for_pageable(const void* pinned) { pageable_stand_in = pinned; }

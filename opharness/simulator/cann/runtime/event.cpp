@@ -2,21 +2,38 @@
 #include <memory>
 #include <utility>
 
+#include "graph.h"
 #include "status.h"
 #include "stream.h"
 
 namespace sim {
 
 struct Event {
-  bool timed;
+  uint32_t flags;
+  bool reusable;                 // made by aclrtCreateEventExWithFlag
   std::shared_ptr<Mark> latest;  // null until recorded; torch_npu records from another thread
 };
 
 namespace {
 
 constexpr uint32_t kTimeLineFlag = 0x8;
+constexpr uint32_t kExternalFlag = 0x20;
 
 int no_event() { return fail(kInvalidParameter, "the event is null"); }
+
+int create(Event** event, uint32_t flags, bool reusable) {
+  if (current_device() == nullptr) return no_context();
+  *event = new Event{flags, reusable, nullptr};
+  return kOk;
+}
+
+int check_use(const Event* event, const Stream* stream) {
+  if (event == nullptr) return no_event();
+  if (!is_capturing(stream)) return kOk;
+  if (event->flags & kExternalFlag) return lack("an external event in a graph");
+  if (event->reusable) return kOk;
+  return fail(kNotSupported, "a capture takes only events from aclrtCreateEventExWithFlag");
+}
 
 int read_time(const Event* event, int64_t* ns) {
   if (event == nullptr) return no_event();
@@ -24,7 +41,9 @@ int read_time(const Event* event, int64_t* ns) {
   if (latest == nullptr) return fail(kInternalError, "the event was never recorded");
   Mark mark;
   if (const int status = read_mark(*latest, &mark)) return status;
-  if (!event->timed) return fail(kNoTimestamp, "the event was created without timing");
+  if (mark.graph != 0) return fail(kInternalError, "the event was recorded only in a graph");
+  if (!(event->flags & kTimeLineFlag))
+    return fail(kNoTimestamp, "the event was created without timing");
   if (!mark.reached) return fail(kNoTimestamp, "the event is not reached yet; synchronise first");
   *ns = mark.ns;
   return kOk;
@@ -34,15 +53,9 @@ int read_time(const Event* event, int64_t* ns) {
 
 extern "C" {
 
-int aclrtCreateEventWithFlag(Event** event, uint32_t flag) {
-  if (current_device() == nullptr) return no_context();
-  *event = new Event{(flag & kTimeLineFlag) != 0, nullptr};
-  return kOk;
-}
+int aclrtCreateEventWithFlag(Event** event, uint32_t flag) { return create(event, flag, false); }
 
-int aclrtCreateEventExWithFlag(Event** event, uint32_t flag) {
-  return aclrtCreateEventWithFlag(event, flag);
-}
+int aclrtCreateEventExWithFlag(Event** event, uint32_t flag) { return create(event, flag, true); }
 
 int aclrtCreateEvent(Event** event) { return aclrtCreateEventWithFlag(event, kTimeLineFlag); }
 
@@ -53,7 +66,7 @@ int aclrtDestroyEvent(Event* event) {
 }
 
 int aclrtRecordEvent(Event* event, Stream* stream) {
-  if (event == nullptr) return no_event();
+  if (const int status = check_use(event, stream)) return status;
   const auto mark = std::make_shared<Mark>();
   Task task;
   task.signals = mark;
@@ -69,7 +82,7 @@ int aclrtResetEvent(Event* event, Stream*) {
 }
 
 int aclrtStreamWaitEvent(Stream* stream, Event* event) {
-  if (event == nullptr) return no_event();
+  if (const int status = check_use(event, stream)) return status;
   Task task;
   task.awaits = std::atomic_load(&event->latest);
   return enqueue(stream, std::move(task));

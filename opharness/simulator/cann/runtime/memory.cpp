@@ -180,6 +180,11 @@ bool is_pinned(const void* address) {
   return base != nullptr && block.device == nullptr;
 }
 
+bool is_allocated(const void* address, size_t bytes) {
+  const auto [base, block] = block_at(address);
+  return base != nullptr && static_cast<const char*>(address) + bytes <= base + block.size;
+}
+
 extern "C" {
 
 int aclrtMalloc(void** address, size_t size, int) {

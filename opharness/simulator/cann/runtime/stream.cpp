@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "graph.h"
 #include "machine.h"
 #include "status.h"
 
@@ -202,6 +203,9 @@ void serve(std::shared_ptr<Stream> stream) {
 }
 
 int wait_for_stream(Stream* handle, int timeout_ms, bool host_waits) {
+  if (const int status = host_waits ? refuse_in_capture(handle, "be synchronised") : kOk) {
+    return status;
+  }
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock& lock) {
     if (!host_await(lock, stream->device, timeout_ms, [&] { return stream->queue.empty(); })) {
       return fail(kStreamSyncTimeout, "the stream did not finish in time");
@@ -221,9 +225,26 @@ bool is_idle(const Device& device) {
 
 }  // namespace
 
+bool is_default(Stream* handle) {
+  Lock lock(scheduler().mutex);
+  const auto& defaults = scheduler().default_streams;
+  return handle == nullptr || std::any_of(defaults.begin(), defaults.end(),
+                                          [&](auto& entry) { return entry.second == handle; });
+}
+
+const Device* device_of(Stream* handle) {
+  const Device* device = nullptr;
+  with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
+    device = stream->device;
+    return kOk;
+  });
+  return device;
+}
+
 // A stopped device takes tasks and drops them. A card refuses them, but then the call that fails
 // depends on a race, and here it is always the next synchronise.
 int enqueue(Stream* handle, Task task) {
+  if (const std::optional<int> status = capture(handle, task)) return *status;
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
     if (task.signals) task.signals->device = stream->device;
     if (stream->queue.empty() && !task.run && !task.awaits && !is_dead(stream->device->id)) {
@@ -238,6 +259,7 @@ int enqueue(Stream* handle, Task task) {
 }
 
 int synchronize(const Device& device, int timeout_ms) {
+  if (const int status = refuse_in_capture(device, "be synchronised")) return status;
   Lock lock(scheduler().mutex);
   if (!host_await(lock, &device, timeout_ms, [&] { return is_idle(device); })) {
     return fail(kStreamSyncTimeout, "the device did not finish in time");
@@ -252,6 +274,7 @@ int synchronize(const Device& device, int timeout_ms) {
 }
 
 int synchronize(const Mark& mark, int timeout_ms) {
+  if (const int status = refuse_in_capture(mark, "be synchronised")) return status;
   Lock lock(scheduler().mutex);
   if (!host_await(lock, mark.device, timeout_ms, [&] { return mark.reached; })) {
     return fail(kEventSyncTimeout, "the event was not reached in time");
@@ -261,6 +284,7 @@ int synchronize(const Mark& mark, int timeout_ms) {
 }
 
 int read_mark(const Mark& mark, Mark* copy) {
+  if (const int status = refuse_in_capture(mark, "be queried")) return status;
   Lock lock(scheduler().mutex);
   cancel_overdue_kernels();
   *copy = mark;
@@ -295,6 +319,7 @@ int aclrtCreateStreamWithConfig(Stream** stream, uint32_t, uint32_t) {
 
 int aclrtDestroyStreamForce(Stream* handle) {
   if (handle == nullptr) return fail(kInvalidParameter, "the default stream cannot be destroyed");
+  if (const int status = refuse_in_capture(handle, "be destroyed")) return status;
   return with_stream(handle, [](const std::shared_ptr<Stream>& stream, Lock&) {
     stream->destroyed = true;
     stream->cancelled = true;
@@ -316,6 +341,7 @@ int aclrtSynchronizeStreamWithTimeout(Stream* stream, int timeout_ms) {
 }
 
 int aclrtStreamQuery(Stream* handle, int* not_ready) {
+  if (const int status = refuse_in_capture(handle, "be queried")) return status;
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
     cancel_overdue_kernels();
     *not_ready = !stream->queue.empty();
@@ -331,13 +357,6 @@ int aclrtCtxGetCurrentDefaultStream(Stream** found) {
   });
 }
 
-// No capture can begin, so no stream is ever in one.
-int aclmdlRICaptureGetInfo(Stream* handle, int* status, void** model) {
-  if (status != nullptr) *status = 0;
-  if (model != nullptr) *model = nullptr;
-  return with_stream(handle, [](const std::shared_ptr<Stream>&, Lock&) { return kOk; });
-}
-
 int aclrtStreamGetId(Stream* handle, int* id) {
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
     *id = stream->id;
@@ -350,6 +369,15 @@ int aclrtSetStreamFailureMode(Stream* handle, uint64_t stop) {
     stream->stop_on_failure = stop != 0;
     return kOk;
   });
+}
+
+int aclrtSetStreamAttribute(Stream* handle, int attribute, const uint64_t* value) {
+  constexpr int kFailureMode = 1, kCacheOpInfo = 4;  // the second serves only the profiler
+  if (value == nullptr) return fail(kInvalidParameter, "the value is null");
+  if (attribute == kFailureMode) return aclrtSetStreamFailureMode(handle, *value);
+  if (attribute == kCacheOpInfo) return device_of(handle) ? kOk : kInvalidParameter;
+  return lack("aclrtSetStreamAttribute of attribute " + std::to_string(attribute),
+              __builtin_return_address(0));
 }
 
 int aclrtGetOpTimeOutInterval(uint64_t* microseconds) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "device.h"
 #include "sim/runtime.h"
@@ -17,6 +18,12 @@ struct Mark {
   const Device* device = nullptr;
   bool reached = false;
   int64_t ns = 0;
+  uint32_t graph = 0;  // the id of the one that it was captured into
+};
+
+struct Span {
+  const void* start;
+  size_t bytes;
 };
 
 // The parts that are set happen in this order.
@@ -27,9 +34,13 @@ struct Task {
   std::shared_ptr<Mark> signals;
   std::shared_ptr<Use> use;  // ends with the task, even one that is dropped
   std::string kernel_name;   // empty for other tasks, to which the op timeout does not apply
+  std::vector<Span> memory;  // that a copy or a fill reaches, where it is captured
 };
 
 constexpr int kForever = -1;
+
+bool is_default(Stream* stream);
+const Device* device_of(Stream* stream);  // null if it is no stream
 
 // All of these return an ACL code. A null stream is the current device's default stream.
 int enqueue(Stream* stream, Task task);
