@@ -14,9 +14,18 @@ class CheckSpec:
     module: str = ""
     # Which cases those are. suite/sweep/all_cases.py makes them.
     cases: Literal[
-        "plain", "views", "aten_rules", "racing", "neighbours", "other_sizes", "variants", "shapes"
+        "plain",
+        "views",
+        "aten_rules",
+        "racing",
+        "neighbours",
+        "other_sizes",
+        "variants",
+        "shapes",
+        "captured",
+        "traced",
     ] = "plain"
-    needs: Literal["aten_reference", "meta_kernel", "backward", "second_card"] | None = None
+    needs: Literal["aten_reference", "meta_kernel", "schema", "backward", "second_card", ""] = ""
     allocator: Allocator = "guarded"
     replay: Literal["once", "often", "behind_a_backlog"] = "once"  # how the saved script calls
     optional: bool = False  # [checks] can switch it off, though it has no cases of its own
@@ -54,16 +63,25 @@ class Check(Keyword):
     SEMANTICS = "semantics", CheckSpec("semantics", "aten_rules", "aten_reference")
     REPEATS = "repeats", CheckSpec("repeats", "racing", replay="often", symptom=True)
     ORDER = "order", CheckSpec("order", "neighbours")
+    # Ahead of the other checks in its process, so that it meets buffers which have yet to grow.
+    GRAPH = (
+        "graph",
+        CheckSpec("graphs.replay", "captured", allocator="stock", symptom=True, saved=False),
+    )
     LEAKS = "leaks", CheckSpec("memory.leaks", allocator="stock", must_be_named=True)
     ASYNCHRONY = (
         "asynchrony",
         CheckSpec(
-            "streams.asynchrony", "other_sizes", None, "stock", "behind_a_backlog", symptom=True
+            "streams.asynchrony", "other_sizes", "", "stock", "behind_a_backlog", symptom=True
         ),
     )
     SECOND_CARD = "second_card", CheckSpec("streams.second_card", "plain", "second_card", "stock")
     META = "meta", CheckSpec("meta", "shapes", "meta_kernel", group="registration")
     GRADIENTS = "gradients", CheckSpec("gradients", "variants", "backward", group="registration")
+    COMPILE = (
+        "compile",
+        CheckSpec("compiling.tracing", "traced", "schema", "stock", shrinks=False, saved=False),
+    )
 
     # Made along with those.
     MEMORY = "memory", CheckSpec(optional=True, symptom=True)

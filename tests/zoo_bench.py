@@ -10,6 +10,7 @@ import pytest
 
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Options, Project
+from opharness.suite import Case, Suite, TensorSpec
 from opharness.suite.sweep.all_cases import all_cases
 
 ZOO = Path(__file__).parents[1] / "benchmarks" / "zoo"
@@ -31,6 +32,15 @@ class Bench:
             path = path.with_name(f"written-{self._written}.toml")
             path.write_text(f'op = "{op}"\nload = "subjects"\n{text}\n')
         return self.project.suite(path)
+
+    def given(self, op, *shapes):
+        """A suite with no reference, whose calls to a zoo op's `x` are given whole."""
+        specs = (TensorSpec(shape, "float32") for shape in shapes)
+        calls = tuple(
+            Case(f"call{at}", "correctness", "float32", (), (("x", spec),))
+            for at, spec in enumerate(specs)
+        )
+        return Suite(self.suite(op).op, "calls", calls=calls)
 
     def cases(self, suite, check=None, level="default"):
         every = all_cases(suite, level)

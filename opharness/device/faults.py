@@ -75,6 +75,10 @@ class Inconclusive(Skip):
     """The case could not be checked this time, as on a busy machine. Another run may do better."""
 
 
+class Unsupported(Skip):
+    """The op cannot be called in this way, and says so. That is a limit of it, and no fault."""
+
+
 class FellBack(UserError):
     """torch_npu ran a call, or a step of it, on the CPU."""
 

@@ -78,8 +78,8 @@ class Subject:
     @contextlib.contextmanager
     def bound(
         self, arguments: dict[str, Any], block_dim: int | str | None
-    ) -> Iterator[Callable[[], Any]]:
-        """The bare call, for timing, where `launch` would add its own microseconds."""
+    ) -> Iterator[functools.partial[Any]]:
+        """The bare call, for timing and capture, where `launch` would do too much."""
         try:
             call = functools.partial(self._op, **self._with_block_dim(arguments, block_dim))
             with self.watched(call):

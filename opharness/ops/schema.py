@@ -63,6 +63,18 @@ class OpInfo:
             text = re.sub(rf"\bTensor(?=[][?]* {name}\b)", f"Tensor({mark}!)", text, count=1)
         return f"signature = {json.dumps(text, ensure_ascii=False)}"
 
+    @property
+    def only_writes(self) -> bool:
+        """Whether it returns nothing and writes to an argument, so that it needs no Meta kernel."""
+        return not self.returns and any(one.mutated for one in self.parameters)
+
+    @property
+    def lacks_meta(self) -> bool:
+        """Whether torch.compile is sure not to know its outputs. A catch-all kernel may tell it."""
+        catch_all = any(key.startswith("Composite") for key in self.dispatch_keys)
+        may_tell = catch_all and "Meta" not in self.dispatch_keys
+        return not (self.has_meta or self.only_writes or may_tell)
+
 
 @dataclass(frozen=True)
 class Signature:

@@ -18,6 +18,7 @@ class Attempt:
     refusal: Finding | None = None  # an error, unless the case is a probe
     skipped: str = ""
     not_simulated: bool = False  # which is why it was skipped
+    unsupported: bool = False  # or this is
     block_dim_effect: BlockDimEffect = "unknown"
     blocks: int | None = None
     card: str | None = None
@@ -36,6 +37,7 @@ class Attempt:
             exam.findings,
             exam.allowance_used,
             refusal=refusal,
+            spoiled=exam.spoiled,
             suspect=exam.suspect,
             misuses=frozenset(exam.misuses),
             values=exam.values,

@@ -35,6 +35,9 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
     refusal = None
     try:
         _ENTRY_POINTS[case.check](exam)
+    except faults.Unsupported as error:
+        attempt = Attempt.of(exam, None)
+        return dataclasses.replace(attempt, skipped=str(error), unsupported=True)
     except (Refusal, Skip, faults.OutOfMemory) as error:
         if not exam.errors:  # or a fault that was seen would end as "unsupported"
             raise
@@ -60,7 +63,8 @@ def attempted(subject: Subject, work: Callable[[], Attempt]) -> Attempt:
     raised = None
     try:
         attempt = work()
-        subject.wait()
+        if not attempt.spoiled:
+            subject.wait()
     except Exception as error:
         attempt, raised = _ended_by(subject, error), error
     seen = subject.device.take_findings()

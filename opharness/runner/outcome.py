@@ -48,6 +48,8 @@ def _outcome(case: Case, attempt: Attempt) -> tuple[Outcome, str, tuple[Finding,
         if reason := xfails.excuse(case, attempt):
             return "xfailed", reason, (*findings, *filter(None, [attempt.refusal]))
         return "failed", "", xfails.with_unexcused_first(case, attempt)
+    if attempt.unsupported:
+        return "unsupported", attempt.skipped, findings
     if attempt.skipped:
         return "not_simulated" if attempt.not_simulated else "skipped", attempt.skipped, findings
     if vacuous := attempt.vacuous:

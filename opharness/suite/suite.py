@@ -48,14 +48,15 @@ class Suite:
 
     def has_cases_for(self, check: Check, dtype: str) -> bool:
         op = self.op
+        traceable = "Meta" in op.dispatch_keys or op.only_writes
         meets = {
             "aten_reference": (self.reference or "").startswith("aten::"),
             # A catch-all kernel gets meta tensors too, and would launch on their null addresses.
             "meta_kernel": op.has_meta and "Meta" in op.dispatch_keys,
+            "schema": bool(op.dispatch_keys) and (traceable or op.lacks_meta),
             "backward": op.has_backward and bool(self.reference) and dtypes.has_gradients(dtype),
         }
-        needs = check.spec.needs or ""
-        return bool(check.spec.module) and self.runs(check) and meets.get(needs, True)
+        return bool(check.spec.module) and self.runs(check) and meets.get(check.spec.needs, True)
 
     def allocator(self, case: Case) -> Allocator:
         checks_memory = case.kind == "correctness" and self.runs(Check.MEMORY)

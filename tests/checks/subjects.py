@@ -128,6 +128,25 @@ def noise(x):
     return torch.rand(x.shape).to(x.dtype).to(x.device)
 
 
+@op(UNARY)
+def seeded_by_the_host(x):
+    return x + next(_state.setdefault("seed", itertools.count()))
+
+
+@op(UNARY)
+def from_pageable_memory(x):
+    return x * torch.full((1,), 2.0).to(x.device, non_blocking=True)
+
+
+@op(UNARY)
+def of_one_width(x):
+    return x * 2
+
+
+_library.impl("of_one_width", lambda x: x.new_empty(x.shape[0], int(x.shape[1])), "Meta")
+_library.impl("writes_out", lambda x, *, out: out, "Meta")
+
+
 def _largest_backward(ctx, grad):
     (x,) = ctx.saved_tensors
     return torch.zeros_like(x).scatter(-1, x.argmax(-1, keepdim=True), grad.unsqueeze(-1))

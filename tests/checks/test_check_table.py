@@ -12,15 +12,15 @@ SAME = 'reference = "subjects:same"\n'
 
 
 def test_a_name_from_another_release_is_kept():
-    later = pickle.loads(pickle.dumps(Check("graph")))
-    assert (later, f"{later}", later in list(Check)) == ("graph", "graph", False)
+    later = pickle.loads(pickle.dumps(Check("later")))
+    assert (later, f"{later}", later in list(Check)) == ("later", "later", False)
 
 
 def test_a_cases_id_has_its_checks_name_and_a_suite_switches_it_off_by_that(cpu):
     text = 'args = { self = "M N", other = "M N" }\nsweep.dtype = "float32"\n'
     cases = cpu.cases(cpu.suite("aten::mul.Tensor", text), level="smoke")
     own = {check for check in Check if check.spec.module}
-    assert {case.check for case in cases} >= own - {Check.META}
+    assert {case.check for case in cases} >= own - {Check.META, Check.COMPILE}
     assert all(f"-{case.check}" in case.id for case in cases if case.check != Check.ACCURACY)
 
     off = "".join(f"checks.{check} = false\n" for check in own - {Check.ACCURACY})

@@ -33,6 +33,11 @@ def test_a_write_in_canns_padding_is_a_warning(sim, extra, severity):
         ("zoo::padding_index", "accuracy", "before the start of argument cache"),
         ("zoo::reads_past_the_end", "accuracy", "the memory round its inputs"),
         ("zoo::keeps_its_tiling", "leaks", "512 bytes a call"),
+        ("zoo_ascendc::one_tiling_buffer", "graph", "replayed after a call on"),
+        ("zoo::one_pinned_tiling", "graph", "replayed after a call on"),
+        ("zoo::evicted_tiling", "graph", "when a graph is replayed after"),
+        ("zoo::workspace_replaced", "graph", "overwrites another tensor"),
+        ("zoo::default_stream", "graph", "replayed on new values"),
         ("zoo::current_card", "second_card", "returns a tensor on"),
         ("zoo_ascendc::dropped_tail", "accuracy", "is wrong"),
         ("zoo_ascendc::workspace_freed", "asynchrony", "is wrong in"),  # its output takes the block
@@ -53,6 +58,33 @@ def test_a_launch_out_of_turn_is_found(sim, name):
     assert {one.outcome for one in sim.results(sim.suite(f"{name}_twin"), "asynchrony")} == {
         "passed"
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome", "words"),
+    [
+        ("atomics", "unsupported", "it makes a synchronous copy, at subjects.py:"),
+        ("from_pageable_memory", "unsupported", "memory that is not pinned"),
+        ("cached_workspace", "passed", ""),
+    ],
+)
+def test_an_op_that_cannot_be_captured_says_why_and_harms_no_other(sim, name, outcome, words):
+    text = SOUND.get(name, SOUND["picky"])
+    (result,) = sim.results(sim.suite(f"subjects::{name}", text), "graph")
+    assert (result.outcome, result.errors) == (outcome, ()) and words in result.reason
+    assert next(sim.results(sim.suite("zoo::default_stream_twin"), "graph")).outcome == "passed"
+
+
+@pytest.mark.parametrize(("twin", "outcome"), [("", "failed"), ("_twin", "passed")])
+def test_given_calls_are_replayed_among_each_other_with_no_reference(sim, twin, outcome):
+    suite = sim.given(f"zoo::one_tiling_buffer{twin}", (4, 9), (4, 20))
+    assert [one.outcome for one in sim.results(suite, "graph")] == [outcome] * 2
+
+
+def test_a_seed_that_a_graph_freezes_is_a_warning(sim):
+    suite = sim.suite("subjects::seeded_by_the_host", ONE + "nondeterministic = true")
+    (result,) = sim.results(suite, "graph")
+    assert (result.outcome, [one.cause for one in result.findings]) == ("passed", ["frozen seed"])
 
 
 def test_a_leak_behind_torchs_back_is_found(sim):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.checks.test_checks import ROWS
+
 # op: the check whose cases show it, the check that reports it, and words of its message
 FAULTS = {
     "half_accumulator": ("accuracy", "accuracy", "is wrong"),
@@ -48,6 +50,9 @@ FAULTS = {
     "borrows_an_input": ("order", "order", "two arguments"),
     "meta_shape": ("meta", "meta", "the shape"),
     "meta_dtype": ("meta", "meta", "the dtype"),
+    "meta_fixes_the_batch": ("compile", "compile", "makes x.shape[0] a constant"),
+    "meta_needs_numbers": ("compile", "compile", "with symbolic sizes: TypeError: unhashable"),
+    "write_not_declared": ("compile", "compile", "loses a write"),
     "gradients_swapped": ("gradients", "gradients", "gradient for x"),
     "gradient_slightly_high": ("gradients", "gradients", "gradient for x"),
     "expanded_gradient": ("gradients", "gradients", "is expanded"),
@@ -67,3 +72,25 @@ def test_the_fault_is_found_and_its_twin_passes(cpu, name):
     twin = list(cpu.results(cpu.suite(f"{op}_twin"), cases_of, level))
     assert [result.errors for result in twin if result.errors] == []
     assert any(result.outcome == "passed" for result in twin)
+
+
+# These are here, as the process has already paid for importing torch.compile.
+@pytest.mark.parametrize(
+    ("name", "outcome", "warnings", "reason"),
+    [
+        ("picky", "unsupported", ["no Meta"], "it has no Meta kernel"),
+        ("of_one_width", "passed", ["constant size"], ""),
+        ("writes_out", "unsupported", [], "alias annotations"),
+    ],
+)
+def test_a_limit_under_torch_compile_is_no_failure(cpu, name, outcome, warnings, reason):
+    text = ROWS + 'args.out = "M N"' * (name == "writes_out")
+    (result,) = cpu.results(cpu.suite(f"subjects::{name}", text), "compile")
+    assert (result.outcome, [one.cause for one in result.findings]) == (outcome, warnings)
+    assert reason in result.reason
+
+
+def test_one_of_the_given_calls_is_traced_and_the_others_show_which_sizes_change(cpu):
+    suite = cpu.given("zoo::meta_fixes_the_batch", (1, 9), (4, 9), (6, 9))
+    (result,) = cpu.results(suite, "compile")
+    assert result.case == "call1-compile" and "x.shape[0]" in result.errors[0].message

@@ -10,6 +10,7 @@ include(${ASCENDC_CMAKE})
 
 ascendc_library(zoo_kernels STATIC
   kernels/clear_rows.cpp
+  kernels/copy_by_tiling.cpp
   kernels/multiply.cpp
   kernels/row_sum.cpp
   kernels/scale_columns.cpp

@@ -8,8 +8,10 @@
 #include <map>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "aclrtlaunch_clear_rows.h"
+#include "aclrtlaunch_copy_by_tiling.h"
 #include "aclrtlaunch_multiply.h"
 #include "aclrtlaunch_row_sum.h"
 #include "aclrtlaunch_scale_columns.h"
@@ -126,6 +128,34 @@ void clear_rows(const Tensor& cache, const Tensor& slots) {
         cache.size(1), fault);
 }
 
+// A tiling goes to the device only if it is not there already.
+template <Fault fault>
+Tensor tiling_on_device(const Tensor& x) {
+  static auto& buffers = *new std::map<std::pair<int, int64_t>, std::pair<Tensor, int64_t>>;
+  auto& [buffer, length] = buffers[{x.get_device(), fault == ONE_TILING_BUFFER ? 0 : x.numel()}];
+  if (!buffer.defined()) buffer = at::empty({1}, x.options().dtype(at::kLong));
+  if (std::exchange(length, x.numel()) != x.numel()) buffer.copy_(at::tensor(x.numel()));
+  return buffer;
+}
+
+template <Fault fault>
+Tensor copy_by_tiling(const Tensor& x) {
+  TORCH_CHECK(x.dtype() == at::kFloat, "x must be float32");
+  const c10::DeviceGuard guard(x.device());
+  const Tensor a = x.contiguous();
+  Tensor z = at::empty(x.sizes(), x.options());
+  if (z.numel() == 0) return z;
+  queue(aclrtlaunch_copy_by_tiling, cores_for(tiles_in(x.numel())), a.data_ptr(), z.data_ptr(),
+        tiling_on_device<fault>(x).data_ptr());
+  return z;
+}
+
+template <Fault fault>
+Tensor empty_product(const Tensor& x, const Tensor&) {
+  if (fault == META_TAKES_SIZES) return at::empty(x.sizes(), x.options());
+  return at::empty_symint(x.sym_sizes(), x.options());
+}
+
 template <typename Function>
 void define_pair(torch::Library& library, const std::string& name, const char* signature,
                  Function* faulty, Function* twin) {
@@ -161,5 +191,9 @@ TORCH_LIBRARY(zoo_ascendc, library) {
   PAIR("barrier_above_cores", unary, times_last, BARRIER_ABOVE_CORES);
   PAIR("workspace_freed", unary, times_last, WORKSPACE_FREED);
   PAIR("padding_index", in_place, clear_rows, PADDING_INDEX);
+  PAIR("one_tiling_buffer", unary, copy_by_tiling, ONE_TILING_BUFFER);
+  PAIR("meta_takes_sizes", binary, multiply, NO_FAULT);
 #undef PAIR
+  library.impl("meta_takes_sizes", c10::kMeta, empty_product<META_TAKES_SIZES>);
+  library.impl("meta_takes_sizes_twin", c10::kMeta, empty_product<NO_FAULT>);
 }

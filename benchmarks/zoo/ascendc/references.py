@@ -5,6 +5,10 @@ def multiply(x: Tensor, y: Tensor) -> Tensor:
     return x * y
 
 
+def copy(x: Tensor) -> Tensor:
+    return x.clone()
+
+
 def row_sum(x: Tensor) -> Tensor:
     return x.sum(dim=1)
 

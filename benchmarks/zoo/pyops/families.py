@@ -5,11 +5,11 @@ import torch.nn.functional as F
 
 from pyops.registry import Family
 
-_FLOATS = 'sweep.dtype = ["float16", "float32"]'
+FLOATS = 'sweep.dtype = ["float16", "float32"]'
 UNARY, BINARY = "(Tensor x) -> Tensor", "(Tensor x, Tensor y) -> Tensor"
 
 
-def family(schema, reference, args, sweep=_FLOATS):
+def family(schema, reference, args, sweep=FLOATS):
     if not isinstance(reference, str):
         reference = f"{reference.__module__}:{reference.__name__}"
     return Family(schema, f'reference = "{reference}"\nargs = {{ {args} }}\n{sweep}\n')
@@ -75,7 +75,7 @@ ADD_ON_CORES = family(
     "(Tensor x, Tensor y, int block_dim=8) -> Tensor",
     add,
     _PAIRED,
-    f"{_FLOATS}\nsweep.block_dim = [1, 3, 8]",
+    f"{FLOATS}\nsweep.block_dim = [1, 3, 8]",
 )
 ATEN_MUL = family("(Tensor self, Tensor other) -> Tensor", "aten::mul", 'self = "*S", other = "*S"')
 SCALE = family("(Tensor x, float alpha) -> Tensor", scale, 'x = "*S", alpha = [2.0, 0.5]')

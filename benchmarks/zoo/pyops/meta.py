@@ -7,7 +7,7 @@ from pyops.registry import pair
 
 
 def _meta_square(faulty, x, y):
-    return x.new_empty(len(x), y.shape[0 if faulty else 1])
+    return x.new_empty(x.shape[0], y.shape[0 if faulty else 1])
 
 
 @pair(f.MATMUL, meta=_meta_square)
@@ -17,7 +17,7 @@ def meta_shape(faulty, x, y):
 
 
 def _meta_float(faulty, x):
-    return x.new_empty(len(x), dtype=torch.float32 if faulty else x.dtype)
+    return x.new_empty(x.shape[0], dtype=torch.float32 if faulty else x.dtype)
 
 
 @pair(f.ROW_SUM, meta=_meta_float)

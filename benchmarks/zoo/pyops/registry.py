@@ -28,12 +28,12 @@ class Entry:
 ZOO: list[Entry] = []
 
 
-def pair(family, *, meta=None, backward=None, needs_streams=False):
+def pair(family, *, meta=None, backward=None, needs_streams=False, faulty_schema=None):
     """The function's docstring says what the fault is. A backward gets the inputs after `grad`."""
 
     def register(kernel):
         for name, faulty in ((kernel.__name__, True), (f"{kernel.__name__}_twin", False)):
-            _library.define(name + family.schema)
+            _library.define(name + ((faulty and faulty_schema) or family.schema))
             for key in ("CPU", "PrivateUse1"):
                 _library.impl(name, functools.partial(kernel, faulty), key)
             if meta:

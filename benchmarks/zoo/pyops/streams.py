@@ -66,10 +66,10 @@ def shared_staging_buffer(faulty, x):
     """All streams stage through one buffer"""
     x = x.contiguous()
     stream = None if faulty or x.is_cpu else torch.npu.current_stream(x.device)
-    key = (x.shape, x.dtype, x.device, stream)
-    if _state.get(("staging", faulty), (None,))[0] != key:
-        _state["staging", faulty] = (key, dense(x))
-    staging = _state["staging", faulty][1].copy_(x)
+    key = ("staging", x.dtype, x.device, stream)
+    if key not in _state or len(_state[key]) < x.numel():
+        _state[key] = x.new_empty(x.numel())
+    staging = _state[key][: x.numel()].view(x.shape).copy_(x)
     return dense(x).copy_(staging)
 
 

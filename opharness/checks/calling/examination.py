@@ -64,6 +64,7 @@ class Examination:
         self.proof = Proof.NOTHING
         self.inaccurate = False  # whether the reference has faulted a plain call
         self.left_unwritten = False
+        self.spoiled = False  # whether later cases need a fresh process
         self.misuses: set[str] = set()  # the causes that an xfail must name as `memory`
         self.suspect: Suspect | None = None
         self._findings: dict[tuple[str, Check, str], Finding] = {}
@@ -235,6 +236,23 @@ class Examination:
         faults = self.faults(call, model)
         self.report(map(circumstance.explain, faults))
         return not faults
+
+    def holds_if_steady(self, call: Call, model: Call, circumstance: Circumstance) -> bool:
+        """The same, but where a second plain call differs too, that is what is reported."""
+        if not self.faults(call, model.outputs):
+            return True
+        if self.holds(self.call(model.trial, model.arguments.case), model.outputs, self.on_call(2)):
+            self.holds(call, model.outputs, circumstance)
+        return False
+
+    def call_beside(self, case: Case, number: int) -> Call | None:
+        """A plain call of another case, which the op may refuse if that is a probe."""
+        try:
+            return self.plain_call(self.other_trial(number, case), case)
+        except Refusal:
+            if not case.probe:
+                raise
+        return None
 
     def plain_call(self, trial: Trial | None = None, case: Case | None = None) -> Call | None:
         """A call with nothing special about it, judged.

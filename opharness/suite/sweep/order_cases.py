@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from opharness.check_table import Check
 from opharness.suite.case import Case
+from opharness.suite.description import elements
 from opharness.suite.space import BlockDim
 from opharness.suite.suite import Suite
 from opharness.suite.sweep.assembly import Assembler, Purpose
@@ -24,8 +25,15 @@ def with_neighbours(suite: Suite, case: Case) -> Case:
     point = point_at(space.geometry, dict(case.sizes))
     dtype, choices, same, plain = case.dtype, case.choices, [case.block_dim], Purpose()
     found: list[Case] = []
-    for other in plan_for(space.geometry).neighbours(point):
+    plan = plan_for(space.geometry)
+    others = plan.neighbours(point)
+    if case.check.spec.cases == "captured":
+        # A larger call's tiling can still cover this one's data. A smaller call's cannot.
+        others.insert(0, plan.balanced(1 << 8, odd=True))
+    for other in others:
         found += assemble(dtype, other, choices, plain, same)
+    if case.check.spec.cases == "traced":  # it needs each size to change
+        return replace(case, neighbours=_sound(found, case))
     if case.check.spec.cases == "other_sizes":  # it needs only allocations of other sizes
         return replace(case, neighbours=_sound(found, case)[:_MOST_OF_A_KIND])
     for other_dtype in [one for one in space.dtypes if one != dtype][:_MOST_OF_A_KIND]:
@@ -34,9 +42,29 @@ def with_neighbours(suite: Suite, case: Case) -> Case:
         for choice in [one for one in option if one != choices[index]][:_MOST_OF_A_KIND]:
             changed = (*choices[:index], choice, *choices[index + 1 :])
             found += assemble(dtype, point, changed, plain, same)
-    others = [one for one in space.block_dims if one != case.block_dim]
-    found += assemble(dtype, point, choices, plain, others[:1])
+    block_dims = [one for one in space.block_dims if one != case.block_dim]
+    found += assemble(dtype, point, choices, plain, block_dims[:1])
     return replace(case, neighbours=_sound(found, case))
+
+
+def among_calls(suite: Suite, case: Case) -> Case:
+    """The same for a call that was given whole: only the suite's other calls are known to be legal.
+
+    Those of its own form come first, and of them the smallest and the largest.
+    """
+    calls = [one for one in suite.calls if one.kind == "correctness"]
+    others = [one for one in calls if one.arguments != case.arguments]
+    alike = sorted((one for one in others if form(one) == form(case)), key=elements)
+    alike[1:] = reversed(alike[1:])
+    if case.check.spec.cases != "traced":
+        alike += [one for one in others if form(one) != form(case)]
+    return replace(case, neighbours=_sound(alike, case)[:_MOST_OF_A_KIND])
+
+
+def form(case: Case) -> tuple[object, ...]:
+    """What one trace serves: calls that differ in sizes, numbers and values alone."""
+    absent = tuple(name for name, value in case.arguments if value is None)
+    return absent, *((one.dtype, len(one.shape)) for one in case.tensors)
 
 
 def _sound(calls: list[Case], case: Case) -> tuple[Case, ...]:

@@ -220,7 +220,7 @@ def test_neighbours_differ_in_one_respect(cases_of):
 def test_checks_can_be_switched_off(cases_of):
     text = FLAT + "[checks]\nregistration = false\nlayouts = false\nempty = false"
     cases = cases_of(ADD, f'reference = "m:f"\n{text}')
-    focuses = {"accuracy", "repeats", "order", "leaks", "asynchrony", "second_card"}
+    focuses = {"accuracy", "repeats", "order", "leaks", "asynchrony", "second_card", "graph"}
     assert {case.check for case in cases} == focuses
     assert all(map(elements, cases))
 

@@ -25,6 +25,8 @@ enum Fault : uint32_t {
   TILING_CACHE_KEY,
   STRIDES_IGNORED,
   OFFSET_IGNORED,
+  ONE_TILING_BUFFER,
+  META_TAKES_SIZES,
 };
 
 constexpr uint32_t TILE = 2048;  // elements

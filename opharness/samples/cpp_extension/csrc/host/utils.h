@@ -24,11 +24,21 @@ inline at::Tensor RowMajor(const at::Tensor& tensor) {
   return (plain ? tensor : at_npu::native::npu_format_cast(tensor, ACL_FORMAT_ND)).contiguous();
 }
 
+inline bool IsCapturing() {
+  aclmdlRICaptureStatus status = ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  aclmdlRI graph = nullptr;
+  aclmdlRICaptureGetInfo(c10_npu::getCurrentNPUStream().stream(false), &status, &graph);
+  return status != ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+}
+
 // From pinned memory the copy joins the stream, and the host need not wait for it.
 inline at::Tensor CopyToDevice(std::vector<uint8_t> bytes, at::Device device) {
   const at::Tensor host =
-      at::from_blob(bytes.data(), static_cast<int64_t>(bytes.size()), at::kByte);
-  return host.pin_memory().to(device, at::kByte, /*non_blocking=*/true);
+      at::from_blob(bytes.data(), static_cast<int64_t>(bytes.size()), at::kByte).pin_memory();
+  // A graph reads these bytes at each replay, and torch_npu before 2.11 would reuse their memory.
+  // So they are never freed.
+  if (IsCapturing()) new at::Tensor(host);
+  return host.to(device, at::kByte, /*non_blocking=*/true);
 }
 
 // The launch runs later, on the task queue's thread, so it holds a copy of each argument.

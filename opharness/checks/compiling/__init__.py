@@ -1,0 +1,1 @@
+"""The op under torch.compile."""

@@ -1,0 +1,1 @@
+"""The op in a captured graph, as servers run it."""
