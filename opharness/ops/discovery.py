@@ -120,6 +120,8 @@ def _hint(name: str, known: list[str]) -> str:
         return f"Did you mean {by_short_name[match]!r}?"
     loaded = f"Loaded: {', '.join(users[:10])}." if users else "No op of yours is loaded."
     load = f"{loaded} Name what registers it in `load`, in the suite or in [tool.opharness]."
+    if namespace == "npu" and "." in short_name:
+        return f"{load} For a plain function, write {':'.join(short_name.rsplit('.', 1))!r}."
     if f"aten::{short_name}" in known or aten.overloads(f"aten::{short_name}"):
         # Custom ops often share a name with ATen's, so a missing `load` is as likely.
         return f"{load} Did you mean 'aten::{short_name}'?"

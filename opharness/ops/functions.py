@@ -30,6 +30,10 @@ _HEADERS = {"at::": "torch/extension.h", "c10::": "torch/extension.h", "std::": 
 _Slot = tuple[int | str, inspect.Parameter | None]
 
 
+class WrongResults(UserError):
+    """The signature is at fault whatever the case, so even a probe fails."""
+
+
 def describe(name: str, signature: str | None = None, guess: bool = False) -> OpInfo:
     """With no `signature`, the function has to say. `guess` fills in what it does not."""
     function = find(name)
@@ -60,10 +64,10 @@ def describe(name: str, signature: str | None = None, guess: bool = False) -> Op
 
 def in_extensions(but: Sequence[str] = ()) -> list[OpInfo]:
     """The functions that take a tensor, in the pybind11 modules that were loaded."""
-    found, known = [], [find(name) for name in but]  # a package may give them other names
+    found, known = [], {id(find(name)) for name in but}  # a package may give them other names
     for name, function in user_modules.extension_functions():
         try:
-            if annotations.is_pybind(function) and function not in known:
+            if annotations.is_pybind(function) and id(function) not in known:
                 found.append(describe(name, guess=True))
         except UserError:
             continue
@@ -124,7 +128,7 @@ def check_result(op: OpInfo, result: Any) -> None:
     items = list(result) if isinstance(result, list | tuple) else [result]
     for item in torch.utils._pytree.tree_leaves(items, lambda one: isinstance(one, dict)):
         if not (item is None or isinstance(item, int | float | complex) or hasattr(item, "shape")):
-            raise UserError(
+            raise WrongResults(
                 f"{op.name} returns a {type(item).__name__}, not tensors or numbers\n"
                 "Write a function that calls it and returns a tuple, and name that in `op`."
             )
@@ -132,10 +136,10 @@ def check_result(op: OpInfo, result: Any) -> None:
     count = 0 if result is None and not declared.endswith("?") else len(items)
     if count != len(op.returns) and not (len(op.returns) == 1 and op.returns_any_number):
         source = "`signature`" if op.signature else "its annotation"
-        raise UserError(
+        raise WrongResults(
             f"{op.name} returns {count or 'no'} value{'s' * (count != 1)}, but {source} has "
             f"-> {declared}\nCorrect {source}"
-            + ("." if op.signature else f", or correct this in the suite: {op.signature_line()}")
+            + ("." if op.signature else f", or add a corrected {op.signature_line()} to the suite.")
         )
 
 

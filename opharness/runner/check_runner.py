@@ -14,6 +14,7 @@ from opharness.device import faults
 from opharness.device.faults import FellBack, Refusal, Skip
 from opharness.device.subject import Subject
 from opharness.errors import UserError
+from opharness.ops.functions import WrongResults
 from opharness.results import Cause, Finding, Label
 from opharness.runner import not_simulated
 from opharness.runner.attempt import Attempt
@@ -54,7 +55,7 @@ def run_check(subject: Subject, case: Case, seed: int, trials: LastTrial) -> Att
 
 def _unless_probe(case: Case, error: UserError) -> Exception:
     """The suite's reference and builder need not take what the suite does not declare."""
-    excused = case.probe and not isinstance(error, SelfReference)
+    excused = case.probe and not isinstance(error, SelfReference | WrongResults)
     return Skip(str(error).partition("\n")[0]) if excused else error
 
 

@@ -50,7 +50,7 @@ def _op_name(text: str) -> str:
     if not _OP.fullmatch(name):
         raise ValueError(
             f'{text!r} is not an op\'s name, such as "my_add", "ns::name.overload" or '
-            '"module:function".'
+            '"package.module:function".'
         )
     return name if "::" in name else f"npu::{name}"
 
