@@ -89,7 +89,7 @@ def schema_type(annotation: Any) -> str | None:
         return item and f"{item}[]"
     if isinstance(annotation, typing.ForwardRef | str):
         return schema_type(_evaluated(getattr(annotation, "__forward_arg__", annotation), {}))
-    if not isinstance(annotation, type):
+    if origin or not isinstance(annotation, type):
         return None
     # torch.LongTensor and its like are no subclasses of Tensor.
     if issubclass(annotation, torch.Tensor) or isinstance(annotation, type(torch.LongTensor)):

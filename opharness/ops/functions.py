@@ -182,7 +182,7 @@ def _text(signature: inspect.Signature) -> tuple[str, list[str]]:
         elif one.default is None:
             spelled = spelled and spelled.removesuffix("?") + "?"
         elif not of_default:
-            spelled = spelled if one.default in ((), []) else None
+            spelled = spelled if isinstance(one.default, list | tuple) and not one.default else None
         elif spelled and not _takes(spelled, of_default):
             problems.append(f"{one.name} is annotated {shown}, but its default is {one.default!r}")
             spelled = of_default
