@@ -16,6 +16,7 @@ _COMMANDS = {
     "init": "write a suite and a reference for an op, or the samples as a new project",
     "build": "build an extension for the card or the simulator",
     "sim": "run a command with the simulator as its CANN",
+    "record": "run a script or a server, and write its calls to your ops as suites",
     "doctor": "check this machine, and say how to mend it",
     "report": "redraw a run's report from its record",
     "compare": "show two runs side by side",

@@ -24,6 +24,7 @@ class Label(Keyword):
     WORST = "worst"
     HINT = "hint"
     SMALLEST = "smallest"
+    CALLER = "caller"
     RERUN = "rerun"
     SCRIPT = "script"
 
@@ -108,6 +109,8 @@ class Result:
     duration_s: float = 0.0
     timing: Timing | None = None  # only on a benchmark that passed
     values: Values = "compared"  # as a record that does not say is taken
+    calls: int | None = None  # of a recorded benchmark: how often the model made this very call
+    similar_calls: int | None = None  # and how many untimed calls it stands for besides
 
     @property
     def errors(self) -> tuple[Finding, ...]:

@@ -1,8 +1,11 @@
 """Turns the entries of a `load` setting into things that the device process can load."""
 
 import importlib.machinery
+import os
+import re
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from opharness.build.folders import build_file, build_folder
@@ -11,15 +14,38 @@ from opharness.errors import UserError
 from opharness.machine.target import Target
 from opharness.ops.user_modules import SHARED_LIBRARY
 
+_MODULE = re.compile(r"(?!lib)|\w+\.(cpython|abi3)")
+
+
+@dataclass(frozen=True)
+class Loads:
+    # Module names, and absolute paths of .py and .so files. `__init__.py` stands for its package,
+    # and a folder is for `import` to search.
+    entries: tuple[str, ...]
+    modules: dict[str, Path]  # what was built that can be imported
+
+    def gives(self, origin: str) -> bool:
+        """Whether a module's name, or a file's real path, is among them."""
+        files = map(os.path.realpath, filter(os.path.isabs, self.entries))
+        return origin.partition(".")[0] in self.modules or origin in files
+
+
+def module_in_folder(entry: str) -> tuple[str, str] | None:
+    """The two parts of an entry such as "engine.kernels in src"."""
+    found = re.fullmatch(r"([\w.]+) in (.+)", entry)
+    return (found[1], found[2]) if found else None
+
 
 def resolve_loads(
     entries: Sequence[str], root: Path, target: Target, cmake: Mapping[str, str] | None = None
 ) -> tuple[str, ...]:
-    """Module names, and absolute paths of .py and .so files, in order. Builds folders.
+    return find_loads(entries, root, target, cmake).entries
 
-    A path that ends in `__init__.py` stands for the package that it is in. A folder holds
-    Python modules that were built, and is for `import` to search.
-    """
+
+def find_loads(
+    entries: Sequence[str], root: Path, target: Target, cmake: Mapping[str, str] | None = None
+) -> Loads:
+    """Builds folders."""
     paths = {entry: (root / Path(entry).expanduser()).resolve() for entry in entries}
     builds = {
         path: build_folder(path, target, cmake)
@@ -34,9 +60,17 @@ def resolve_loads(
             loads += map(str, (*built.sites, *built.loads()))
         elif entry in packages:
             loads.append(str(packages[entry].init))
+        elif not path.exists() and (parts := module_in_folder(entry)):
+            if not (folder := (root / parts[1]).resolve()).is_dir():
+                raise UserError(f"load = {entry!r}: {folder} is no folder. Correct its path.")
+            check_libraries(_libraries_of(parts[0].partition(".")[0], folder), target)
+            loads += [str(folder), parts[0]]
         else:
             loads.append(_resolve(entry, path, root, target))
-    return tuple(dict.fromkeys(loads))
+    libraries = (one for built in builds.values() for one in built.libraries)
+    modules = {one.name.partition(".")[0]: one for one in libraries if _MODULE.match(one.name)}
+    modules |= {name: one.init for name, one in packages.items()}
+    return Loads(tuple(dict.fromkeys(loads)), modules)
 
 
 def _resolve(entry: str, path: Path, root: Path, target: Target) -> str:

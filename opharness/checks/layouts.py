@@ -79,14 +79,15 @@ def _laid_out(
     exam: Examination, layout: Layout = "contiguous", views: Collection[str] = ()
 ) -> Case:
     """The case with these arguments in this layout, and the others as the suite has them."""
-    layouts = {one.name: one.layout for one in exam.suite.space.tensors}
+    declared = () if exam.case.given else exam.suite.space.tensors
+    layouts = {one.name: one.layout for one in declared}
     layouts |= dict.fromkeys(views, layout)
 
     def changed(name: str, argument: Any) -> Any:
         if isinstance(argument, TensorList):
             return TensorList(tuple(changed(name, item) for item in argument.items))
         is_tensor = isinstance(argument, TensorSpec)
-        return replace(argument, layout=layouts[name]) if is_tensor else argument
+        return replace(argument, layout=layouts.get(name, "contiguous")) if is_tensor else argument
 
     arguments = tuple((name, changed(name, argument)) for name, argument in exam.case.arguments)
     return replace(exam.case, arguments=arguments)

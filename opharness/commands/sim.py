@@ -1,15 +1,14 @@
 """Run any command with the simulator as its CANN."""
 
 import argparse
+import contextlib
 import dataclasses
-import os
+import resource
 import signal
-import sys
-from pathlib import Path
 
 from opharness import simulator
+from opharness.commands.child import add_command, command_of, run_command
 from opharness.commands.options import project_target
-from opharness.errors import UserError
 from opharness.machine.target import Target
 from opharness.machine.torch_install import check_torch
 
@@ -23,25 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gdb", metavar="FILE:LINE", help="run the command in gdb, and stop at a kernel's line"
     )
-    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+    add_command(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    command = args.words[1:] if args.words[:1] == ["--"] else args.words
-    if not command:
-        raise UserError("Name a command to run, as in `opharness sim -- python test.py`.")
+    command = command_of(args, "sim -- python test.py")
     given = {name: value for name in _SETTINGS if (value := getattr(args, name)) is not None}
     settings = dataclasses.replace(project_target("sim").sim, **given)
     check_torch(Target("sim", settings))
-    environment = os.environ | simulator.environment(settings)
-    # `python` and `pytest` mean this environment's, whether or not it has been activated.
-    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    environment = simulator.environment(settings)
     if args.gdb:
         environment["OPHARNESS_SIM_DEBUG"] = "1"
         steps = ("set breakpoint pending on", "set print thread-events off", f"break {args.gdb}")
         command = ["gdb", "-q", *(f"-ex={one}" for one in (*steps, "run")), "--args", *command]
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would too
-    try:
-        os.execvpe(command[0], command, environment)  # its signals and exit status are its own
-    except OSError as error:
-        raise UserError(f"Cannot run {command[0]!r}: {error.strerror}.") from None
+    status = run_command(command, environment)
+    if status < 0:  # so that the shell can tell a crash from an exit
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # ours would replace the command's dump
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to put back
+            signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    return status

@@ -10,13 +10,13 @@ from typing import Any, Protocol
 import torch
 
 from opharness import simulator
-from opharness.check_table import Check
 from opharness.device import block_dim, op_timeout
 from opharness.device.properties import describe
+from opharness.device.sanitizer_findings import as_finding
 from opharness.device.watchdog import Watchdog
 from opharness.machine.target import Target, choose_target
 from opharness.ops import cpu_fallback, npu_modes
-from opharness.results import DeviceInfo, Finding, Label
+from opharness.results import DeviceInfo, Finding
 
 _ROOMY = 0.75
 _MOST_LAUNCHES = 4
@@ -92,7 +92,7 @@ class Device:
         places: dict[tuple[str, str, int], simulator.SimFinding] = {}
         for seen in simulator.take_findings():
             places.setdefault((seen.kind, seen.file, seen.line), seen)
-        return tuple(map(_as_finding, places.values()))
+        return tuple(map(as_finding, places.values()))
 
     def with_launches(self, error: Finding) -> Finding:
         """Adds the launches whose blockDims have not been taken. Only the simulator knows them."""
@@ -119,7 +119,7 @@ def tensor_marker(target: Target) -> Callable[[int, int], None]:
 
 def open_device(target: Target, card: int = 0) -> Device:
     block_dim.publish()
-    place = torch.device("npu" if target.uses_cann else target.kind)
+    place = torch.device(target.torch_type)
     if target.kind != "cpu":
         getattr(torch, place.type).set_device(card)
     device = attach(place, target)
@@ -138,20 +138,3 @@ def attach(place: torch.device, target: Target | None = None) -> Device:
     card = api.current_device() if place.index is None else place.index
     target = target or choose_target("cuda" if place.type == "cuda" else "auto", {})
     return Device(describe(target, api, card), torch.device(place.type, card), api)
-
-
-def _as_finding(seen: simulator.SimFinding) -> Finding:
-    if seen.kind == "not-simulated":
-        place = f", at {seen.file}:{seen.line}" if seen.line else f", in {seen.file}"
-        return Finding(Check.NOT_SIMULATED, "warning", seen.message + place * bool(seen.file))
-    block = f", block {seen.block}" * (seen.block >= 0)
-    details = [("kernel", f"{seen.file}:{seen.line}, in {seen.kernel}{block}")]
-    if seen.hint:
-        details.append((Label.HINT, seen.hint))
-    return Finding(
-        Check.SANITIZER,
-        "error" if seen.error else "warning",
-        f"at {seen.file}:{seen.line}: {seen.message}",
-        cause=seen.kind,
-        details=tuple(details),
-    )

@@ -61,4 +61,5 @@ def _group(pairs: Iterable[tuple[Result, Finding]]) -> list[FailureGroup]:
 
 def _rank(result: Result, finding: Finding) -> tuple[bool, bool, int, str]:
     labels = dict(finding.details)
-    return Label.SMALLEST not in labels, Label.RERUN not in labels, result.elements, result.case
+    explained = Label.SMALLEST in labels or Label.SCRIPT in labels
+    return not explained, Label.RERUN not in labels, result.elements, result.case

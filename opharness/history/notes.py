@@ -10,6 +10,9 @@ from opharness.wording import counted
 
 def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
     now, info = past.now, past.now.info
+    yield from info.notes
+    if info.is_watch:  # which times nothing, and has no whole to be a part of
+        return
     if is_first(past):
         yield f"This is the first run on {info.device.name}, so nothing could be found slower."
     elif (new := _new_series(past)) and not info.imported_from:

@@ -21,7 +21,8 @@ def comparable(now: RunInfo, runs: Sequence[RunInfo]) -> list[RunInfo]:
     chosen: list[RunInfo] = []
     whole = 0
     for run in reversed(runs):
-        if run.shares_device(now) and run.started < now.started and not run.imported_from:
+        alike = run.shares_device(now) and run.is_watch == now.is_watch
+        if alike and run.started < now.started and not run.imported_from:
             chosen.append(run)
             whole += run.whole and same_scope(run, now) and _same(run, now, "seed")
             if whole == _WHOLE_RUNS or len(chosen) == _MOST_RUNS:

@@ -71,10 +71,20 @@ def _run_problems(past: Past) -> Iterator[Problem]:
         yield Problem(text, "unfinished")
     elif info.status != "complete" and not info.errors:
         yield Problem("The run did not finish.", "unfinished")
+    elif info.is_watch and not (info.errors or _checked_any(now)):
+        text = (
+            "No call to one of your ops was checked. Select tests that call one through torch.ops."
+        )
+        yield Problem(text, "no results")
     elif not (now.header.ops or info.errors or info.is_shard):
         yield Problem("No case was run. Check what selects the cases.", "no results")
     if undone and not now.header.damage:
         yield Problem(f"No result for {counted(undone, 'case')}.", f"{undone:,} not run")
+
+
+def _checked_any(now: Digest) -> bool:
+    states = {one.state for cases in now.standings.values() for one in cases.values()}
+    return not states.isdisjoint({*PASSES, "failed", "xfailed"})
 
 
 def _op_problems(
@@ -106,8 +116,7 @@ def _gaps(past: Past, movements: Sequence[Movement]) -> Iterator[Problem]:
     """Evidence that a gate needs, and lacks."""
     now = past.now
     yield from (Problem(flaw, "history in doubt") for flaw in past.flaws)
-    states = {one.state for cases in now.standings.values() for one in cases.values()}
-    if states and states.isdisjoint({*PASSES, "failed", "xfailed"}) and not now.info.is_shard:
+    if now.header.ops and not (_checked_any(now) or now.info.is_shard):
         yield Problem("Every case was refused or skipped.", "nothing passed")
     for each in movements:
         last = past.timeline.points(each.key)[0][-1]

@@ -17,7 +17,7 @@ from opharness.errors import UserError, at
 from opharness.inputs.placement import View, expanded_dim
 from opharness.inputs.values import draw
 from opharness.ops import references
-from opharness.suite import Case, DtypeValue, Suite, TensorList, TensorSpec
+from opharness.suite import Case, DtypeValue, Suite, TensorList, TensorSpec, dtypes
 
 
 def make_inputs(suite: Suite, case: Case, seed: int) -> dict[str, Any]:
@@ -26,7 +26,40 @@ def make_inputs(suite: Suite, case: Case, seed: int) -> dict[str, Any]:
     for name, argument in case.arguments:
         with at(f"{suite.path}: argument {name}"):
             inputs[name] = _make(name, argument, case, seed)
-    return inputs if suite.inputs is None else _build(suite, suite.inputs, case, seed, inputs)
+    if suite.inputs is None or case.given:
+        return inputs
+    return _build(suite, suite.inputs, case, seed, inputs)
+
+
+def varied(inputs: dict[str, Any], case: Case, seed: int) -> dict[str, Any]:
+    """With other values in place of the kept floats, which no seed changes.
+
+    Each shrinks a little, so that signs, zeros and masks stay. Indices and lengths are left alone.
+    """
+    generator = torch.Generator().manual_seed(_digest(repr(seed)))
+
+    def vary(value: Any, spec: Any) -> Any:
+        if isinstance(spec, TensorList):
+            return list(map(vary, value, spec.items))
+        if not isinstance(spec, TensorSpec) or not _varies(spec):
+            return value
+        if spec.strides and View(spec.shape, spec.strides).overlaps:
+            shape: tuple[int, ...] = ()  # elements that share an address must share a value
+        else:
+            shape = spec.shape
+        factors = 0.5 + torch.rand(shape, generator=generator) / 2
+        return (factors * (value.float() if value.itemsize == 1 else value)).to(value.dtype)
+
+    specs = dict(case.arguments)
+    return {name: vary(value, specs.get(name)) for name, value in inputs.items()}
+
+
+def has_kept_floats(case: Case) -> bool:
+    return any(map(_varies, case.tensors))
+
+
+def _varies(spec: TensorSpec) -> bool:
+    return not (spec.is_drawn or spec.on_host) and dtypes.is_float(spec.dtype)
 
 
 def identity(case: Case, seed: int) -> str:
@@ -42,7 +75,7 @@ def _essence(argument: Any) -> Any:
     if isinstance(argument, TensorSpec):
         limits = (argument.bounds, argument.unique, argument.padding)
         drawn = (argument.shape, argument.dtype, limits, expanded_dim(argument))
-        given = (argument.strides, argument.stored)
+        given = (argument.strides, argument.stored, argument.values)
         return (*drawn, *given) if any(given) else drawn
     return argument
 
@@ -54,6 +87,9 @@ def _digest(text: str) -> int:
 def _make(name: str, argument: Any, case: Case, seed: int) -> Any:
     if isinstance(argument, TensorSpec) and argument.stored:
         return _stored(argument, argument.stored)
+    if isinstance(argument, TensorSpec) and argument.values is not None:
+        listed = torch.tensor(argument.values, dtype=getattr(torch, argument.dtype))
+        return listed.view(argument.shape)
     if isinstance(argument, TensorSpec):
         rng = np.random.default_rng(_digest(repr((seed, name, case.pattern, _essence(argument)))))
         beside = case.tensors if case.pattern == "ties" else ()

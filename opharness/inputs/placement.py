@@ -114,7 +114,8 @@ def place(
             return value
         view = _view_for(value, spec)
         sent = value if view is None else view.spread(value, fill)
-        tensor = upload(sent, device)
+        on_host = isinstance(spec, TensorSpec) and spec.on_host
+        tensor = sent.clone() if on_host else upload(sent, device)
         base = tensor.detach()  # keeps its shape, whatever the op does to the tensor's
         tensor = tensor if view is None else view.of(tensor)
         tensors.append(Placed(parameter, name, tensor, base, sent, view))
@@ -142,7 +143,7 @@ def expanded_dim(spec: TensorSpec) -> int | None:
 
 def _view_for(values: torch.Tensor, spec: Any) -> View | None:
     layout = spec.layout if isinstance(spec, TensorSpec) else "contiguous"
-    if values.numel() and isinstance(spec, TensorSpec) and spec.strides is not None:
+    if values.numel() and layout == "contiguous" and getattr(spec, "strides", None) is not None:
         return View(spec.shape, spec.strides, spec.offset)
     if values.numel() == 0 or (layout == "contiguous" and values.is_contiguous()):
         return None

@@ -162,7 +162,7 @@ def _inward(bounds: Bounds, dtype: torch.dtype) -> Bounds:
         spacing = max(2.0 ** (math.frexp(limit)[1] - 1) if limit else 0, info.tiny) * info.eps
         return float(math.ceil(limit / spacing) * spacing)
 
-    low, high = at_least(bounds[0]), -at_least(-bounds[1])
+    low, high = at_least(bounds[0]), 0.0 - at_least(-bounds[1])  # never -0.0
     return (low, high) if low <= high else bounds
 
 

@@ -20,6 +20,10 @@ class Target:
     def uses_cann(self) -> bool:
         return self.kind in ("sim", "npu")
 
+    @property
+    def torch_type(self) -> str:
+        return "npu" if self.uses_cann else self.kind
+
     def __str__(self) -> str:
         return {"sim": "the simulator", "npu": "the card"}.get(self.kind, self.kind)
 

@@ -22,7 +22,7 @@ __all__ = ["caller", "describe", "discover", "load", "overload", "snapshot"]
 
 # A user's module may import more of torch or torch_npu, which then registers ops of its own.
 _VENDOR_SOURCE = re.compile(r"/(op_plugin|torch_npu/csrc|pytorch/(build|aten|torch))/")
-_VENDOR_PACKAGES = ("torch", "torch_npu", "torchair")
+VENDOR_PACKAGES = ("torch", "torch_npu", "torchair")
 
 
 @cache
@@ -82,15 +82,15 @@ def describe(name: str, signature: str | None = None) -> OpInfo:
 
 def _users_ops() -> list[OpInfo]:
     new = sorted(set(dispatcher.op_names()) - snapshot())
-    ops = [op for op in map(_describe, filter(dispatcher.schema, new)) if not _is_vendors(op)]
+    ops = [op for op in map(_describe, filter(dispatcher.schema, new)) if not is_vendors(op)]
     # torch 2.5.1 keeps no place for an op that Python defined, so its Library has to tell.
     placed = all(op.registered_at for op in ops)
-    theirs = set() if placed else dispatcher.defined_in_python(_VENDOR_PACKAGES)
+    theirs = set() if placed else dispatcher.defined_in_python(VENDOR_PACKAGES)
     return [op for op in ops if op.name.partition(".")[0] not in theirs]
 
 
-def _is_vendors(op: OpInfo) -> bool:
-    files = (getattr(sys.modules.get(name), "__file__", None) for name in _VENDOR_PACKAGES)
+def is_vendors(op: OpInfo) -> bool:
+    files = (getattr(sys.modules.get(name), "__file__", None) for name in VENDOR_PACKAGES)
     folders = tuple(f"{Path(file).parent}/" for file in files if file)
     # torch.library.define names itself as the place, not its caller.
     if re.search(r"/torch/(_?library|utils/_contextlib)", op.registered_at):

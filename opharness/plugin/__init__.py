@@ -13,6 +13,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("opharness", "checking and timing custom NPU ops").addoption
     add("--opharness", action="store_true", help="Check, time, record and report the suites.")
     add(
+        "--opharness-watch",
+        action="store_true",
+        help="Run ordinary tests, and check each call that they make to your ops.",
+    )
+    add(
         "--opharness-device",
         choices=("auto", "npu", "sim", "cuda", "cpu"),
         default="auto",
@@ -56,10 +61,15 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 @pytest.hookimpl(wrapper=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
     """However pytest ends before its session starts, last night's run must not stay `latest`."""
-    if early_config.known_args_namespace.opharness:
+    option = early_config.known_args_namespace
+    if option.opharness or option.opharness_watch:
         early_config.stash[EARLY_END] = "pytest ended before its session began. See its output."
         early_config.add_cleanup(lambda: _record_early_end(early_config))
     try:
+        if option.opharness_watch and not (option.help or option.version):
+            from opharness.plugin.activation import prepare_to_watch
+
+            prepare_to_watch(early_config)  # before a conftest.py imports torch
         return (yield)
     except Exception as error:
         if EARLY_END in early_config.stash:
@@ -75,10 +85,11 @@ def _record_early_end(config: pytest.Config) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    for name in () if config.option.opharness else ("gate", "strict"):
+    is_on = config.option.opharness or config.option.opharness_watch
+    for name in () if is_on else ("gate", "strict"):
         if config.getoption(f"opharness_{name}"):
             raise pytest.UsageError(f"--opharness-{name} checks nothing alone. Add --opharness.")
-    if config.option.opharness and not config.option.help:
+    if is_on and not config.option.help:
         from opharness.plugin.activation import activate
 
         activate(config)
@@ -86,7 +97,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(optionalhook=True, tryfirst=True)
 def pytest_xdist_auto_num_workers(config: pytest.Config) -> int | None:
-    if not config.option.opharness:
+    if not (config.option.opharness or config.option.opharness_watch):
         return None
     from opharness.plugin.activation import count_cards
 

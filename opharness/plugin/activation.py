@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,11 +20,31 @@ _LISTINGS = (
 )
 
 
+def prepare_to_watch(config: pytest.Config) -> None:
+    from opharness.plugin.state import options_of
+    from opharness.plugin.watch import WATCHER
+    from opharness.runner.project import Project
+    from opharness.runner.watching import Watcher
+
+    option = config.known_args_namespace
+    with _as_usage_error(config):
+        for name in ("opharness", "opharness_only", "opharness_shard", "opharness_baseline"):
+            if getattr(option, name):
+                raise UserError(
+                    f"--{name.replace('_', '-')} is for suites, and --opharness-watch for ordinary "
+                    "tests. Run them as two commands."
+                )
+        folder = tempfile.TemporaryDirectory(prefix="opharness-", ignore_cleanup_errors=True)
+        config.add_cleanup(folder.cleanup)
+        project = Project(_root(config, option), options_of(option))
+        config.stash[WATCHER] = Watcher(project, Path(folder.name))
+
+
 def activate(config: pytest.Config) -> None:
     """Importing torch takes longest, so that starts first, and our own imports go on meanwhile."""
     root, server = _root(config, config.option), None
     is_controller = config.getoption("dist", "no") != "no" and not config.option.collectonly
-    if not is_controller:  # of xdist, whose workers run the cases
+    if not (is_controller or config.option.opharness_watch):  # xdist's workers run the cases
         server = ForkServer(root)
         config.add_cleanup(server.close)
 
@@ -31,13 +52,21 @@ def activate(config: pytest.Config) -> None:
     from opharness.plugin.collection import Collection
     from opharness.plugin.lookahead import Lookahead
     from opharness.plugin.recorder import Recorder
-    from opharness.plugin.state import STATE, State
+    from opharness.plugin.state import STATE, State, options_of
     from opharness.plugin.terminal import Summary
+    from opharness.plugin.watch import WATCHER, Watch
+    from opharness.runner.project import Project
 
     with _as_usage_error(config):
-        state = config.stash[STATE] = State(config, root, server)
+        options, watcher = options_of(config.option), config.stash.get(WATCHER, None)
+        project = watcher.project if watcher else Project(root, options, server=server)
+        state = config.stash[STATE] = State(config, project)
         config.add_cleanup(state.run.close)
-        parts = {"collection": Collection(state), "items": items, "lookahead": Lookahead()}
+        parts: dict[str, object] = (
+            {"watch": Watch(state, watcher)}
+            if watcher
+            else {"collection": Collection(state), "items": items, "lookahead": Lookahead()}
+        )
     if _records(config, config.option):
         recorder = Recorder(state)
         parts |= {"recorder": recorder, "summary": Summary(state, recorder)}

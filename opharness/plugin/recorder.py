@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import importlib
 from collections.abc import Generator, Iterator
+from typing import Any
 
 import pytest
 
@@ -21,6 +22,7 @@ class Recorder:
     def __init__(self, state: State) -> None:
         self._state, self._run = state, state.run
         self._failed: set[str] = set()
+        self.cases_of: dict[str, list[str]] = {}  # for each of the user's tests that we failed
         self.set_aside: dict[str, str] = {}
         self.conclusion: Conclusion | None = None
         self.trouble = ""  # why there is no conclusion
@@ -44,6 +46,8 @@ class Recorder:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             text = report.longreprtext.strip()
+            if "libhccl.so" in text and not self._run.terms.watch:
+                text += "\nTo run ordinary tests on the simulator, use --opharness-watch."
             self._error(text if report.nodeid in text else f"{report.nodeid}: {text}")
 
     @pytest.hookimpl(tryfirst=True)  # on disk before it is on the screen
@@ -53,9 +57,12 @@ class Recorder:
         record = report.__dict__.pop("opharness_result", None)
         self.set_aside |= report.__dict__.pop("opharness_set_aside", {})
         run, key = self._run, report.nodeid
-        if report.failed:
+        watched = report.__dict__.pop("opharness_watched", None)
+        if report.failed and not (watched and watched["is_ours"]):
             self._failed.add(key)
         with self._writing():
+            if watched:
+                return self._add_watched(key, **watched)
             if manifest is not None and run.manifest is None:
                 run.begin(MANIFEST.validate_python(manifest))
             if run.manifest is None or key not in run.waiting:
@@ -64,6 +71,16 @@ class Recorder:
                 run.add(key, from_record(record))
             elif not report.passed:  # its worker died, or another plugin stepped in
                 run.add(key, _unanswered(run.waiting[key].unrun(run.manifest.device), report))
+
+    def _add_watched(
+        self, test: str, manifest: object, results: list[dict[str, Any]], is_ours: bool
+    ) -> None:
+        self._run.extend(MANIFEST.validate_python(manifest))
+        keys = list(self._run.waiting)
+        for key, record in zip(keys, results, strict=True):
+            self._run.add(key, from_record(record))
+        if is_ours:
+            self.cases_of[test] = self.cases_of.get(test, []) + keys
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: object) -> None:
@@ -100,8 +117,9 @@ class Recorder:
         if run.manifest and run.manifest.uncovered:  # the judge tells of those
             others = [key for key in others if not key.endswith("::uncovered")]
         if others:
-            yield f"pytest failed {counted(len(others), 'other test')}, such as {others[0]}."
-        known = self._failed or run.waiting or run.writer.info.errors
+            noun = "test" if run.terms.watch else "other test"
+            yield f"pytest failed {counted(len(others), noun)}, such as {others[0]}."
+        known = self._failed or self.cases_of or run.waiting or run.writer.info.errors
         if exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED) and not known:
             yield f"pytest ended with status {int(exitstatus)}. See its output."
 

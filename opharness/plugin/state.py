@@ -12,7 +12,6 @@ import pydantic
 import pytest
 
 from opharness import history
-from opharness.device.process import ForkServer
 from opharness.runner.manifest import Manifest
 from opharness.runner.project import Options, Project
 from opharness.runner.record import Terms
@@ -22,9 +21,9 @@ MANIFEST = pydantic.TypeAdapter(Manifest)  # xdist carries only builtin types
 
 
 class State:
-    def __init__(self, config: pytest.Config, root: Path, server: ForkServer | None) -> None:
+    def __init__(self, config: pytest.Config, project: Project) -> None:
         self.config, option = config, config.option
-        self.project = Project(root, options_of(option), server=server)
+        self.project = project
         self.here = config.invocation_params.dir
         self.picks_suites = config.args_source == config.ArgsSource.ARGS
         terms = terms_of(config, option, self.project.settings.reports)
@@ -39,7 +38,7 @@ class State:
         return capture.global_and_fixture_disabled() if capture else contextlib.nullcontext()
 
     def rerun_command(self, item: pytest.Item) -> str:
-        words = ["pytest", "--opharness"]
+        words = ["pytest", "--opharness-watch" if self.run.terms.watch else "--opharness"]
         for name, default in vars(Options()).items():
             if (value := getattr(self.project.options, name)) != default:
                 words.append(f"--opharness-{name}={value}")
@@ -68,6 +67,7 @@ def terms_of(config: pytest.Config, option: argparse.Namespace, usual_reports: P
         option.opharness_only,
         option.opharness_shard,
         option.opharness_reports,
+        option.opharness_watch,
     )
 
 

@@ -35,6 +35,8 @@ class Summary:
         if failed and terminalreporter.verbosity <= 0:
             examples = {id(group.example) for group in group_failures(failed.values())}
             hidden = {nodeid for nodeid, result in failed.items() if id(result) not in examples}
+            tests = self._recorder.cases_of.items()
+            hidden |= {test for test, keys in tests if hidden >= failed.keys() & keys}
             stats["failed"] = [report for report in everything if report.nodeid not in hidden]
         try:
             yield
@@ -83,12 +85,18 @@ def _cases(first: str, count: int) -> str:
 def _table(tally: Tally) -> list[str]:
     seen = {outcome for op in tally.ops.values() for outcome in op.outcomes} | {"passed", "failed"}
     outcomes = [outcome for outcome in get_args(Outcome) if outcome in seen]
-    rows = [["op", *(one.replace("_", " ") for one in outcomes), "allowance used", "best time"]]
+    titles = (one.replace("_", " ") for one in outcomes)
+    rows = [["op", *titles, "allowance used", "cost in model", "best time"]]
+    in_model = sum(op.model_us for op in tally.ops.values())
     for name, op in sorted(tally.ops.items()):
         counts = (f"{op.outcomes[outcome]:,}" for outcome in outcomes)
         used = "" if op.allowance_used is None else f"{op.allowance_used:.0%}"
         used = used or "values not compared" * op.has_no_reference
         best = op.best
         time = f"{duration(best.timing.time_us)}  {best.case}" if best and best.timing else ""
-        rows.append([name, *counts, used, time])
-    return aligned(rows, right=range(1, len(outcomes) + 2))
+        cost = f"{op.model_us / in_model:.0%}" if op.model_us else ""
+        rows.append([name, *counts, used, cost, time])
+    # With no reference, no recorded calls or no benchmark, a column would be empty.
+    heading, *columns = (one for one in zip(*rows, strict=True) if any(one[1:]))
+    numeric = range(1, len(columns) + (columns[-1][0] != "best time"))
+    return aligned(zip(heading, *columns, strict=True), right=numeric)

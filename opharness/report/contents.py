@@ -9,7 +9,7 @@ import pandas as pd
 from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
 from opharness.history.store.records import RunInfo, from_record, read_info, read_results
-from opharness.report.results_table import results_frame, timed
+from opharness.report.results_table import model_costs, results_frame, timed
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,16 @@ class Contents:
     @property
     def caveat(self) -> str:
         return caveat(self.info.device.simulated, self.info.device.clock)
+
+    @property
+    def costs(self) -> pd.DataFrame:
+        return model_costs(self.timings)
+
+    @property
+    def untimed_ops(self) -> list[str]:
+        """Those with recorded calls that earned no time, so that `costs` lacks some."""
+        recorded = self.results[self.results["calls"].notna()]
+        return sorted(set(recorded[recorded["time_us"].isna()]["op"]))
 
     @property
     def counts(self) -> dict[str, int]:

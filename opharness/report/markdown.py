@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from opharness.report import tables
 from opharness.report.contents import Contents
 from opharness.report.findings import cards
 from opharness.results import Label
@@ -14,7 +15,7 @@ _MOST_TIMINGS = 12
 _MOST_NOTES = 5
 _LONGEST_COMMAND = 500
 _LONGEST_NOTE = 600
-_SHOWN = (Label.WHERE, Label.WORST, Label.SMALLEST, Label.HINT)
+_SHOWN = (Label.CALLER, Label.WHERE, Label.WORST, Label.SMALLEST, Label.HINT)
 _SIGNS = {"good": "✅", "warn": "⚠️", "bad": "❌"}
 # An underscore within a word is not emphasis, and is left alone so that names can be searched for.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")
@@ -64,6 +65,14 @@ def _blocks(contents: Contents) -> Iterator[str]:
     yield from _rest(len(contents.failures) - _MOST_FAILURES, "failure")
     if contents.warnings:
         yield f"{counted(len(contents.warnings), 'kind')} of warning: see report.html."
+
+    if not (costs := contents.costs).empty:
+        table = tables.model_costs(costs.head(_MOST_TIMINGS))
+        yield "### Cost in the model"
+        yield _table(table.columns, [[cell.text for cell in row] for row in table.rows])
+        yield from _rest(len(costs) - _MOST_TIMINGS, "op")
+        if untimed := contents.untimed_ops:
+            yield f"It lacks calls of {_text(', '.join(untimed))}, whose benchmarks did not pass."
 
     fastest = contents.timings[contents.timings["fastest"]]
     if not fastest.empty:

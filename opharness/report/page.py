@@ -42,6 +42,7 @@ def render_page(contents: Contents, most_plots: int) -> str:
         failures=cards(contents.failures, _MOST_FAILURES),
         warnings=cards(contents.warnings, _MOST_WARNINGS),
         timings=tables.timings(timings, slower),
+        costs=tables.model_costs(contents.costs),
         best=tables.best_block_dims(timings),
         unchecked=tables.unchecked(results),
         cases=tables.cases(results),

@@ -47,6 +47,16 @@ def timed(frame: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
+def model_costs(timings: pd.DataFrame) -> pd.DataFrame:
+    """For each op with recorded calls: their time in all, costliest first."""
+    rows = timings[timings["calls"].notna()]
+    calls = rows["calls"] + rows["similar_calls"].fillna(0)
+    parts = {"calls": calls, "exact": rows["calls"], "time_us": calls * rows["time_us"]}
+    costs = pd.DataFrame(parts).groupby(rows["op"]).sum().reset_index()
+    costs["share"] = costs["time_us"] / costs["time_us"].sum()
+    return costs.sort_values("time_us", ascending=False, kind="stable")
+
+
 def as_csv(frame: pd.DataFrame, run_id: str) -> str:
     # DataFrame.to_csv takes several times as long over columns that are mostly empty.
     table = frame.assign(run=run_id)[["run", *frame.columns]]

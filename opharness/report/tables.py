@@ -85,6 +85,7 @@ def timings(rows: pd.DataFrame, changes: Mapping[tuple[str, str], float]) -> Tab
     makers: dict[str, Callable[[Any], Cell]] = {
         "Op and case": lambda row: Cell(row.op, note=row.case),
         "Time": _time_cell,
+        "Calls": lambda row: _number("{:,.0f}".format, row.calls),
         "Slower by": lambda row: _number("{:+.1%}".format, row.change, tone="bad"),
         "Host time": lambda row: _number(duration, row.host_us),
         "Bandwidth": lambda row: _rate(bandwidth, row.bytes_per_s, row.peak_bytes_per_s),
@@ -113,6 +114,19 @@ def _rate(text: Callable[[float], str], rate: float, peak: float) -> Cell:
 def _notes_cell(row: Any) -> Cell:
     text = ", ".join(note for flag, note in _NOTES.items() if getattr(row, flag))
     return Cell(text, tone="warn" if text else "")
+
+
+def model_costs(costs: pd.DataFrame) -> Table:
+    makers: dict[str, Callable[[Any], Cell]] = {
+        "Op": lambda row: Cell(row.op),
+        "Share": lambda row: _number("{:.1%}".format, row.share),
+        "Time in all": lambda row: _number(duration, row.time_us),
+        "Calls": lambda row: _number("{:,.0f}".format, row.calls),
+        "Timed at their own shapes": lambda row: _number(
+            share, row.exact / row.calls if row.calls else math.nan
+        ),
+    }
+    return _table(costs.head(MOST_ROWS), makers, len(costs))
 
 
 def best_block_dims(rows: pd.DataFrame) -> Table:

@@ -78,8 +78,11 @@ def _call(suite: Suite, case: Case, seed: int, info: DeviceInfo) -> dict[str, An
             isinstance(one, _SAVED) for one in tree_leaves(value, lambda one: isinstance(one, dict))
         ):
             raise UserError(f"{name} holds a Python object; use the rerun command")
+
+    on_host = {name for name, one in case.arguments if getattr(one, "on_host", False)}
     placed = iter(
-        {"base": one.sent, "view": one.view and astuple(one.view)} for one in arguments.tensors
+        {"base": one.sent, "view": one.view and astuple(one.view), "host": one.parameter in on_host}
+        for one in arguments.tensors
     )
     return {
         "description": describe(suite, case),

@@ -33,7 +33,7 @@ def build(saved: Any, device: str) -> Any:
         return [build(item, device) for item in saved]
     if not isinstance(saved, dict):
         return saved
-    base = saved["base"].to(device, copy=True)
+    base = saved["base"].to("cpu" if saved["host"] else device, copy=True)
     return base if saved["view"] is None else base.as_strided(*saved["view"])
 
 

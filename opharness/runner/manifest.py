@@ -1,6 +1,6 @@
 """What the process that plans a run tells the one that records it. Under xdist the two differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from opharness.results import DeviceInfo, Kind, Result
@@ -39,3 +39,4 @@ class Manifest:
     partial: bool
     whole_ops: list[str]  # those with no case left out
     uncovered: list[str]
+    notes: list[str] = field(default_factory=list)

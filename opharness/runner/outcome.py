@@ -20,11 +20,18 @@ def unrun(suite: Suite, case: Case, device: DeviceInfo) -> Result:
         sizes=sizes_text(suite, case),
         elements=elements(case),
         values="none" if has_reference else "no_reference",
+        calls=case.calls,
+        similar_calls=case.similar_calls,
     )
 
 
 def judged(result: Result, case: Case, attempt: Attempt, seconds: float) -> Result:
     outcome, reason, findings = _outcome(case, attempt)
+    if case.caller:
+        caller = (Label.CALLER, case.caller)
+        findings = tuple(
+            dataclasses.replace(one, details=(*one.details, caller)) for one in findings
+        )
     return dataclasses.replace(
         result,
         outcome=outcome,

@@ -36,7 +36,7 @@ class Plan:
         self._made[suite.path] = suite, cases
         if path is None:
             self._without_files[suite.path] = suite
-        if path is None or path == self._main_file(self._project.read(path).op, path):
+        if path is None or path == self._main_file(path):
             return {case.id: case for case in cases}
         # Two suites of one op may use one id for different calls, which must not share a series.
         return {case.id: dataclasses.replace(case, id=f"{path.stem}/{case.id}") for case in cases}
@@ -125,10 +125,14 @@ class Plan:
                 names.add(self._project.read(path).op)
         return names
 
-    def _main_file(self, op: str, path: Path) -> Path:
-        """The file named after the op, else the one with the shortest name."""
-        files = self._files_by_op.get(op) or [path]
-        return min(files, key=lambda file: (not op.endswith(f":{file.stem}"), len(file.stem)))
+    def _main_file(self, path: Path) -> Path:
+        op = self._project.read(path).op
+        return main_file(op, self._files_by_op.get(op) or [path])
+
+
+def main_file(op: str, files: Iterable[Path]) -> Path:
+    """Of an op's suites, the one that is named after it, else the one with the shortest name."""
+    return min(files, key=lambda file: (not op.endswith(f":{file.stem}"), len(file.stem)))
 
 
 def _thresholds(cases: Iterable[tuple[Suite, Case]]) -> dict[str, float]:

@@ -21,7 +21,7 @@ from opharness.ops.schema import OpInfo
 from opharness.results import DeviceInfo
 from opharness.suite import Suite
 from opharness.suite.reading.binding import SuiteFile, bind, read_suite
-from opharness.suite.reading.inference import find_reference, infer_suite
+from opharness.suite.reading.inference import bare_suite, find_reference, infer_suite
 from opharness.suite.reading.settings import load_settings
 from opharness.suite.sweep.all_cases import SweepLevel
 
@@ -123,6 +123,11 @@ class Project(contextlib.AbstractContextManager["Project"]):
         signature = self.call(job(JOBS.signature, op, reference))
         suite = infer_suite(op, self.root, self.settings, signature)
         return suite and self._resolved(suite)
+
+    def bare(self, op: OpInfo, guess: bool) -> Suite:
+        """With the project's settings and no cases. `guess` looks for a reference."""
+        reference = find_reference(op, self.root, self.settings) if guess else None
+        return self._resolved(bare_suite(op, self.settings, reference))
 
     def describe(self, name: str, signature: str | None = None) -> OpInfo:
         return self.call(job(JOBS.describe, name, signature))

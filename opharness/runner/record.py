@@ -22,6 +22,7 @@ class Terms:
     only: Kind | None = None
     shard: tuple[int, int] | None = None
     reports_option: str | None = None  # as it was typed, for the commands that a verdict suggests
+    watch: bool = False  # its cases come from the user's own tests
 
     def wants(self, suite: Suite, case: Case) -> bool:
         index, count = self.shard or (1, 1)
@@ -39,6 +40,7 @@ def open_record(
         "baseline": terms.baseline and str(terms.baseline),
         "reports": terms.reports_option,
     }
+    settings |= {"watch": True} if terms.watch else {}
     return history.RunWriter(terms.reports, root, settings, terms.shard, suites)
 
 

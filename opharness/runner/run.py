@@ -79,8 +79,18 @@ class Run:
             whole_ops=tuple(manifest.whole_ops),
             inferred=tuple(sorted({one.op for one in manifest.cases.values() if one.inferred})),
             uncovered=tuple(manifest.uncovered),
+            notes=tuple(manifest.notes),
         )
         self.writer.describe(planned)
+
+    def extend(self, more: Manifest) -> None:
+        """In place of `begin`, for a run whose cases become known as it goes."""
+        old = self.manifest or more
+        cases, ops = old.cases | more.cases, sorted({*old.ops, *more.ops})
+        notes = list(dict.fromkeys(old.notes + more.notes))
+        if more.cases or notes != old.notes or self.manifest is None:
+            self.begin(dataclasses.replace(old, cases=cases, ops=ops, notes=notes))
+        self.waiting = dict(more.cases)
 
     @property
     def writer(self) -> history.RunWriter:

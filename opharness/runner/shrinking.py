@@ -47,7 +47,7 @@ class Shrinker:
             if fault.check.spec.shrinks:
                 with contextlib.suppress(UserError):  # no card is left
                     case, note = self._shrink(suite, case, fault)
-                    details.insert(0, note)
+                    details[:0] = [] if case.given and note[0] == Label.SMALLEST else [note]
             if fault.check.spec.saved:
                 details.append((Label.SCRIPT, self._save(suite, case)))
         return dataclasses.replace(fault, details=(*fault.details, *details))

@@ -12,6 +12,7 @@ class OpTally:
     allowance_used: float | None = None  # the most, among cases that passed
     best: Result | None = None  # the fastest at the largest size
     has_no_reference: bool = False
+    model_us: float = 0.0  # of all its recorded calls
 
 
 class Tally:
@@ -42,6 +43,9 @@ class Tally:
                 op.allowance_used = max(op.allowance_used or 0, result.allowance_used)
             if result.timing:
                 op.best = max(op.best or result, result, key=_merit)
+                op.model_us += result.timing.time_us * sum(
+                    filter(None, (result.calls, result.similar_calls))
+                )
             # A case whose right answer is all zeros says so in its record, but needs no action.
             doubts = (one for one in result.findings if one.cause != Cause.ZEROS_EXPECTED)
             for kind, finding in {(result.op, f.check, f.cause): f for f in doubts}.items():

@@ -17,6 +17,11 @@ class SimFinding:
     file: str
     line: int
     block: int  # -1 for none
+    launch: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file or "simulator"
 
 
 _findings: list[SimFinding] = []

@@ -43,6 +43,7 @@ def activate(settings: SimSettings) -> None:
         raise UserError("The simulator must be activated before torch and torch_npu are imported.")
     variables = environment(settings)
     os.environ.update(variables)
+    sys.path.append(str(Path(__file__).with_name("startup")))  # some children inherit it instead
     # The loader has read LD_LIBRARY_PATH already, but it finds what is loaded by its soname.
     for name in (*toolkit_folder.COMPILED, *toolkit_folder.EMPTY):
         ctypes.CDLL(f"{variables['ASCEND_HOME_PATH']}/lib64/lib{name}.so", ctypes.RTLD_GLOBAL)

@@ -19,9 +19,17 @@ class TensorSpec:
     bounds: tuple[float, float] | None = None  # both ends included; an index range too
     unique: bool = False  # indices that may not repeat
     padding: int | None = None  # an index that means "skip", mixed into the others
-    strides: tuple[int, ...] | None = None  # in elements, in place of the layout
+    strides: tuple[int, ...] | None = (
+        None  # in elements; another layout than contiguous overrides them
+    )
     offset: int = 0  # from the start of its storage, with `strides`
     stored: Path | None = None  # a tensor saved by torch.save, in place of drawn values
+    values: tuple[float, ...] | None = None  # the same, written out row by row
+    on_host: bool = False  # it stays on the CPU, whatever the device
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.stored is None and self.values is None
 
 
 @dataclass(frozen=True)
@@ -74,6 +82,10 @@ class Case:
     choices: tuple[Choice, ...] = ()  # with the variation, what a smaller case must keep
     variation: Variation | None = None
     family: str = ""  # the id less its blockDim; empty unless the sweep made the case
+    given: bool = False  # whole, as a [[call]] is
+    caller: str = ""  # the test or the line that made the call
+    calls: int | None = None  # of a benchmark: how often the model made this very call
+    similar_calls: int | None = None  # and how many untimed calls are nearest to it in size
 
     @property
     def tensors(self) -> list[TensorSpec]:

@@ -23,7 +23,7 @@ def sizes_text(suite: Suite, case: Case) -> str:
 
 def describe(suite: Suite, case: Case) -> str:
     """`float16, S=(1000,), block_dim=8`, and whatever else is unusual."""
-    parts = [case.dtype, sizes_text(suite, case)]
+    parts = ["" if case.given else case.dtype, sizes_text(suite, case)]
     if case.block_dim is not None:
         parts.append(f"block_dim={case.block_dim}")
     if case.pattern != "normal":
@@ -54,6 +54,8 @@ def _argument(value: Any) -> str:
     if isinstance(value, TensorList):
         return f"[{', '.join(map(_argument, value.items))}]"
     if isinstance(value, TensorSpec):
-        view = f" at {value.offset} with strides {value.strides}" if value.strides else ""
+        is_view = value.strides and value.layout == "contiguous"
+        view = f" at {value.offset} with strides {value.strides}" if is_view else ""
+        view += " on the CPU" * value.on_host
         return f"{value.dtype}{list(value.shape)}{view}"
     return value.name if isinstance(value, DtypeValue) else repr(value)

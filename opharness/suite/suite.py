@@ -70,7 +70,7 @@ class Suite:
         return Tolerance()
 
     def flops(self, case: Case) -> float | None:
-        formula = self.timing.flops
+        formula = None if case.given else self.timing.flops  # which has no named sizes
         try:
             return None if formula is None else float(formula(dict(case.arguments + case.sizes)))
         except ArithmeticError:

@@ -19,6 +19,7 @@ from opharness.compare import flatten
 from opharness.compare.proof import Proof
 from opharness.device.faults import Refusal
 from opharness.device.subject import Subject
+from opharness.inputs.arguments import has_kept_floats, varied
 from opharness.inputs.placement import Arguments, place
 from opharness.inputs.poison import POISON, SECOND_POISONS, Fills, made_of, second_poison
 from opharness.results import Cause, Finding, Values
@@ -149,7 +150,13 @@ class Examination:
 
     def other_trial(self, number: int, case: Case | None = None) -> Trial:
         """The same shapes, or another case's, with other values."""
-        return Trial.of(self.suite, case or self.case, self.seed + (number << 32))
+        case, seed = case or self.case, self.seed + (number << 32)
+        trial = Trial.of(self.suite, case, seed)
+        if not has_kept_floats(case):
+            return trial
+        # What the op may assume of its inputs, such as a sum of 1, does not hold of these.
+        unjudged = replace(self.suite, reference=None)
+        return Trial(unjudged, case.dtype, varied(trial.inputs, case, seed))
 
     def place(
         self,

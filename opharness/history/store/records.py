@@ -86,6 +86,11 @@ class RunInfo:
     every_op: bool = False  # whether a partial run collected every suite, so that `ops` has all
     inferred: tuple[str, ...] = ()  # the ops whose suites were guessed
     uncovered: tuple[str, ...] = ()  # those with neither a suite nor a reference
+    notes: tuple[str, ...] = ()  # of calls in the user's tests that were not checked
+
+    @property
+    def is_watch(self) -> bool:
+        return bool(self.settings.get("watch"))
 
     @property
     def is_shard(self) -> bool:
@@ -116,7 +121,11 @@ class RunInfo:
         """Whether this run's options would bring a case of that kind from the other run."""
         ours, theirs = (run.settings.get("sweep") for run in (self, other))
         narrower = ours in _SWEEPS and theirs in _SWEEPS[_SWEEPS.index(ours) + 1 :]
-        return not narrower and self.settings.get("only") in (None, kind)
+        return (
+            not narrower
+            and self.is_watch == other.is_watch
+            and self.settings.get("only") in (None, kind)
+        )
 
     def shares_device(self, other: "RunInfo") -> bool:
         return (self.device.name, self.device.kind) == (other.device.name, other.device.kind)

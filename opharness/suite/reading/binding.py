@@ -11,6 +11,7 @@ from opharness.ops.schema import OpInfo, Parameter
 from opharness.spelling import suggest
 from opharness.suite.expression import Expression, parse
 from opharness.suite.reading import args_table
+from opharness.suite.reading.calls_table import given_calls
 from opharness.suite.reading.document import SuiteDocument
 from opharness.suite.reading.listed_cases import block_dims, condition, known_failure, listed_cases
 from opharness.suite.reading.settings import Settings
@@ -32,6 +33,7 @@ class SuiteFile:
     document: SuiteDocument
     settings: Settings
     tolerances: tuple[ToleranceRule, ...] = ()
+    folder: Path = Path()
 
     @property
     def op(self) -> str:
@@ -47,7 +49,7 @@ def read_suite(path: Path, root: Path, settings: Settings) -> SuiteFile:
     with at(shown):
         document = validate(SuiteDocument, read_toml(root / path))
         tolerances = document.tolerance.rules() if document.tolerance else ()
-        return SuiteFile(shown, document, settings, tolerances)
+        return SuiteFile(shown, document, settings, tolerances, (root / path).parent)
 
 
 def bind(file: SuiteFile, op: OpInfo) -> Suite:
@@ -63,6 +65,7 @@ def bind(file: SuiteFile, op: OpInfo) -> Suite:
             op=op,
             path=file.path,
             space=space,
+            calls=given_calls(document.call or (), op, block_dim_argument, file.folder),
             reference=document.reference or (op.name if op.name.startswith("aten::") else None),
             timeout=document.timeout or settings.timeout,
             block_dim_argument=block_dim_argument,
@@ -87,12 +90,14 @@ def _block_dim_argument(document: SuiteDocument, op: OpInfo) -> str | None:
         return None
     listed = document.sweep.block_dim or ["default"]
     required = not integers[name].has_default and not integers[name].optional
-    if name in document.args or (required and "default" in listed):
+    if name in document.args or (required and "default" in listed and document.sweeps):
         raise UserError(f"{name} takes blockDim. List its values in [sweep]: block_dim = [1, 8].")
     return name
 
 
 def _space(document: SuiteDocument, op: OpInfo, block_dim_argument: str | None) -> Space:
+    if not document.sweeps:
+        return _unswept(document, op)
     sweep = document.sweep
     parameters = [one for one in op.parameters if one.name != block_dim_argument]
     tensors, options = _arguments(document, op, parameters)
@@ -135,6 +140,15 @@ def _space(document: SuiteDocument, op: OpInfo, block_dim_argument: str | None) 
         benchmarks=listed_cases("benchmark", document.benchmark, space, op),
         known_failures=known_failures,
     )
+
+
+def _unswept(document: SuiteDocument, op: OpInfo) -> Space:
+    scalars = tuple(
+        (args_table.default_choice(one),) for one in op.parameters if one.kind == "other"
+    )
+    with at("[[xfail]]"):
+        known = (known_failure(table, Space(options=scalars)) for table in document.xfail or ())
+        return Space(known_failures=tuple(known))
 
 
 def _arguments(

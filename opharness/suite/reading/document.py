@@ -98,6 +98,7 @@ BlockDim = Annotated[
 ]
 FunctionName = Annotated[str, AfterValidator(_function_name)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0, lt=1 << 63)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
 
@@ -148,6 +149,29 @@ class ListedTable(TomlTable):
 
     dtype: Several[Dtype] | None = None
     block_dim: Several[BlockDim] | None = None
+
+
+class CallTensorTable(TomlTable):
+    shape: list[Count] = Field(max_length=MAX_RANK)
+    dtype: Dtype
+    strides: list[Count] | None = Field(None, description="In elements; by default, contiguous")
+    offset: Count = Field(0, description="Elements from the start of its memory")
+    device: Literal["cpu"] | None = Field(None, description="For a tensor that stays on the host")
+    range: list[int | float] | None = Field(
+        None, min_length=2, max_length=2, description="Values are drawn from [low, high]"
+    )
+    unique: bool = Field(False, description="No integer is drawn twice")
+    values: list[bool | int | float] | None = Field(None, description="All of them, row by row")
+    file: str | None = Field(None, description="A tensor saved by torch.save, beside the suite")
+
+
+class CallTable(TomlTable):
+    id: str | None = Field(None, pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$", max_length=100)
+    caller: str = Field("", description="Where the call was made")
+    count: Count | None = Field(None, description="How often it was made")
+    similar: Count = Field(0, description="Calls of about this size that were not kept")
+    benchmark: bool = Field(False, description="Time it too")
+    args: dict[str, Later[str | float | bool | list[Any] | CallTensorTable]] = Field({})
 
 
 class BoundTable(TomlTable):
@@ -252,6 +276,7 @@ class SuiteDocument(TomlTable):
     timing: TimingTable = Field(default_factory=lambda: TimingTable.model_validate({}))
     case: Several[ListedTable] | None = None
     benchmark: Several[ListedTable] | None = None
+    call: Annotated[list[CallTable], BeforeValidator(as_list)] | None = None
     xfail: Several[XfailTable] | None = None
 
     @model_validator(mode="after")
@@ -262,6 +287,12 @@ class SuiteDocument(TomlTable):
                 "schema, so take it out."
             )
         return self
+
+    @property
+    def sweeps(self) -> bool:
+        """False if it has only calls that are written out."""
+        describes = {"args", "sweep", "inputs", "case", "benchmark"} & self.model_fields_set
+        return bool(describes) or self.call is None
 
 
 def json_schema() -> dict[str, Any]:

@@ -37,6 +37,11 @@ def function_spec(path: Path, root: Path, name: str) -> str:
     return f"{'.'.join(parts) if all(map(str.isidentifier, parts)) else relative}:{name}"
 
 
+def bare_suite(op: OpInfo, settings: Settings, reference: str | None) -> Suite:
+    document = validate(SuiteDocument, {"op": op.name, "reference": reference, "call": []})
+    return replace(bind(SuiteFile("", document, settings), op), inferred=True)
+
+
 def infer_suite(op: OpInfo, root: Path, settings: Settings, signature: Signature) -> Suite | None:
     """Nothing in it was declared, so every case is a probe. None if the op is uncovered."""
     reference = find_reference(op, root, settings)

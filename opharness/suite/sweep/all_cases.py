@@ -1,7 +1,6 @@
 """A suite's cases: which sizes meet which dtypes, arguments, blockDims and checks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import islice, product
 from typing import Literal, get_args
 from zlib import crc32
@@ -16,8 +15,9 @@ from opharness.suite.suite import Suite
 from opharness.suite.sweep.assembly import Assembler, Purpose
 from opharness.suite.sweep.edge_combinations import Spread
 from opharness.suite.sweep.edge_sizes import Tier
+from opharness.suite.sweep.given_calls import cases_of_calls
 from opharness.suite.sweep.large_batches import combinations
-from opharness.suite.sweep.order_cases import among_calls, block_dim_rank, form, with_neighbours
+from opharness.suite.sweep.order_cases import block_dim_rank, with_neighbours
 from opharness.suite.sweep.pairwise import each_pair, each_value
 from opharness.suite.sweep.probes import layout_probes, semantic_probes
 from opharness.suite.sweep.size_plan import plan_for
@@ -30,37 +30,12 @@ _BENCHMARK_ELEMENTS = (1 << 14, 1 << 18, 1 << 22)
 _BENCHMARK_WORK = 1 << 28
 _MOST_VARIANTS = 4  # of the arguments, at sizes that are costly or many
 _PLAIN = Purpose()
-# The other checks make their cases by changing named sizes, or the suite's arguments.
-_AMONG_CALLS = ("captured", "traced")
-_ON_ANY_CALL = ("plain", "racing", "neighbours", "other_sizes", "variants", "shapes", *_AMONG_CALLS)
 
 
 def all_cases(suite: Suite, level: SweepLevel = "default") -> list[Case]:
     """Correctness cases, those of one check together, and then benchmarks."""
-    return (_swept(suite, level) if suite.space.dtypes else []) + list(_given_whole(suite, level))
-
-
-def _given_whole(suite: Suite, level: SweepLevel) -> Iterator[Case]:
-    """Each of the suite's calls as it is, and then under every check that can take it."""
-    traced = _calls_to_trace(suite, level)
-    for call in suite.calls:
-        yield call
-        for check in list(Check)[1:] if call.kind == "correctness" else ():
-            if check.spec.cases == "traced" and call.id not in traced:
-                continue
-            if check.spec.cases in _ON_ANY_CALL and suite.has_cases_for(check, call.dtype):
-                case = replace(call, id=f"{call.id}-{check}", check=check)
-                yield among_calls(suite, case) if check.spec.cases in _AMONG_CALLS else case
-
-
-def _calls_to_trace(suite: Suite, level: SweepLevel) -> set[str]:
-    """A trace is slow, so one call of each form has it: one with few sizes of 1, which stay 1."""
-    if level == "smoke" or (suite.op.lacks_meta and suite.space.dtypes):
-        return set()
-    calls = [one for one in suite.calls if one.kind == "correctness"]
-    calls.sort(key=lambda call: sum(size < 2 for one in call.tensors for size in one.shape))
-    chosen = {form(one): one.id for one in reversed(calls)}.values()
-    return {one.id for one in calls[:1]} if suite.op.lacks_meta else set(chosen)
+    swept = _swept(suite, level) if suite.space.dtypes else []
+    return swept + cases_of_calls(suite, traces=level != "smoke")
 
 
 def _swept(suite: Suite, level: SweepLevel) -> list[Case]:

@@ -155,13 +155,18 @@ def _spec(tensor: TensorArgument, shape: Shape, dtype: str, scope: Scope) -> Ten
     return TensorSpec(shape, dtype, layout, bounds, tensor.unique, tensor.padding)
 
 
+def can_vary(shape: Shape, kind: str) -> bool:
+    """False where it would be no different from the plain tensor."""
+    wide = sum(size > 1 for size in shape)
+    return wide >= {"transposed": 2, "padded": 2, "row": 2, "offset": 0}.get(kind, 1)
+
+
 def _varied(spec: TensorSpec, variation: Variation) -> TensorSpec:
     shape, kind = spec.shape, variation.kind
-    wide = sum(size > 1 for size in shape)
     if kind == "cast":
         return replace(spec, dtype=variation.dtype)
-    if wide < {"transposed": 2, "padded": 2, "row": 2, "offset": 0}.get(kind, 1):
-        raise _Impossible  # it would be no different from the plain tensor
+    if not can_vary(shape, kind):
+        raise _Impossible
     if kind == "row" or kind == "column" or kind == "scalar":
         shapes = {"row": shape[-1:], "column": (*shape[:-1], 1), "scalar": ()}
         return replace(spec, shape=shapes[kind])
@@ -188,6 +193,17 @@ def _essence(value: Any) -> Any:
         bounds = value.bounds and tuple(map(float, value.bounds))
         return value.shape, value.dtype, value.layout, bounds, value.unique, value.padding
     return _comparable(value)
+
+
+def with_known_failures(suite: Suite, call: Case) -> Case:
+    """For a call that was given whole. It has no named sizes, so no condition on those holds."""
+    scope = {"dtype": call.dtype} | {name: _comparable(one) for name, one in call.arguments}
+    known = [
+        one
+        for one in suite.space.known_failures
+        if (one.when is None or one.when.names <= scope.keys()) and _covers(one, call, scope)
+    ]
+    return _expected_to_fail(call, known)
 
 
 def _expected_to_fail(case: Case, known: Sequence[KnownFailure]) -> Case:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from opharness.check_table import Check
 from opharness.suite.case import Case
-from opharness.suite.description import elements
 from opharness.suite.space import BlockDim
 from opharness.suite.suite import Suite
 from opharness.suite.sweep.assembly import Assembler, Purpose
@@ -33,9 +32,9 @@ def with_neighbours(suite: Suite, case: Case) -> Case:
     for other in others:
         found += assemble(dtype, other, choices, plain, same)
     if case.check.spec.cases == "traced":  # it needs each size to change
-        return replace(case, neighbours=_sound(found, case))
+        return replace(case, neighbours=sound(found, case))
     if case.check.spec.cases == "other_sizes":  # it needs only allocations of other sizes
-        return replace(case, neighbours=_sound(found, case)[:_MOST_OF_A_KIND])
+        return replace(case, neighbours=sound(found, case)[:_MOST_OF_A_KIND])
     for other_dtype in [one for one in space.dtypes if one != dtype][:_MOST_OF_A_KIND]:
         found += assemble(other_dtype, point, choices, plain, same)
     for index, option in enumerate(space.options):
@@ -44,30 +43,10 @@ def with_neighbours(suite: Suite, case: Case) -> Case:
             found += assemble(dtype, point, changed, plain, same)
     block_dims = [one for one in space.block_dims if one != case.block_dim]
     found += assemble(dtype, point, choices, plain, block_dims[:1])
-    return replace(case, neighbours=_sound(found, case))
+    return replace(case, neighbours=sound(found, case))
 
 
-def among_calls(suite: Suite, case: Case) -> Case:
-    """The same for a call that was given whole: only the suite's other calls are known to be legal.
-
-    Those of its own form come first, and of them the smallest and the largest.
-    """
-    calls = [one for one in suite.calls if one.kind == "correctness"]
-    others = [one for one in calls if one.arguments != case.arguments]
-    alike = sorted((one for one in others if form(one) == form(case)), key=elements)
-    alike[1:] = reversed(alike[1:])
-    if case.check.spec.cases != "traced":
-        alike += [one for one in others if form(one) != form(case)]
-    return replace(case, neighbours=_sound(alike, case)[:_MOST_OF_A_KIND])
-
-
-def form(case: Case) -> tuple[object, ...]:
-    """What one trace serves: calls that differ in sizes, numbers and values alone."""
-    absent = tuple(name for name, value in case.arguments if value is None)
-    return absent, *((one.dtype, len(one.shape)) for one in case.tensors)
-
-
-def _sound(calls: list[Case], case: Case) -> tuple[Case, ...]:
+def sound(calls: list[Case], case: Case) -> tuple[Case, ...]:
     """Less those that are known to fail, which would fail this case too."""
 
     def faults(one: Case) -> set[str]:

@@ -1,5 +1,6 @@
 // Kernel launches and findings, and the calls through which the harness takes both.
 #include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <stdexcept>
@@ -51,10 +52,28 @@ void print(const Finding& finding) {
   }
 }
 
+// For `opharness sim` and --opharness-watch, which see all their child processes this way.
+void leave_in_folder(const Finding& one) {
+  const char* folder = std::getenv("OPHARNESS_SIM_FINDINGS");
+  if (folder == nullptr) return;
+  const std::string line = std::to_string(one.line), severity = one.error ? "error" : "warning";
+  const std::string place = severity + one.kind + one.file + (one.line > 0 ? line : one.message);
+  const auto path = std::string(folder) + "/" + std::to_string(std::hash<std::string>()(place));
+  std::FILE* file = std::fopen(path.c_str(), "wxe");
+  if (file == nullptr) return;  // this place has been reported
+  for (const std::string& field :
+       {severity, one.kind, one.message, one.hint, one.kernel, one.file, line,
+        std::to_string(one.block), one.launch != nullptr ? one.launch->text() : ""}) {
+    std::fwrite(field.c_str(), 1, field.size() + 1, file);
+  }
+  std::fclose(file);
+}
+
 }  // namespace
 
 void report(Finding finding) {
   std::lock_guard<std::mutex> lock(log().mutex);
+  if (!log().harness_listens) leave_in_folder(finding);
   if (++log().counts[finding.error] > kMaxFindingsPerSeverity) return;
   if (!log().harness_listens) print(finding);
   log().findings.push_back(std::move(finding));
