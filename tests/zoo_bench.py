@@ -37,7 +37,7 @@ class Bench:
         """A suite with no reference, whose calls to a zoo op's `x` are given whole."""
         specs = (TensorSpec(shape, "float32") for shape in shapes)
         calls = tuple(
-            Case(f"call{at}", "correctness", "float32", (), (("x", spec),))
+            Case(f"call{at}", "correctness", "float32", (), (("x", spec),), given=True)
             for at, spec in enumerate(specs)
         )
         return Suite(self.suite(op).op, "calls", calls=calls)

@@ -93,7 +93,7 @@ def test_two_builds_are_timed_in_turns_under_one_lock(tmp_path):
 
 
 def run_call(project, reports, op, spec):
-    call = Case("call", "correctness", "float32", (), (("x", spec),))
+    call = Case("call", "correctness", "float32", (), (("x", spec),), given=True)
     suite = Suite(project.describe(f"demo::{op}"), "calls", reference="aten::neg", calls=(call,))
     run = Run(project, Terms(reports))
     conclusion = run.complete([(suite, case) for case in run.plan.cases(suite).values()])
