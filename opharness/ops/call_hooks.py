@@ -22,7 +22,7 @@ _FRAMES: Any = torch._C._dynamo.eval_frame
 def tap_calls(tap_for: Callable[[str], Tap | None]) -> None:
     """`tap_for` is asked for each op as it is first called. Calls from C++ are not seen.
 
-    A dispatch mode would see those, but it costs tens of microseconds for every ATen op too.
+    A dispatch mode would see those, but it slows every ATen op, and holds for one thread alone.
     """
 
     def choose(op: Any) -> Tap | None:
