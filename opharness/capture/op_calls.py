@@ -194,7 +194,8 @@ class OpCalls:
 
     def _caller(self) -> str:
         for frame, line in traceback.walk_stack(None):
-            if not (file := frame.f_code.co_filename).startswith(_NOT_CALLERS):
+            file = frame.f_code.co_filename
+            if file.endswith(".py") and not file.startswith(_NOT_CALLERS):  # nor generated code
                 near = os.path.relpath(file, self._orders.root).rpartition("-packages/")[2]
                 return f"{Path(file).name if near.startswith('..') else near}:{line}"
         return ""
