@@ -71,11 +71,10 @@ class CallChecker:
         others = list(sound(others, case))
         alike = sorted((one for one in others if form(one) == form(case)), key=elements)
         if recipe == "traced":  # slow, so again only for a call with fewer sizes that stay fixed
-            size = sum(one < 2 for spec in case.tensors for one in spec.shape) + _ALONE * (
-                not alike
-            )
-            due = self._traces and size < min(earlier, default=size + 1)
-            others, self._traces = alike, self._traces and not self._suite.op.lacks_meta
+            size = _fixed_sizes(case) + _ALONE * (not alike)
+            is_best = all(_fixed_sizes(case) <= _fixed_sizes(one) for one in alike)
+            due = self._traces and is_best and size < min(earlier, default=size + 1)
+            others, self._traces = alike, self._traces and not (due and self._suite.op.lacks_meta)
         elif recipe in ("neighbours", "captured"):
             due = len(earlier) < _MOST_AMONG_OTHERS
         elif recipe in ("racing", "other_sizes"):
@@ -88,6 +87,11 @@ class CallChecker:
             earlier.append(size)
             beside = () if recipe == "racing" else tuple(others[:_MOST_NEIGHBOURS])
             yield replace(case, neighbours=beside)
+
+
+def _fixed_sizes(call: Case) -> int:
+    """torch.compile takes a 0 or a 1 for a constant."""
+    return sum(size < 2 for spec in call.tensors for size in spec.shape)
 
 
 def _unlikeness(one: Case, other: Case) -> int:
