@@ -46,6 +46,7 @@ class Tally:
                 op.model_us += result.timing.time_us * sum(
                     filter(None, (result.calls, result.similar_calls))
                 )
+        if result.outcome in ("passed", "unsupported"):
             # A case whose right answer is all zeros says so in its record, but needs no action.
             doubts = (one for one in result.findings if one.cause != Cause.ZEROS_EXPECTED)
             for kind, finding in {(result.op, f.check, f.cause): f for f in doubts}.items():

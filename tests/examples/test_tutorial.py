@@ -1,5 +1,6 @@
 """Follows docs/tutorial.md: saves its files, runs its commands, and looks for its output."""
 
+import json
 import os
 import re
 import subprocess
@@ -40,3 +41,6 @@ def test_the_tutorial(tmp_path):
             for line in body.splitlines():
                 assert words(line) in words(output), output[-6000:]
     assert statuses[-2:] == [1, 0]
+    records = map(json.loads, (tmp_path / "reports/latest/results.jsonl").read_text().splitlines())
+    passed = {one["case"].rpartition("-")[2] for one in records if one["outcome"] == "passed"}
+    assert passed >= {"graph", "compile"}

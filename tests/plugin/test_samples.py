@@ -23,6 +23,8 @@ def test_the_samples_are_checked_timed_recorded_and_reported(project):
     passed = [one for one in results if one["outcome"] == "passed"]
     assert sum(one["kind"] == "correctness" for one in passed) >= 200
     for op in ("npu::my_add", "npu::my_matmul_leakyrelu"):
+        endings = {one["case"].rpartition("-")[2] for one in passed if one["op"] == op}
+        assert endings >= {"graph", "compile"}
         timed = [one for one in passed if one["op"] == op and one["time_us"]]
         timed = [one for one in timed if one["block_dim"]]
         assert len({one["block_dim"] for one in timed}) >= 4
