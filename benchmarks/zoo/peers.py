@@ -42,7 +42,7 @@ def opcheck(device, suite):
         return  # it takes registered ops alone
     case = _case(suite, suite.space.dtypes[0], SIX_SHAPES[3])
     arguments = place(case, make_inputs(suite, case, 0), device.torch_device).values
-    tests = ["test_schema", *["test_faketensor"] * suite.op.has_meta]
+    tests = ["test_schema", *["test_faketensor", "test_aot_dispatch_dynamic"] * suite.op.has_meta]
     if suite.op.has_backward:
         arguments = _each_float(arguments, torch.Tensor.requires_grad_)
     torch.library.opcheck(overload(suite.op.name), tuple(arguments.values()), test_utils=tests)

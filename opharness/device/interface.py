@@ -94,6 +94,15 @@ class Device:
             places.setdefault((seen.kind, seen.file, seen.line), seen)
         return tuple(map(as_finding, places.values()))
 
+    def take_last_error(self) -> str:
+        """The code and words of this thread's last failed ACL call, even if it was ignored."""
+        if self.torch_device.type != "npu":
+            return ""
+        runtime = ctypes.CDLL("libascendcl.so")
+        runtime.aclGetRecentErrMsg.restype = ctypes.c_char_p
+        code, words = runtime.aclrtGetLastError(0), runtime.aclGetRecentErrMsg() or b""
+        return f"{code}: {words.decode(errors='replace')}" if code else ""
+
     def with_launches(self, error: Finding) -> Finding:
         """Adds the launches whose blockDims have not been taken. Only the simulator knows them."""
         texts = simulator.describe_launches() if self.info.simulated else []

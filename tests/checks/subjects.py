@@ -139,6 +139,15 @@ def from_pageable_memory(x):
 
 
 @op(UNARY)
+def ignores_a_refused_copy(x):
+    factor, two = torch.empty(1, device=x.device), torch.full((1,), 2.0)
+    runtime = ctypes.CDLL("libascendcl.so")
+    runtime.aclrtSynchronizeStream(ctypes.c_void_p(torch.npu.current_stream().npu_stream))
+    runtime.aclrtMemcpy(*map(ctypes.c_size_t, (factor.data_ptr(), 4, two.data_ptr(), 4, 1)))
+    return x * factor
+
+
+@op(UNARY)
 def of_one_width(x):
     return x * 2
 

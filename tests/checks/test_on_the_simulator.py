@@ -65,6 +65,7 @@ def test_a_launch_out_of_turn_is_found(sim, name):
     [
         ("atomics", "unsupported", "it makes a synchronous copy, at subjects.py:"),
         ("from_pageable_memory", "unsupported", "memory that is not pinned"),
+        ("ignores_a_refused_copy", "unsupported", "it makes a synchronous copy"),
         ("cached_workspace", "passed", ""),
     ],
 )

@@ -1,7 +1,7 @@
 """Ops that are right when they are called, and mislead torch.compile."""
 
 from pyops import families as f
-from pyops.registry import Family, pair
+from pyops.registry import pair
 
 
 def _meta_by_len(faulty, x):
@@ -24,10 +24,7 @@ def meta_needs_numbers(faulty, x):
     return x.float().softmax(-1).to(x.dtype)
 
 
-_WRITES_X = Family(f.ADD_IN_PLACE.schema, f'args = {{ x = "*S", y = "*S" }}\n{f.FLOATS}\n')
-
-
-@pair(_WRITES_X, meta=lambda *_: None, faulty_schema="(Tensor x, Tensor y) -> ()")
+@pair(f.ADD_IN_PLACE, meta=lambda *_: None, faulty_schema="(Tensor x, Tensor y) -> ()")
 def write_not_declared(faulty, x, y):
     """The schema declares no write and no result, so torch.compile drops the call"""
     x.add_(y)

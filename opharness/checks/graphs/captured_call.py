@@ -10,12 +10,14 @@ from typing import Any
 
 import torch
 
+from opharness.check_table import Check
 from opharness.checks.calling.call import Call
 from opharness.checks.calling.examination import Examination
 from opharness.compare import flatten
 from opharness.device import faults
 from opharness.inputs.placement import Arguments
 from opharness.inputs.poison import POISON
+from opharness.results import Finding
 
 # By CANN's codes, and CUDA's words.
 _CAUSES = {
@@ -27,6 +29,12 @@ _CAUSES = {
     r"\b107025\b|unjoined": "forks a stream, and never waits for it",
     r"\b1070(24|31|32)\b|uncaptured work|legacy stream": "waits across the edge of the capture",
 }
+_IGNORES_REFUSAL = Finding(
+    Check.GRAPH,
+    "warning",
+    "goes on when a capture refuses one of its ACL calls, so a graph would silently lack it",
+    "ignores a refusal",
+).with_hint("check each status; copy with aclrtMemcpyAsync from pinned memory, and do not wait")
 
 
 def warm_up(exam: Examination, stream: Any, arguments: Arguments) -> None:
@@ -70,12 +78,19 @@ class CapturedCall:
         try:
             with ended:
                 try:
+                    self._exam.device.take_last_error()
                     returned = call()
+                    ignored = _known_cause(self._exam.device.take_last_error())
                 except Exception as error:
                     errors.append(error)
         except Exception as error:
             errors.append(error)
             left_open = True
+        if not errors and ignored:
+            # It is not replayed: a kernel with no tiling could hang the card.
+            self._exam.report([_IGNORES_REFUSAL])
+            self._exam.spoiled = True  # its caches may describe work that never ran
+            raise faults.Unsupported(f"cannot be captured: it {ignored}")
         if not errors:
             return returned
         self._exam.spoiled = left_open or faults.is_queue_failure(errors[0])
@@ -101,10 +116,13 @@ class CapturedCall:
                 result.detach().copy_(poison.view(result.dtype).view(result.shape))
 
 
+def _known_cause(text: str) -> str | None:
+    return next((one for words, one in _CAUSES.items() if re.search(words, text)), None)
+
+
 def _cause(error: Exception) -> str:
     said = str(faults.as_fault(error)) if faults.is_queue_failure(error) else ""
-    said, text = said or faults.first_line(error), f"{said}\n{error}"
-    cause = next((one for words, one in _CAUSES.items() if re.search(words, text)), None)
+    said, cause = said or faults.first_line(error), _known_cause(f"{said}\n{error}")
     frames = reversed(traceback.extract_tb(error.__traceback__))
     own = (one for one in frames if not _is_library(Path(one.filename)))
     place = next((f", at {Path(one.filename).name}:{one.lineno}" for one in own), "")
