@@ -30,13 +30,13 @@ def model(kind: str) -> None:
             return op(*args, **kwargs or {})
 
     x, figures = torch.zeros(64, 128), {}
-    if kind == "dispatch mode":
-        Counting().__enter__()
     calls = {
         "2 tensors": (torch.ops.bench.small, (x, x)),
         "10 tensors and 4 scalars": (torch.ops.bench.large, (*[x] * 10, 1, 2, 0.5, True)),
         "an ATen op": (torch.ops.aten.neg_.default, (torch.zeros(1),)),
     }
+    if kind == "dispatch mode":
+        Counting().__enter__()
     for name, (op, arguments) in calls.items():
         times = []
         for _ in range(ROUNDS):
@@ -71,16 +71,16 @@ def main() -> None:
     record = [sys.executable, "-m", "opharness", "record", "--device=cpu", "--"]
     with tempfile.TemporaryDirectory() as folder:
         for kind, prefix in {"plain": plain, "recorded": record, "dispatch mode": plain}.items():
-            done = subprocess.run([*prefix, *script, kind], cwd=folder, capture_output=True)
-            times, peaks = json.loads(done.stdout)
+            printed = subprocess.check_output([*prefix, *script, kind], cwd=folder)
+            times, peaks = json.loads(printed)
             print(f"{kind}:", "; ".join(f"{name} {us:.1f} µs" for name, us in times.items()))
             if peaks:
                 print("  MiB after 100,000 and 1,000,000 calls: {:.1f}, {:.1f}".format(*peaks))
 
 
-if __name__ == "__main__":
-    if MODEL in sys.argv:
-        kept = register()
+if __name__ == "__main__" and MODEL not in sys.argv:
+    main()
+else:
+    _LIBRARY = register()  # on import too, since `record` loads the ops again
+    if __name__ == "__main__":
         model(sys.argv[-1])
-    else:
-        main()
