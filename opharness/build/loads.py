@@ -4,11 +4,11 @@ import importlib.machinery
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opharness.build.folders import build_file, build_folder
+from opharness.build.folders import Built, build_file
 from opharness.build.libraries import check_libraries
 from opharness.errors import UserError
 from opharness.machine.target import Target
@@ -36,22 +36,11 @@ def module_in_folder(entry: str) -> tuple[str, str] | None:
     return (found[1], found[2]) if found else None
 
 
-def resolve_loads(
-    entries: Sequence[str], root: Path, target: Target, cmake: Mapping[str, str] | None = None
-) -> tuple[str, ...]:
-    return find_loads(entries, root, target, cmake).entries
-
-
 def find_loads(
-    entries: Sequence[str], root: Path, target: Target, cmake: Mapping[str, str] | None = None
+    entries: Sequence[str], root: Path, target: Target, build: Callable[[Path], Built]
 ) -> Loads:
-    """Builds folders."""
     paths = {entry: (root / Path(entry).expanduser()).resolve() for entry in entries}
-    builds = {
-        path: build_folder(path, target, cmake)
-        for path in dict.fromkeys(paths.values())
-        if build_file(path)
-    }
+    builds = {path: build(path) for path in dict.fromkeys(paths.values()) if build_file(path)}
     # A package in a folder that was just built has its library only in the built copy.
     packages = {one.name: one for built in builds.values() for one in built.packages}
     loads: list[str] = []

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from opharness.build.loads import Loads, find_loads, module_in_folder
+from opharness.build.loads import module_in_folder
 from opharness.capture.orders import Orders
 from opharness.capture.spool import Captured
 from opharness.device.protocol import job
@@ -22,10 +22,10 @@ class CapturedOps:
         self.project, settings = project, project.settings
         self._files = [project.read(path) for path in project.suite_paths]
         with at("pyproject.toml"):
-            self._builds = {settings.load: self._built(settings.load)}
+            self._builds = {settings.load: project.built(settings.load)}
         for file in self._files:
             with contextlib.suppress(UserError):  # reported if its op is called
-                self._builds[file.load] = self._builds.get(file.load) or self._built(file.load)
+                self._builds[file.load] = project.built(file.load)
 
     def orders(self, spool: Path, keep_values: bool, testing: bool) -> Orders:
         project, builds = self.project, self._builds.values()
@@ -67,10 +67,6 @@ class CapturedOps:
     def _own_ops(self) -> set[str]:
         """Those of the project's own `load`. A second copy of their library would abort."""
         return {op.name for op in self.project.call(job(JOBS.discover, ()))}
-
-    def _built(self, entries: Sequence[str]) -> Loads:
-        project = self.project
-        return find_loads(entries, project.root, project.target, project.settings.cmake)
 
     def _portable(self, origins: Sequence[str]) -> list[str]:
         """Paths from the root, and in place of what we built, the entries that build it."""

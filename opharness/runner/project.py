@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opharness.build.loads import resolve_loads
+from opharness.build.folders import build_folder
+from opharness.build.loads import Loads, find_loads
 from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.device.process import ForkServer
 from opharness.device.protocol import Job, Value, job, stand_in
@@ -65,6 +66,10 @@ class Project(contextlib.AbstractContextManager["Project"]):
         weakref.finalize(self, os.close, self._terminal)
         self._opened = contextlib.ExitStack()
         self._supervisor: Supervisor | None = None
+        # Once a run: watched tests may change the environment while they have a build loaded.
+        self._build = functools.cache(
+            functools.partial(build_folder, target=self.target, cmake=self.settings.cmake)
+        )
         self._files: dict[Path, SuiteFile] = {}
         self._suites: dict[Path, Suite] = {}
         self._loaded: dict[tuple[str, ...], str | None] = {}  # who failed to load them, if anyone
@@ -158,12 +163,15 @@ class Project(contextlib.AbstractContextManager["Project"]):
         self.supervisor.note_modes(self.call(job(JOBS.modes)))
         return suite
 
+    def built(self, entries: Sequence[str]) -> Loads:
+        return find_loads(entries, self.root, self.target, self._build)
+
     def load(self, entries: Sequence[str], owner: str) -> None:
         key, supervisor = tuple(entries), self.supervisor
         if key not in self._loaded:
             self._loaded[key] = owner
             with _blamed_on(owner):
-                supervisor.load(resolve_loads(key, self.root, self.target, self.settings.cmake))
+                supervisor.load(self.built(key).entries)
             self._loaded[key] = None
             supervisor.note_modes(self.call(job(JOBS.modes)))
         elif first := self._loaded[key]:

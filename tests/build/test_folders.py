@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from opharness import simulator
-from opharness.build.loads import resolve_loads
 from opharness.errors import UserError
 from opharness.machine.target import Target
 from tests.build.folders import CPU, opened, write
+from tests.build.loading import resolve_loads
 
 OPHARNESS = Path(sys.executable).with_name("opharness")
 CMAKE = """

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from opharness.build.loads import resolve_loads
 from opharness.errors import UserError
 from tests.build.folders import CPU, opened, write
+from tests.build.loading import resolve_loads
 
 FILES = {
     "ext/setup.py": """

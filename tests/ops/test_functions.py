@@ -4,10 +4,10 @@ import sysconfig
 import pytest
 import torch
 
-from opharness.build.loads import resolve_loads
 from opharness.errors import UserError
 from opharness.ops import discovery, functions, user_modules
 from tests.build.folders import CPU, HEAD, write
+from tests.build.loading import resolve_loads
 
 WRAPPERS = """
 from __future__ import annotations

@@ -179,6 +179,7 @@ BUILD = """cmake_minimum_required(VERSION 3.16)
 find_package(ASC REQUIRED)
 project(kernels LANGUAGES ASC CXX)
 add_library(kernels SHARED kernels.asc)
+message("$ENV{SET_BY_TESTS}")
 """
 LAUNCHES = """
 def launch(name, y, blocks):
@@ -212,12 +213,13 @@ def test_a_sanitizer_error_fails_each_test_that_launches_it(project):
     project.write("pyproject.toml", '[tool.opharness]\nload = ["k", "ops.py"]')
     project.write("k/kernels.asc", KERNELS)
     project.write("k/CMakeLists.txt", BUILD)
-    project.write("conftest.py", "import torch, torch_npu")
+    project.write("conftest.py", "import os, torch, torch_npu; os.environ['SET_BY_TESTS'] = '1'")
     project.write("test_kernels.py", ON_THE_SIMULATOR)
 
     done = watch(project, "--opharness-device=sim", "-v")
 
     done.assert_outcomes(passed=1, failed=2, skipped=1)
+    assert (done.stdout.str() + done.stderr.str()).count("building k for") == 1
     done.stdout.fnmatch_lines(
         [
             "FAILED test_kernels.py::test_two_blocks - demo::clash at kernels.asc:3: *",
