@@ -12,6 +12,7 @@ from opharness.cache.snapshot import Files
 from opharness.errors import UserError
 
 _PLACES = ("*/__init__.py", "python/*/__init__.py", "src/*/__init__.py")
+_INNER_PROJECTS = ("*/setup.py", "*/*/setup.py", "*/pyproject.toml", "*/*/pyproject.toml")
 _TESTS = ("test", "tests")
 _LOADS = re.compile(rb"load_library|CDLL|from \. import .*\b_C\b|\._C import")
 _REGISTERS = re.compile(rb"torch\.library|from torch import .*\blibrary\b")
@@ -29,13 +30,17 @@ def stage_packages(source: Path, libraries: Sequence[Path], site: Path) -> list[
     modules = b"|".join(re.escape(os.fsencode(one.name.partition(".")[0])) for one in libraries)
     imports = re.compile(rb"(?m)^\s*(from|import)\s.*\b(%s)\b" % modules)
     names = {library.name.partition(".")[0].removeprefix("lib") for library in libraries}
-    staged = []
-    for folder in sorted(init.parent for place in _PLACES for init in source.glob(place)):
-        if not folder.name.isidentifier() or folder.name in _TESTS:
+    staged: list[StagedPackage] = []
+    own = _packages_in(source)
+    projects = {file.parent for place in _INNER_PROJECTS for file in source.glob(place)}
+    for folder in sorted(own) + sorted(set().union(*map(_packages_in, projects)) - own):
+        if not folder.name.isidentifier() or folder.name in (*_TESTS, *(o.name for o in staged)):
             continue
         contents = _contents(folder)
         code = b"\n".join(_read(folder / name) for name in contents if name.suffix == ".py")
-        if folder.name in names or _LOADS.search(code) or imports.search(code):
+        # An inner project may load a library that this build does not make.
+        is_ours = folder in own or any(os.fsencode(one.name) in code for one in libraries)
+        if folder.name in names or (is_ours and _LOADS.search(code)) or imports.search(code):
             copy = _stage(folder, contents, libraries, site)
             registers = _REGISTERS.search(code) is not None
             staged.append(StagedPackage(folder.name, copy / "__init__.py", registers))
@@ -53,6 +58,10 @@ def built_packages(site: Path) -> list[StagedPackage]:
         for init in sorted(site.glob("*/__init__.py"))
         if init.parent.name not in _TESTS
     ]
+
+
+def _packages_in(project: Path) -> set[Path]:
+    return {init.parent for place in _PLACES for init in project.glob(place)}
 
 
 def _contents(folder: Path) -> list[Path]:
