@@ -40,6 +40,7 @@ class Describer:
         """Less the arguments that have their defaults."""
         if sum(one.numel() * one.itemsize for one in tensors(given.values())) > _MOST_CALL_BYTES:
             raise Unfit(f"has over {_MOST_CALL_BYTES >> 30} GiB of arguments")
+        refuse_addresses([one for one in parameters if not one.mutated], given)
         table = {}
         for one in (one for one in parameters if one.name in given):
             try:
@@ -65,7 +66,9 @@ class Describer:
             value = value.item() if hasattr(value, "item") else value
             kind = type(value).__name__
         if kind in _SCALARS:
-            return _no_address(int(value)) if kind == "int" else _SCALARS[kind](value)
+            if kind == "int" and _is_address(int(value)):
+                raise Unfit("an address")
+            return _SCALARS[kind](value)
         if kind == "ScalarType":
             return _dtype(value)
         if kind == "Device":
@@ -98,8 +101,6 @@ class Describer:
         if tensor.is_complex():
             return self._kept(host) if keep else {}
         sample = _sample(host).double() if tensor.is_floating_point() else host.long()
-        if tensor.itemsize == 8 and not tensor.is_floating_point():
-            _no_address(int(sample.max()))
         if keep:
             return self._kept(host)
         numbers = host.double() if tensor.is_floating_point() else sample
@@ -135,6 +136,14 @@ class Describer:
 def tensors(values: Any) -> list[torch.Tensor]:
     lists = (one if isinstance(one, list | tuple) else [one] for one in values)
     return [one for items in lists for one in items if isinstance(one, torch.Tensor)]
+
+
+def refuse_addresses(parameters: Sequence[Parameter], given: Mapping[str, Any]) -> None:
+    for parameter in parameters:
+        for one in tensors([given.get(parameter.name)]):
+            is_wide = one.dtype in (torch.int64, torch.uint64) and one.layout == torch.strided
+            if is_wide and one.numel() and _is_address(int(_sample(one).cpu().long().max())):
+                raise Unfit(f"takes an address as {parameter.name}")
 
 
 def index_digest(values: Any) -> bytes:
@@ -177,8 +186,6 @@ def _dtype(dtype: torch.dtype) -> str:
     return name
 
 
-def _no_address(number: int) -> int:
+def _is_address(number: int) -> bool:
     """Pointers and handles mean nothing in another process."""
-    if number >> 32 and any(number in span for span, _ in mappings()):
-        raise Unfit("an address")
-    return number
+    return bool(number >> 32) and any(number in span for span, _ in mappings())

@@ -142,10 +142,15 @@ class OpCalls:
         try:
             table = self._describer.table(self._parameters, given)
         except arguments.Unfit as error:
-            return functools.partial(self._note, f"had calls that cannot be made again: it {error}")
+            return functools.partial(self._note_unfit, error)
         seen.next_look, state, caller = asked, self._random_state(), self._caller()
 
         def keep() -> None:
+            try:  # only now, since an output from torch.empty often holds stale pointers
+                arguments.refuse_addresses([one for one in self._parameters if one.mutated], given)
+            except (arguments.Unfit, RuntimeError) as error:
+                seen.next_look = math.inf
+                return self._note_unfit(error)
             with self._lock:
                 seen.next_look = next_look
                 seen.index_sets.add(indices)
@@ -199,6 +204,10 @@ class OpCalls:
                 near = os.path.relpath(file, self._orders.root).rpartition("-packages/")[2]
                 return f"{Path(file).name if near.startswith('..') else near}:{line}"
         return ""
+
+    def _note_unfit(self, error: Exception) -> None:
+        cause = error if isinstance(error, arguments.Unfit) else "failed on the device"
+        self._note(f"had calls that cannot be made again: it {cause}")
 
     def _note(self, text: str) -> None:
         if text not in self._notes and len(self._notes) < 8:

@@ -33,6 +33,12 @@ def needs_a_model(x): return x * STATE["scale"]
 @op("(Tensor x, int handle) -> Tensor")
 def takes_a_pointer(x, handle): return x * ctypes.c_float.from_address(handle).value
 
+@op("(Tensor(a!) out) -> ()")
+def overwrites(out): out.fill_(3)
+
+@op("(Tensor(a!) table) -> ()")
+def writes_through(table): ctypes.c_float.from_address(int(table)).value = 2
+
 @op("(Tensor x) -> Tensor")
 def in_a_child(x): return x.mul_(2).clone()
 
@@ -82,6 +88,8 @@ def test_what_cannot_be_repeated():
     ops.needs_a_model(torch.rand(8))
     value = ctypes.c_float(2)
     ops.takes_a_pointer(torch.rand(8), ctypes.addressof(value))
+    ops.overwrites(torch.tensor([ctypes.addressof(value)]))  # as torch.empty may leave it
+    ops.writes_through(torch.tensor([ctypes.addressof(value)]))
 
 def test_child():
     code = "import demo_ops, torch; torch.ops.demo.in_a_child(torch.ones(3))"
@@ -139,12 +147,14 @@ def test_passing_tests_fail_for_their_calls_faults_and_for_nothing_else(unconfig
     assert [one["dtype"] for one in plain_calls("demo::sound")] == 100 * ["float32"] + ["float64"]
     assert [one["outcome"] for one in plain_calls("demo::lookup")] == ["passed", "passed"]
     assert [one["outcome"] for one in plain_calls("demo::known_fault")] == ["xfailed"]
+    assert [one["outcome"] for one in plain_calls("demo::overwrites")] == ["passed"]
     assert not info["errors"]
     done.stdout.fnmatch_lines_random(
         [
             "*note: demo::sound met the bound of 100 distinct calls*",
             "*note: demo::needs_a_model could not be checked again*scale*",
             "*note: demo::takes_a_pointer*takes an address as handle*",
+            "*note: demo::writes_through*takes an address as table*",
         ]
     )
 
