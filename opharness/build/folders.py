@@ -1,6 +1,5 @@
 """Builds a folder by its CMakeLists.txt or setup.py. The build tree is in the cache."""
 
-import ctypes
 import os
 import re
 import shlex
@@ -24,6 +23,7 @@ from opharness.cache import tools, tracing, variables
 from opharness.cache.own_libraries import tracer_library
 from opharness.cache.snapshot import Files, files_under
 from opharness.cache.tracing import Trace
+from opharness.child_lifetime import end_with_parent
 from opharness.errors import UserError
 from opharness.machine.target import Target
 
@@ -32,8 +32,6 @@ _STEP = re.compile(r"\[ *(\d+)(?:/(\d+)|%)\]")  # ninja's "[3/9]", make's "[ 40%
 _ERROR = re.compile(r"\berror\b[: ]|CMake Error|undefined reference|cannot find", re.IGNORECASE)
 _LACK = re.compile(r"^(.+?): warning: (not simulated: .+)", re.MULTILINE)
 _LINES_SHOWN = 20
-_PR_SET_PDEATHSIG = 1
-_prctl = ctypes.CDLL(None).prctl
 
 
 @dataclass(frozen=True)
@@ -197,7 +195,7 @@ def _tell_lacks(log: str) -> None:
 
 def _end_with_parent() -> None:
     """So that killing opharness leaves no build running in a tree that is no longer locked."""
-    _prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    end_with_parent(signal.SIGTERM)
 
 
 def _first_error(log: str) -> str:

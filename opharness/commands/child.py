@@ -1,7 +1,6 @@
 """Runs the user's command for `sim` and `record`, as if it had been started in our place."""
 
 import argparse
-import ctypes
 import os
 import signal
 import subprocess
@@ -11,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from opharness import simulator
+from opharness.child_lifetime import end_with_parent
 from opharness.errors import UserError
 from opharness.wording import counted
 
-_PR_SET_PDEATHSIG = 1
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
 _PASSED_ON = (*_FROM_THE_KEYBOARD, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 
@@ -46,13 +45,9 @@ def run_command(command: Sequence[str], variables: Mapping[str, str]) -> int:
 
 
 def _waited_for(command: Sequence[str], environment: Mapping[str, str]) -> int:
-    prctl = ctypes.CDLL(None).prctl
     try:
         child = subprocess.Popen(
-            command,
-            env=environment,
-            close_fds=False,
-            preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+            command, env=environment, close_fds=False, preexec_fn=end_with_parent
         )
     except OSError as error:
         raise UserError(f"Cannot run {command[0]!r}: {error.strerror}.") from None

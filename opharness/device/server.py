@@ -5,7 +5,6 @@ unsafe. It leads its own process group, and takes the group with it when its cli
 """
 
 import contextlib
-import ctypes
 import gc
 import importlib
 import os
@@ -18,12 +17,12 @@ import traceback
 from multiprocessing.connection import Connection
 
 from opharness import simulator
+from opharness.child_lifetime import end_with_parent
 from opharness.device.faults import whole
 from opharness.errors import UserError
 from opharness.machine.target import Target
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
-_PR_SET_PDEATHSIG = 1
 _EXIT_WAIT_S = 5  # a process that is stuck in a driver cannot be waited for
 
 
@@ -86,7 +85,7 @@ def _fork(client: Connection, channel: socket.socket, jobs: str) -> int:
         return pid
     status = 1
     try:
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        end_with_parent()
         client.close()
         channel.close()
         status = job_loop.serve(pkgutil.resolve_name(jobs), *descriptors)
