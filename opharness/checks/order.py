@@ -12,7 +12,6 @@ from opharness.checks.calling.examination import Circumstance, Examination
 from opharness.checks.calling.suspect import Suspect
 from opharness.checks.calling.trial import Trial
 from opharness.device.faults import Refusal
-from opharness.inputs.placement import Arguments
 from opharness.suite import Case
 from opharness.suite.description import describe
 
@@ -98,20 +97,10 @@ def _same_shapes(exam: Examination, first: Call) -> bool:
     if not exam.holds(exam.call(), first.outputs, _NEW_TENSORS):
         return False
     home = exam.call()
-    refilled = _refill(home.arguments, moved.arguments)
-    if refilled is None:
+    if not home.arguments.matches(moved.arguments) or home.arguments.moved:
         return True
+    refilled = home.arguments.refill(moved.arguments)
     return exam.holds(exam.call(other, arguments=refilled), moved.outputs, _NEW_VALUES)
-
-
-def _refill(target: Arguments, source: Arguments) -> Arguments | None:
-    """The target's tensors with the source's values. None if the two are not laid out alike."""
-    if not target.matches(source) or any(placed.moved for placed in target.tensors):
-        return None
-    pairs = list(zip(target.tensors, source.tensors, strict=True))
-    for old, new in pairs:
-        old.base.copy_(new.sent)
-    return replace(target, tensors=tuple(replace(old, sent=new.sent) for old, new in pairs))
 
 
 def _shared_argument(exam: Examination, first: Call) -> None:

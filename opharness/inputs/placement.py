@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -89,6 +89,17 @@ class Arguments:
     def matches(self, other: "Arguments") -> bool:
         """Whether only the tensors' values differ. A builder may vary more with the seed."""
         return self._outline() == other._outline()
+
+    @property
+    def moved(self) -> bool:
+        return any(one.moved for one in self.tensors)
+
+    def refill(self, source: "Arguments") -> "Arguments":
+        """Copies the values of matching arguments into these tensors."""
+        pairs = list(zip(self.tensors, source.tensors, strict=True))
+        for own, other in pairs:
+            own.base.copy_(other.sent)
+        return replace(self, tensors=tuple(replace(own, sent=other.sent) for own, other in pairs))
 
     def _outline(self) -> list[Any]:
         tensors = {one.parameter for one in self.tensors}

@@ -32,7 +32,7 @@ def check(exam: Examination) -> None:
         raise Unsupported("cannot be compiled: it has no Meta kernel")
     if (first := exam.plain_call()) is None:
         return
-    if any(placed.moved for placed in first.arguments.tensors):
+    if first.arguments.moved:
         raise Unsupported("cannot be compiled: it resizes an argument")
     try:
         return _with_symbols(exam, first)

@@ -4,7 +4,6 @@ import contextlib
 import re
 import traceback
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,7 @@ class CapturedCall:
         api, subject = exam.device.api, exam.subject
         # As servers do, it warms up on the stream and the tensors that it will capture.
         warm_up(exam, stream, self._arguments)
-        self._fill(model.arguments)
+        self._arguments.refill(model.arguments)
         self._graph = api.NPUGraph() if hasattr(api, "NPUGraph") else api.CUDAGraph()
         with subject.bound(self._arguments.values, case.block_dim) as call:
             self._results = flatten(self._capture(stream, call))
@@ -59,7 +58,7 @@ class CapturedCall:
     def replay(self, model: Call) -> Call:
         """On the values of `model`, which must be laid out like the captured call."""
         subject = self._exam.subject
-        arguments = self._fill(model.arguments)
+        arguments = self._arguments.refill(model.arguments)
         self._poison_results()
         with subject.watched():
             self._graph.replay()
@@ -97,13 +96,6 @@ class CapturedCall:
         if faults.is_out_of_memory(errors[0]) and not self._exam.spoiled:
             raise faults.OutOfMemory(faults.first_line(errors[0])) from errors[0]
         raise faults.Unsupported(f"cannot be captured: it {_cause(errors[0])}") from errors[0]
-
-    def _fill(self, source: Arguments) -> Arguments:
-        pairs = list(zip(self._arguments.tensors, source.tensors, strict=True))
-        for own, other in pairs:
-            own.base.copy_(other.sent)
-        tensors = tuple(replace(own, sent=other.sent) for own, other in pairs)
-        return replace(self._arguments, tensors=tensors)
 
     def _poison_results(self) -> None:
         """Or a replay that writes nothing could pass on what the last one left."""

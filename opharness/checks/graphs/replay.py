@@ -45,7 +45,7 @@ def check(exam: Examination) -> None:
     _require_graphs(exam)
     if (first := exam.plain_call()) is None:
         return
-    if _resizes(first):
+    if first.arguments.moved:
         raise Unsupported("cannot be replayed: it resizes an argument, which only host code can do")
     second = exam.plain_call(exam.other_trial(1))
     if second is None or not second.arguments.matches(first.arguments):
@@ -98,7 +98,7 @@ class _Server:
         exam, made = self._exam, []
         # Where no other size is known to be legal, other tensors of the same sizes have to do.
         for case in exam.case.neighbours or (exam.case,):
-            if (call := exam.call_beside(case, 2)) and not _resizes(call):
+            if (call := exam.call_beside(case, 2)) and not call.arguments.moved:
                 made.append(call.off_device())
                 if len(made) <= _OTHER_GRAPHS:
                     warm_up(exam, self._stream, exam.place(call.trial, case))
@@ -128,10 +128,6 @@ class _Server:
         except DeviceFault as fault:
             raise DeviceFault(f"{fault}, {circumstance.when}", fault.code) from fault
         return exam.holds_if_steady(replayed, model, circumstance)
-
-
-def _resizes(call: Call) -> bool:
-    return any(placed.moved for placed in call.arguments.tensors)
 
 
 def _compare_draws(exam: Examination, graph: CapturedCall, model: Call) -> None:
