@@ -1,8 +1,6 @@
 """From what a model's calls left in the spool to each op's suite."""
 
 import contextlib
-import dataclasses
-import math
 from pathlib import Path
 
 from opharness import cache
@@ -18,7 +16,7 @@ from opharness.runner.captured_ops import CapturedOps
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import JOBS
 from opharness.suite import Case, Suite
-from opharness.suite.reading.calls_table import call_bytes, call_id, given_call
+from opharness.suite.reading.calls_table import call_bytes, given_call, nearest_in_size
 from opharness.suite.reading.document import CallTable
 from opharness.suite.reading.toml import validate
 from opharness.wording import counted
@@ -33,8 +31,9 @@ class Recording:
         """Gives what to tell the user. Raises UserError if no call could be kept."""
         first = next(iter(seen.calls.values()))
         op, path, loads = self._ops.find(first)
-        captured = {self._case(op, call).id: call for call in seen.calls.values()}
-        cases = {name: self._case(op, call) for name, call in captured.items()}
+        pairs = [(self._case(op, call), call) for call in seen.calls.values()]
+        captured = {case.id: call for case, call in pairs}
+        cases = {case.id: case for case, _ in pairs}
         counts = {name: seen.counts[call.outline] for name, call in captured.items()}
         heading = "" if path else self._heading(op, loads, any(o.random for o in captured.values()))
         path = path or self._new_path(op)
@@ -54,8 +53,7 @@ class Recording:
             for call in present:
                 file.count(call.id, "count", counts[call.id])
             for size, count in (*others, *seen.unkept.items()) if present else ():
-                nearest = min(present, key=lambda one: _distance(one, size))
-                file.count(nearest.id, "similar", count)
+                file.count(nearest_in_size(size, present).id, "similar", count)
             file.save()
         lines = [f"{shown(path)}: {counted(file.added, 'new call')}"]
         if others or seen.unkept:
@@ -68,9 +66,7 @@ class Recording:
 
     def _case(self, op: OpInfo, call: Captured) -> Case:
         table = validate(CallTable, {"args": call.args, "caller": call.caller})
-        case = given_call(table, op, None, self._spool)
-        name = call_id(case.dtype, [one.shape for one in case.tensors], call.outline)
-        return dataclasses.replace(case, id=name)
+        return given_call(table, op, None, self._spool, call.outline)
 
     def _refusal(self, op: OpInfo, call: Case) -> str:
         """An op that needs its model round it would fail every night. A crash may be real."""
@@ -100,7 +96,3 @@ class Recording:
         if free := next((path for path in paths if not path.exists()), None):
             return free
         raise UserError(f"{shown(paths[0])} is another op's suite. Rename it.")
-
-
-def _distance(call: Case, size: int) -> float:
-    return abs(math.log1p(call_bytes(call)) - math.log1p(size))

@@ -18,7 +18,7 @@ from opharness.runner.project import Project
 from opharness.runner.run import Run
 from opharness.suite import Case, Suite, case_ids
 from opharness.suite.description import describe
-from opharness.suite.reading.calls_table import call_id, given_call
+from opharness.suite.reading.calls_table import given_call
 from opharness.suite.reading.document import CallTable
 from opharness.suite.reading.toml import validate
 from opharness.suite.sweep.given_calls import CallChecker
@@ -97,14 +97,10 @@ class Watcher:
             return
         (suite, checker), earlier = own, self._calls[call.op]
         table = validate(CallTable, {"args": call.args, "caller": test})
-        plain = given_call(table, suite.op, suite.block_dim_argument, self._spool.folder)
-        shapes, before = (
-            [one.shape for one in plain.tensors],
-            sum(o.caller == test for o in earlier),
-        )
-        name = call_id(plain.dtype, shapes, f"{call.outline} {test} {before}")
+        identity = f"{call.outline} {test} {sum(one.caller == test for one in earlier)}"
+        plain = given_call(table, suite.op, suite.block_dim_argument, self._spool.folder, identity)
         # The test may have prepared the op in ways that we did not see, so it may refuse.
-        plain = dataclasses.replace(plain, id=name, probe=True)
+        plain = dataclasses.replace(plain, probe=True)
         cases = checker.cases(plain, earlier)
         results = [run.case(suite, cases[0], rerun=lambda: rerun)]
         if results[0].outcome in ("passed", "failed", "xfailed"):

@@ -31,7 +31,10 @@ def given_calls(
     return (*calls.values(), *_benchmarks(list(zip(tables, calls.values(), strict=True))))
 
 
-def given_call(table: CallTable, op: OpInfo, block_dim_argument: str | None, folder: Path) -> Case:
+def given_call(
+    table: CallTable, op: OpInfo, block_dim_argument: str | None, folder: Path, identity: str = ""
+) -> Case:
+    """Unless the table has an id, that ends in a digest of `identity`, or else of the arguments."""
     names = [one.name for one in op.parameters]
     for name in table.args.keys() - set(names):
         raise UserError(f"args.{name}: {op.schema} has no such argument. {suggest(name, names)}")
@@ -45,12 +48,12 @@ def given_call(table: CallTable, op: OpInfo, block_dim_argument: str | None, fol
     call = Case("", "correctness", "", (), tuple(arguments.items()), blocks, given=True)
     types = [one.dtype for one in call.tensors]
     dtype = next(filter(dtypes.is_float, types), next(iter(types), "float32"))
-    name = table.id or call_id(dtype, [one.shape for one in call.tensors], repr(table.args))
+    name = table.id or _call_id(dtype, call.tensors, identity or repr(table.args))
     return replace(call, id=name, dtype=dtype, caller=table.caller)
 
 
-def call_id(dtype: str, shapes: Sequence[Sequence[int]], identity: str) -> str:
-    first = case_ids.sizes_label([("", tuple(shapes[0]))]) if shapes else "call"
+def _call_id(dtype: str, tensors: Sequence[TensorSpec], identity: str) -> str:
+    first = case_ids.sizes_label([("", tensors[0].shape)]) if tensors else "call"
     return f"{dtype}-{case_ids.safe(first)}-{case_ids.digest(identity, 6)}"
 
 
@@ -61,9 +64,10 @@ def call_bytes(call: Case) -> int:
 def _benchmarks(calls: list[tuple[CallTable, Case]]) -> list[Case]:
     """A call that is not timed is counted with the benchmark that is nearest to it in size."""
     timed = [(table, call) for table, call in calls if table.benchmark]
+    benchmarks = [call for _, call in timed]
     similar: Counter[str] = Counter()
     for table, call in calls if timed else ():
-        nearest = call if table.benchmark else nearest_in_size(call, [one for _, one in timed])
+        nearest = call if table.benchmark else nearest_in_size(call_bytes(call), benchmarks)
         similar[nearest.id] += table.similar + (0 if table.benchmark else table.count or 0)
     return [
         replace(
@@ -78,9 +82,8 @@ def _benchmarks(calls: list[tuple[CallTable, Case]]) -> list[Case]:
     ]
 
 
-def nearest_in_size(call: Case, others: Sequence[Case]) -> Case:
-    size = math.log1p(call_bytes(call))
-    return min(others, key=lambda one: abs(math.log1p(call_bytes(one)) - size))
+def nearest_in_size(nbytes: int, calls: Sequence[Case]) -> Case:
+    return min(calls, key=lambda one: abs(math.log1p(call_bytes(one)) - math.log1p(nbytes)))
 
 
 def _argument(parameter: Parameter, given: Any, folder: Path) -> Any:
