@@ -98,22 +98,21 @@ class Describer:
         keep &= self._stored_bytes < _MOST_STORED_BYTES
         whole = keep or size <= _MOST_INDEX_BYTES
         host = (tensor if whole else _sample(tensor)).cpu().contiguous()
-        if tensor.is_complex():
-            return self._kept(host) if keep else {}
-        sample = _sample(host).double() if tensor.is_floating_point() else host.long()
         if keep:
             return self._kept(host)
-        numbers = host.double() if tensor.is_floating_point() else sample
+        if tensor.is_complex():
+            return {}
+        numbers = host.double() if tensor.is_floating_point() else host.long()
         low, high = numbers.min(), numbers.max()
         if low == high and low.isfinite() and whole:
             return {"range": [low.item(), high.item()]}
         if whole and (
-            bool(((numbers == low) | (numbers == high)).all()) or _are_indices(host, sample)
+            bool(((numbers == low) | (numbers == high)).all()) or _are_indices(host, numbers)
         ):
             return self._kept(host)
         if tensor.is_floating_point():
             return _spread(numbers[numbers.isfinite()])
-        if whole or sample.unique().numel() < sample.numel():
+        if whole or numbers.unique().numel() < numbers.numel():
             return {"range": [int(low), int(high)]}
         low, high = tensor.min(), tensor.max()
         return {"range": [int(low), int(high)], "unique": bool(high - low + 1 >= tensor.numel())}

@@ -14,9 +14,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-SIZE_CLASSES = (
-    64  # the first counters: of calls that were not kept, by the bit length of their bytes
-)
+# The first counters are of calls that were not kept, by the bit length of their bytes.
+SIZE_CLASSES = 64
 COUNTERS = 512
 _OF_VALUES = ("range", "unique", "values", "file")
 

@@ -19,9 +19,7 @@ class TensorSpec:
     bounds: tuple[float, float] | None = None  # both ends included; an index range too
     unique: bool = False  # indices that may not repeat
     padding: int | None = None  # an index that means "skip", mixed into the others
-    strides: tuple[int, ...] | None = (
-        None  # in elements; another layout than contiguous overrides them
-    )
+    strides: tuple[int, ...] | None = None  # in elements; only where the layout is contiguous
     offset: int = 0  # from the start of its storage, with `strides`
     stored: Path | None = None  # a tensor saved by torch.save, in place of drawn values
     values: tuple[float, ...] | None = None  # the same, written out row by row
