@@ -22,9 +22,14 @@ def sim(*words, **variables):
 
 
 @pytest.fixture(scope="module")
-def scenarios(tmp_path_factory):
+def kernel(tmp_path_factory):
     kernel = tmp_path_factory.mktemp("kernel") / "faulty.so"
     compile_against_runtime("faulty_kernel.cpp", kernel, "-shared", "-fPIC")
+    return kernel
+
+
+@pytest.fixture(scope="module")
+def scenarios(kernel):
     options = ("--chip", "910B2", "--cards", "3", "--clock", "model")
     return sim(*options, "--", "python", SCENARIOS, kernel)
 
@@ -39,6 +44,17 @@ def test_an_op_fails_alone_without_the_task_queue_too():
     done = sim("--", "python", SCENARIOS, "", name, TASK_QUEUE_ENABLE="0")
     assert done.stdout == f"{name} passed\n", done.stderr
     assert "not simulated" not in done.stderr  # nothing that torch_npu does unasked is lacking
+
+
+def test_a_sanitizer_error_fails_a_command_that_ends_well(kernel):
+    code = (
+        "import ctypes, sys; acl = ctypes.CDLL('libascendcl.so'); acl.aclInit(None); "
+        "acl.aclrtSetDevice(0); ctypes.CDLL(sys.argv[1]).launch_faulty(None, 8, 507035); "
+        "acl.aclrtSynchronizeDevice(); print('ended')"
+    )
+    done = sim("--", "python", "-c", code, kernel)
+    assert (done.returncode, done.stdout) == (1, "ended\n")
+    assert "reported 1 error:\n  faulty.cpp:7: a message [some-kind]" in done.stderr
 
 
 def test_npu_smi_names_the_simulated_chip():
