@@ -1,9 +1,10 @@
 """The values that pass from a run to its record. Nothing here needs torch or pytest."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from opharness.check_table import Check, Keyword
+from opharness.metrics import Metric
 
 Kind = Literal["correctness", "benchmark"]
 Outcome = Literal[
@@ -84,7 +85,23 @@ class Timing:
     peak_flops_per_s: float | None = None
     peak_memory_bytes: int | None = None
     baseline_us: float | None = None
-    control_us: float | None = None  # on the wall clock: fixed host work, timed alongside
+    control_us: float | None = None  # fixed host work, timed alongside
+    least_host_us: float | None = None  # load only ever adds to it, so the least is judged
+    syncs: int | None = None
+    launches: int | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Another commit's op and this one's, timed in turns."""
+
+    commit: str
+    trouble: str = ""  # why they were not
+    processes: int = 0  # of each
+    change: float = 0.0  # the log of the new time over the old
+    error: float = 0.0  # its standard error
+    old: dict[Metric, float] = field(default_factory=dict)
+    new: dict[Metric, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -111,6 +128,10 @@ class Result:
     values: Values = "compared"  # as a record that does not say is taken
     calls: int | None = None  # of a recorded benchmark: how often the model made this very call
     similar_calls: int | None = None  # and how many untimed calls it stands for besides
+    # Of a timing in a git repository:
+    uncommitted: bool | None = None  # whether it used a file that is not as in the commit
+    outside: str = ""  # a digest of the ops' code that git does not hold, if there is any
+    pair: Pair | None = None  # only among the remeasurements, and in place of a timing
 
     @property
     def errors(self) -> tuple[Finding, ...]:
@@ -126,7 +147,7 @@ class DeviceInfo:
     vector_cores: int
     l2_bytes: int
     memory_bytes: int
-    versions: tuple[tuple[str, str], ...] = ()  # of cann, torch, torch_npu
+    versions: tuple[tuple[str, str], ...] = ()  # of cann, driver, torch, torch_npu, model
     modes: tuple[tuple[str, str], ...] = ()  # settings that change results or times, such as HF32
 
     @property

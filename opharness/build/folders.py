@@ -39,6 +39,8 @@ class Built:
     libraries: tuple[Path, ...]
     packages: tuple[StagedPackage, ...]
     sites: tuple[Path, ...]  # the folders that hold its Python modules
+    tree: Path
+    inputs: tuple[str, ...]  # all that the build read
 
     def loads(self) -> tuple[Path, ...]:
         """What to load, in order, so that all of the folder's ops are registered."""
@@ -85,7 +87,7 @@ def build_folder(source: Path, target: Target, cmake: Mapping[str, str] | None =
     for library in libraries:
         check_libraries([library], target)
     sites = [one.init.parents[1] for one in packages] if uses_cmake else [setup_steps.site(tree)]
-    return Built(tuple(libraries), tuple(packages), tuple(sites))
+    return Built(tuple(libraries), tuple(packages), tuple(sites), tree, tuple(record.inputs))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,20 @@
 """Take a slowdown or lost coverage as the new normal."""
 
 import argparse
+from typing import get_args
 
 from opharness.commands.options import add_reports_option, reports_folder
+from opharness.errors import UserError
 from opharness.history.open_items import accept
-from opharness.wording import counted, duration
+from opharness.history.slowdowns import Cause
+from opharness.wording import counted
 
 _MOST_LOSSES = 10
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("op", metavar="OP")
+    parser.add_argument("op", metavar="OP", nargs="?", help="may be left out with --cause")
+    parser.add_argument("--cause", choices=get_args(Cause), help="only slowdowns with this cause")
     parser.add_argument("--case", metavar="ID", help="only this case")
     parser.add_argument("--device", metavar="NAME", help="only on this kind of device")
     parser.add_argument("--reason", metavar="TEXT", required=True, help="kept in the record")
@@ -18,11 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    slowdowns, losses = accept(reports_folder(args), args.op, args.reason, args.case, args.device)
+    if not (args.op or args.cause):
+        raise UserError("Name an op, or give --cause to accept a whole event.")
+    reports = reports_folder(args)
+    slowdowns, losses = accept(reports, args.op, args.reason, args.case, args.device, args.cause)
     for each in slowdowns:
+        what = f"{each.change:+.1%}" if each.key.metric == "time" else each.key.rule.noun
         print(
-            f"accepted {each.change:+.1%} in {each.key.op} {each.key.case} on {each.key.device}: "
-            f"{duration(each.after_us)} is the new normal"
+            f"accepted {what} in {each.key.op} {each.key.case} on {each.key.device}: "
+            f"{each.key.rule.text(each.after)} is the new normal"
         )
     for loss in losses[:_MOST_LOSSES]:
         print(f"accepted the loss on {loss.key.device}: {loss.op} {loss.text}")

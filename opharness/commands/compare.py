@@ -1,27 +1,48 @@
-"""Show two runs side by side."""
+"""Show two runs, or two commits, side by side."""
 
 import argparse
+import contextlib
+import itertools
 import math
+import re
 from collections import Counter
+from pathlib import Path
 
-from opharness.commands.options import add_reports_option, reports_folder
+from opharness import git
+from opharness.commands.options import add_device_option, add_reports_option, reports_folder
+from opharness.errors import UserError
 from opharness.history.detection.policy import log_limit
+from opharness.history.importing.paths import standing_runs
 from opharness.history.store.digest import qualified
-from opharness.history.store.records import RunInfo, read_run
+from opharness.history.store.records import RunInfo, read_info, read_run
 from opharness.history.store.run_folders import find_run
+from opharness.project_root import find_root
 from opharness.results import Result, Timing
 from opharness.wording import aligned, counted, duration
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("before", metavar="A", help="a run's folder or id, `previous` or `latest`")
+    parser.add_argument(
+        "before", metavar="A", help="a run's folder or id, `previous`, `latest`, or a git commit"
+    )
     parser.add_argument("after", metavar="B")
+    parser.add_argument(
+        "--measure", action="store_true", help="time two commits in turns, even if runs have them"
+    )
+    add_device_option(parser)
     add_reports_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     reports = reports_folder(args)
-    before, after = (read_run(find_run(reports, name)) for name in (args.before, args.after))
+    root = find_root(Path.cwd())
+    first, second = (_run_or_commit(reports, root, name) for name in (args.before, args.after))
+    folders = [] if args.measure else _stored(reports, first, second)
+    if not folders:
+        from opharness.commands.compare_commits import compare_commits  # which needs a device
+
+        return compare_commits(root, args.device, *map(_commit, (first, second)))
+    before, after = map(read_run, folders)
     print(f"A  {_title(before.info)}\nB  {_title(after.info)}")
     alike = len({(each.info.device.name, each.info.device.clock) for each in (before, after)}) == 1
     if not alike:
@@ -43,6 +64,47 @@ def run(args: argparse.Namespace) -> int:
     totals = [f"{count:,} {label}" for label, count in counts.items() if count]
     print("\n" + ", ".join([f"{counted(len(both), 'case')} in both", *totals]))
     return 0
+
+
+def _run_or_commit(reports: Path, root: Path, name: str) -> Path | str:
+    # A run's id starts with its date, which a hash may do too, but then it has no dash.
+    is_hash = re.fullmatch("[0-9a-f]{7,}", name) and git.ask(root, "cat-file", "-t", name)
+    try:
+        return git.commit_of(root, name) if is_hash else find_run(reports, name)
+    except UserError as error:
+        with contextlib.suppress(UserError):
+            return git.commit_of(root, name)
+        raise UserError(f"{error} Nor is {name!r} a git commit.") from None
+
+
+def _stored(reports: Path, *sides: Path | str) -> list[Path]:
+    """For a commit, its newest run, and a whole one first. Empty unless both have one."""
+    runs = standing_runs(reports) if str in map(type, sides) else {}
+
+    def runs_of(side: Path | str) -> list[tuple[Path, RunInfo]]:
+        if isinstance(side, Path):
+            return [(side, read_info(side))]
+        own = [
+            (folder, run)
+            for folder, run in reversed(runs.items())
+            if run.commit and side.startswith(run.commit) and run.status == "complete"
+            if not (run.dirty or run.is_watch)
+        ]
+        return sorted(own, key=lambda one: not one[1].whole)
+
+    both = itertools.product(*map(runs_of, sides))
+    alike = ([a, b] for (a, old), (b, new) in both if not runs or old.shares_device(new))
+    return next(alike, [])
+
+
+def _commit(side: Path | str) -> str:
+    if isinstance(side, str):
+        return side
+    if (run := read_info(side)).dirty or not run.commit:
+        raise UserError(
+            f"{side} is not the run of a commit, so it cannot be built. Name two commits."
+        )
+    return run.commit
 
 
 def _title(info: RunInfo) -> str:

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -10,14 +11,16 @@ from typing import Any
 from opharness.commands.options import add_reports_option, reports_folder
 from opharness.history.coverage import Loss
 from opharness.history.open_items import open_items
-from opharness.history.slowdowns import Slowdown
+from opharness.history.slowdowns import Slowdown, summarise
 from opharness.wording import aligned, counted
 
 _MOST_LOSSES = 20  # of each op
+_MOST_OF_AN_EVENT = 5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the slowdowns as a JSON list")
+    parser.add_argument("--all", action="store_true", help="list every case of an event")
     add_reports_option(parser)
 
 
@@ -28,11 +31,11 @@ def run(args: argparse.Namespace) -> int:
         print(f"note: {note}", file=sys.stderr)
     for line in _loss_lines(found.losses):
         print(line, file=sys.stderr if args.json else sys.stdout)
-    is_open = bool(slowdowns or found.losses)
+    is_open = bool(found.losses) or not all(one.is_harmless for one in slowdowns)
     if args.json:
         print(json.dumps([_record(each) for each in slowdowns], indent=2))
     else:
-        _print_by_op(slowdowns)
+        _print_events(slowdowns, args.all)
         count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
         print(f"{count} in {len(found.series):,} series.")
         if is_open:
@@ -50,26 +53,58 @@ def _loss_lines(losses: list[Loss]) -> Iterator[str]:
         yield ""
 
 
-def _print_by_op(slowdowns: list[Slowdown]) -> None:
-    def heading(each: Slowdown) -> str:
-        return f"{each.key.op} on {each.key.device}, {each.key.clock} clock"
+def _print_events(slowdowns: list[Slowdown], every_case: bool) -> None:
+    """Those that code did are listed by op, and the others by event."""
+    groups = defaultdict(list)
+    for each in sorted(slowdowns, key=lambda each: (each.cause != "code", each.key)):
+        groups[each.event or (each.key.op, *each.key[2:4])].append(each)
+    for group in groups.values():
+        group.sort(key=lambda each: -each.change)
+        first, ops = group[0], {each.key.op for each in group}
+        where = f"on {first.key.device}, {first.key.clock} clock"
+        shown = group if every_case or len(ops) == 1 else group[:_MOST_OF_AN_EVENT]
+        if len(ops) == 1:
+            print(f"{first.key.op} {where}")
+            rows = [[one.key.case, _change(one), f"{one.values}, {one.origin}"] for one in shown]
+        else:
+            print(f"One event {where}: {summarise(group)}")
+            rows = [[f"{one.key.op} {one.key.case}", _change(one), one.values] for one in shown]
+        print(*(f"  {line}" for line in aligned(rows, right=[1])), sep="\n")
+        if left := len(group) - len(shown):
+            print(f"  and {left:,} more, which --all lists")
+        print()
 
-    ordered = sorted(slowdowns, key=lambda each: (heading(each), -each.change))
-    for title, group in groupby(ordered, heading):
-        rows = (
-            [each.key.case, f"{each.change:+.1%}", f"{each.times}, {each.origin}"] for each in group
-        )
-        print(title, *aligned(rows, right=[1]), sep="\n  ", end="\n\n")
+
+def _change(slowdown: Slowdown) -> str:
+    return f"{slowdown.change:+.1%}" if slowdown.key.metric == "time" else slowdown.key.rule.noun
 
 
 def _record(slowdown: Slowdown) -> dict[str, Any]:
+    before, after, pair = _rounded(slowdown.before), _rounded(slowdown.after), slowdown.pair
+    is_a_time = slowdown.key.metric in ("time", "host")
     return {
         **slowdown.key._asdict(),
         "since": slowdown.since.isoformat(),
         "change": round(slowdown.change, 4),
-        "before_us": float(f"{slowdown.before_us:.6g}"),
-        "after_us": float(f"{slowdown.after_us:.6g}"),
+        "before": before,
+        "after": after,
+        "before_us": before if is_a_time else None,
+        "after_us": after if is_a_time else None,
         "creep": slowdown.creep,
         "confirmed": slowdown.confirmed,
-        "commits": slowdown.commits or None,
+        "cause": slowdown.cause,
+        "changed": dict(slowdown.changed),
+        "commits": slowdown.commits.range or None,
+        "commit": slowdown.commits.culprit,
+        "pair": pair
+        and {
+            "commit": pair.commit,
+            "old": _rounded(pair.old),
+            "new": _rounded(pair.new),
+            "processes": pair.processes,
+        },
     }
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.6g}")

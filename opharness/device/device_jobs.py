@@ -1,7 +1,10 @@
 """The jobs that every device process can do. None of them needs the user's kernels."""
 
 import contextlib
+import os
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 
@@ -30,6 +33,17 @@ class DeviceJobs:
             self.device = open_device(target, card)
         self.device.watchdog = self._watchdog
         return self.device.info
+
+    def move(self, repository: Path, copy: Path) -> None:
+        """Puts another commit's copy in the repository's place, before anything is loaded."""
+
+        def moved(folder: str) -> str:
+            path = Path(folder).resolve()
+            there = copy / path.relative_to(repository) if path.is_relative_to(repository) else None
+            return str(there if there and there.is_dir() else path)  # a .venv is in no commit
+
+        sys.path[:] = map(moved, sys.path)
+        os.chdir(moved("."))
 
     def load(self, entry: str) -> None:
         discovery.load([entry])

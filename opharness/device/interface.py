@@ -111,6 +111,9 @@ class Device:
         launches = (("launch", "\n".join(texts)),) * bool(texts)
         return replace(error, details=(*error.details, *launches))
 
+    def tally(self) -> simulator.Tally | None:
+        return simulator.tally() if self.info.simulated else None
+
     def take_block_dims(self) -> set[int]:
         """The blockDims of the launches since the last call. Only the simulator knows them."""
         launches = simulator.take_launches() if self.info.simulated else ()

@@ -12,6 +12,7 @@ from opharness.errors import UserError
 from opharness.machine import cann
 from opharness.machine.target import Target
 from opharness.results import Clock, DeviceInfo
+from opharness.simulator import MODEL_VERSION
 
 _USUAL_HOST_CACHE = 32 << 20
 _CAPABILITIES = ("cube cores", "vector cores", "L2 size")  # in the order of CANN's aclDeviceInfo
@@ -50,6 +51,10 @@ def _versions(target: Target) -> tuple[tuple[str, str], ...]:
         versions["torch_npu"] = sys.modules["torch_npu"].__version__
         real = target.kind == "npu"
         versions["cann"] = cann.cann_version(cann.find_cann()) or "unknown" if real else "simulated"
+        if real and (driver := cann.driver_version()):
+            versions["driver"] = driver
+        if not real and target.sim.clock == "model":
+            versions["model"] = MODEL_VERSION
     return tuple((name, str(version)) for name, version in versions.items())
 
 

@@ -3,7 +3,9 @@
 import contextlib
 import io
 from collections.abc import Generator, Sequence
+from copy import copy as shallow_copy
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opharness import simulator
@@ -54,7 +56,15 @@ class Supervisor:
         self._info: DeviceInfo | None = None
         self._unopenable: CannotOpen | None = None
         self._server = server
+        self._first_jobs: list[Job[None]] = []
         server.prepare(seat.target, jobs)
+
+    def for_copy(self, repository: Path, copy: Path) -> "Supervisor":
+        """For another commit, on this card and with no wait for torch. End it with `replace`."""
+        other = shallow_copy(self)
+        other.loads, other._running = [], {}
+        other._first_jobs = [job(_JOBS.move, repository, copy)]
+        return other
 
     @property
     def info(self) -> DeviceInfo:
@@ -185,6 +195,8 @@ class Supervisor:
             with seat.using(), contextlib.redirect_stderr(io.StringIO()):
                 opening = job(_JOBS.open, seat.target, seat.card.index, allocator)
                 info = process.start(Batch([opening]), seat.patience_s).value
+                for first in self._first_jobs:
+                    process.start(Batch([first]), seat.patience_s)
                 process.start(Batch([job(_JOBS.check_card, seat.card.index)]), seat.patience_s)
         except BaseException:
             process.close()

@@ -9,6 +9,7 @@ import pandas as pd
 from opharness.history.detection.timeline import Timeline
 from opharness.history.open_items import read_history
 from opharness.history.store.digest import POINT, SeriesKey
+from opharness.metrics import COSTS, rule
 from opharness.project_root import find_root
 from opharness.suite.reading.settings import load_settings
 
@@ -17,12 +18,12 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
     """Every recorded timing: a row for each series and run, by series and then by date.
 
     The columns are date (UTC), op, case, device, clock, simulated, time_us, remeasured_us,
-    low_us, high_us, noisy, card, run, commit, cann, torch and torch_npu. `reports` is by default
-    the project's reports folder.
+    low_us, high_us, noisy, card, run, commit, cann, torch, torch_npu, least_host_us, syncs,
+    launches and peak_memory_bytes. `reports` is by default the project's reports folder.
     """
     index = read_history(Path(reports or load_settings(find_root(Path.cwd())).reports))
     timeline = Timeline(index.entries, index.keys)
-    tracks = [timeline.points(key) for key in timeline.keys]
+    tracks = [timeline.recorded(key) for key in timeline.every_key]
     points = np.concatenate([np.zeros(0, POINT), *(points for points, _ in tracks)])
     places = np.concatenate([np.zeros(0, np.intp), *(places for _, places in tracks)])
     rows = np.repeat(np.arange(len(tracks)), [len(points) for points, _ in tracks])
@@ -43,10 +44,14 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
         "noisy": points["noisy"],
         "card": np.array(timeline.cards, object)[points["card"]],
     }
+    keys = pd.DataFrame(timeline.every_key, columns=list(SeriesKey._fields))
     parts = (
         pd.DataFrame({"date": dates[places]}),
-        pd.DataFrame(timeline.keys, columns=list(SeriesKey._fields)).take(rows),
+        keys.drop(columns="metric").take(rows),
         pd.DataFrame(timings),
         runs.take(places),
+        pd.DataFrame(
+            points["costs"][:, :, 0], columns=[rule(one).field for one in COSTS], dtype=float
+        ),
     )
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -5,11 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from opharness.history.causes import State, state_of
+from opharness.history.detection.policy import assess
 from opharness.history.detection.timeline import Timeline
 from opharness.history.past import Past
-from opharness.history.slowdowns import Slowdown, assessed, describe, mended_in_heir, summarise
+from opharness.history.slowdowns import Paired, Slowdown, summarise
 from opharness.history.store.digest import SeriesKey
 from opharness.history.verdict import Change, Status
+
+# In log time: how far a new series' recovery may fall short of the slowdown that it mends.
+_SHORTFALL_SHARE, _MOST_SHORTFALL = 1 / 3, 0.15
 
 
 @dataclass(frozen=True)
@@ -18,23 +23,39 @@ class Movement:
     status: Status | None
     change: float = 0.0
     slowdown: Slowdown | None = None
+    pair: Paired | None = None
 
 
-def movement(timeline: Timeline, key: SeriesKey) -> Movement:
-    series, found = assessed(timeline, key)
+def movements(timeline: Timeline, key: SeriesKey) -> Iterator[Movement]:
+    """That of a case's time, and of each other metric that has got worse or may have."""
+    for each in timeline.metrics_that_moved(key):
+        state = state_of(timeline, each)
+        status, change = _status(timeline, state)
+        slowdown = state.slowdown if status != "noisy" else None
+        if each == key or slowdown:
+            yield Movement(each, status, change, slowdown, state.paired)
+
+
+def _status(timeline: Timeline, state: State) -> tuple[Status | None, float]:
+    series, found, pair = state.series, state.found, state.paired
     imported = timeline.runs[series.runs[-1]].imported_from
-    if found.rise:
-        slowdown = describe(timeline, series, found.rise)
+    if slowdown := state.slowdown:
+        if slowdown.is_harmless:
+            return "slow machine", slowdown.change
         # Where nobody could measure again, the history has the last word.
-        unasked = found.rise.certain and not series.points["attempts"][-1]
+        unasked = found.rise and found.rise.certain and not series.points["attempts"][-1]
         if slowdown.confirmed or unasked or imported:
-            return Movement(key, "slower", slowdown.change, slowdown)
-        return Movement(key, "noisy", slowdown.change)
+            return "slower together" if slowdown.cause == "shared" else "slower", slowdown.change
+        return "noisy", slowdown.change
+    if pair and series.points["processes"][-1]:
+        if pair.reading == "unclear":
+            return "noisy", pair.change
+        return ("faster", math.expm1(state.gain)) if state.gain else (None, 0.0)
     if found.gain is not None:
-        return Movement(key, "faster", math.expm1(found.gain))
+        return "faster", math.expm1(found.gain)
     if found.doubt is not None and not imported:
-        return Movement(key, "noisy", math.expm1(found.doubt))
-    return Movement(key, "noisy" if series.points["noisy"][-1] else None)
+        return "noisy", math.expm1(found.doubt)
+    return "noisy" if series.points["noisy"][-1] else None, 0.0
 
 
 def untimed_slowdowns(past: Past) -> Iterator[Movement]:
@@ -48,20 +69,47 @@ def untimed_slowdowns(past: Past) -> Iterator[Movement]:
             continue
         reached = (now.info.reaches(timeline.runs[run], "benchmark") for run in runs)
         if planned or (now.covers(key.op) and any(reached)):
-            found = movement(timeline, key)
-            if found.slowdown and not mended_in_heir(timeline, found.slowdown):
-                yield found
+            for found in movements(timeline, key):
+                if found.slowdown and _is_still_open(timeline, found.slowdown):
+                    yield found
 
 
-def timing_changes(movements: Sequence[Movement]) -> Iterator[tuple[str, Change]]:
+def open_slowdowns(timeline: Timeline) -> list[Slowdown]:
+    keys = (each for key in timeline.keys for each in timeline.metrics_that_moved(key))
+    found = (state_of(timeline, key).slowdown for key in keys)
+    return [one for one in found if one and _is_still_open(timeline, one)]
+
+
+def _is_still_open(timeline: Timeline, slowdown: Slowdown) -> bool:
+    """Unless a series of the op that began after this one ended has since sped up by as much.
+
+    An edit to a benchmark ends its series, which can then never recover by itself.
+    """
+    if not slowdown.untimed_after:
+        return True
+    key, slack = slowdown.key, slowdown.key.rule.slack
+    size = math.log((slowdown.after + slack) / (slowdown.before + slack))
+    ended = timeline.points(key)[1][-1]
+    for other in (one._replace(metric=key.metric) for one in timeline.keys):
+        if other._replace(case=key.case) == key and (timeline.points(other)[1][:1] > ended).any():
+            segments = assess(timeline.series(other)).fit.segments
+            fall = segments[0].level - segments[-1].level
+            if fall >= size - min(size * _SHORTFALL_SHARE, _MOST_SHORTFALL):
+                return False
+    return not slowdown.is_harmless
+
+
+def timing_changes(moved: Sequence[Movement]) -> Iterator[tuple[str, Change]]:
+    """The ops of one event share one Change."""
     groups = defaultdict(list)
-    for each in movements:
+    for each in moved:
         if each.status:
-            groups[each.key.op, each.status].append(each)
-    for (op, status), group in groups.items():
+            event = each.slowdown.event if each.slowdown else None
+            groups[each.status, event or each.key[:1], each.key.metric].append(each)
+    for (status, *_), group in groups.items():
         top = max(group, key=lambda each: abs(each.change))
         many = f"{len(group):,} cases, " * (len(group) > 1)
-        if status == "slower":
+        if top.slowdown:
             text = summarise([each.slowdown for each in group if each.slowdown])
         elif status == "faster":
             text = f"{many}{'at best ' * bool(many)}{top.change:+.1%} in {top.key.case}"
@@ -69,18 +117,17 @@ def timing_changes(movements: Sequence[Movement]) -> Iterator[tuple[str, Change]
             text = f"{many}{top.change:+.1%} in {top.key.case}, not confirmed"
         else:
             text = f"{many}{'such as ' * bool(many)}{top.key.case}: the median did not settle"
-        yield op, Change(status, text, tuple(each.key.case for each in group))
+        change = Change(status, text, tuple(each.key.case for each in group))
+        yield from ((op, change) for op in dict.fromkeys(each.key.op for each in group))
 
 
-def most_telling_first(
-    movements: Sequence[Movement],
-) -> tuple[tuple[SeriesKey, Status | None], ...]:
+def most_telling_first(moved: Sequence[Movement]) -> tuple[tuple[SeriesKey, Status | None], ...]:
     """Changed series before steady ones, and within those, ops take turns."""
-    order: dict[Status | None, int] = {"slower": 0, "faster": 1, "noisy": 2, None: 3}
+    order = ["slower", "slower together", "faster", "slow machine", "noisy", None]
     turns: Counter[tuple[str, Status | None]] = Counter()
     ranked = []
-    for each in sorted(movements, key=lambda each: (-abs(each.change), each.key)):
+    for each in sorted(moved, key=lambda each: (-abs(each.change), each.key)):
         turns[each.key.op, each.status] += 1
-        ranked.append((order[each.status], turns[each.key.op, each.status], each))
+        ranked.append((order.index(each.status), turns[each.key.op, each.status], each))
     ranked.sort(key=lambda row: row[:2])
     return tuple((each.key, each.status) for _, _, each in ranked)

@@ -1,10 +1,13 @@
 """What a verdict says of a run's place in the history, none of which fails it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from opharness.git import short
 from opharness.history.coverage import Loss
 from opharness.history.outcomes import listed, same_scope
 from opharness.history.past import Past
+from opharness.history.store.digest import Digest, Unfit
 from opharness.wording import counted
 
 
@@ -17,6 +20,8 @@ def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
         yield f"This is the first run on {info.device.name}, so nothing could be found slower."
     elif (new := _new_series(past)) and not info.imported_from:
         yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
+    if (now.points["unfit"] & Unfit.UNCOMMITTED).any():
+        yield "What was timed has uncommitted changes, so this run sets no reference."
     if info.partial and now.header.ops and not (info.imported_from or info.errors):
         yield "Only the selected cases ran."
     if elsewhere and now.header.ops:
@@ -39,14 +44,35 @@ def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:
 def is_first(past: Past) -> bool:
     now = past.now
     same_clock = any(one.info.device.clock == now.info.device.clock for one in past.alike)
-    return bool(now.header.ops) and not (same_clock or past.is_baseline or past.flaws)
+    return bool(now.header.ops) and not (
+        same_clock or past.is_baseline or past.flaws or _paired(now)
+    )
 
 
 def against(past: Past) -> str:
-    if past.is_baseline:
-        return f"the baseline {past.earlier[0].info.id}"
-    return counted(len(past.alike), "earlier run") if past.alike else "no earlier run"
+    runs = counted(len(past.alike), "earlier run") if past.alike else ""
+    runs = f"the baseline {past.earlier[0].info.id}" if past.is_baseline else runs
+    commits = _paired(past.now)
+    named = f"commit {short(commits[0])}" if len(commits) == 1 else f"{len(commits)} commits"
+    return (
+        ", and ".join(filter(None, [runs, f"{named} in turns" * bool(commits)])) or "no earlier run"
+    )
+
+
+def unpaired(now: Digest) -> Iterator[str]:
+    groups = defaultdict(list)
+    for (op, _), pair in now.unpaired.items():
+        groups[pair.commit, pair.trouble].append(op)
+    for (commit, trouble), ops in groups.items():
+        what = f"{counted(len(ops), 'timing')}{f' of {ops[0]}' * (len(set(ops)) == 1)}"
+        yield f"Commit {short(commit)} was not timed, so history alone judges {what}. {trouble}"
+
+
+def _paired(now: Digest) -> list[str]:
+    places = set(now.points["paired_with"][now.points["processes"] > 0].tolist())
+    return [now.header.paired_with[place] for place in sorted(places)]
 
 
 def _new_series(past: Past) -> int:
-    return sum(len(past.timeline.points(key)[1]) == 1 for key in past.now.series)
+    tracks = (past.timeline.points(key)[0] for key in past.now.series)
+    return sum(len(points) == 1 and not points["processes"][0] for points in tracks)

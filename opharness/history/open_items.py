@@ -9,8 +9,9 @@ from opharness.errors import UserError
 from opharness.history.coverage import Loss, open_losses
 from opharness.history.detection.timeline import Timeline
 from opharness.history.judging import judge
+from opharness.history.movements import open_slowdowns
 from opharness.history.past import read_accepted, recorded_baseline, sound_runs, without_experiments
-from opharness.history.slowdowns import Slowdown, open_slowdowns
+from opharness.history.slowdowns import Cause, Slowdown
 from opharness.history.store.acceptances import Acceptance, add_acceptances
 from opharness.history.store.digest import SeriesKey, qualified
 from opharness.history.store.index import Index, read_index
@@ -56,7 +57,12 @@ def open_items(reports: Path) -> OpenItems:
 
 
 def accept(
-    reports: Path, op: str, reason: str, case: str | None = None, device: str | None = None
+    reports: Path,
+    op: str | None,
+    reason: str,
+    case: str | None = None,
+    device: str | None = None,
+    cause: Cause | None = None,
 ) -> tuple[list[Slowdown], list[Loss]]:
     """Makes an op's present times its reference, and its present coverage all that is expected."""
     if not reason.strip():
@@ -71,16 +77,16 @@ def accept(
             if not keys:
                 hint = suggest(spell(asked), names)
                 raise UserError(f"{reports} has nothing open for the {noun} {asked!r}. {hint}")
-    slowdowns = [one for one in found.slowdowns if one.key in keys]
-    losses = [one for one in found.losses if one.key in keys]
+    slowdowns = [one for one in found.slowdowns if one.key in keys and cause in (None, one.cause)]
+    losses = [one for one in found.losses if one.key in keys and not cause]
     if not (slowdowns or losses):
-        what = f"{op} {case}" if case else op
+        what = " ".join(filter(None, (op or str(reports), case, cause and f"for cause {cause}")))
         raise UserError(
             f"{what} has no open slowdown and no lost coverage. `opharness regressions` lists them."
         )
     now = datetime.now(timezone.utc)
     accepted = [
-        Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after_us)
+        Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after)
         for one in slowdowns
     ]
     accepted += [Acceptance(one.key, one.since.started, 0, reason, now, True) for one in losses]

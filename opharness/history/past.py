@@ -6,6 +6,8 @@ from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from opharness.history.detection.timeline import Timeline
 from opharness.history.outcomes import comparable
 from opharness.history.store.acceptances import ACCEPTED, Acceptance, read_acceptance_lines
@@ -13,6 +15,7 @@ from opharness.history.store.digest import Digest, Entry, SeriesKey, digest, ser
 from opharness.history.store.index import Index, read_index
 from opharness.history.store.marks import Mark
 from opharness.history.store.records import INFO, NIGHT, ZONES, RunInfo
+from opharness.metrics import COSTS
 from opharness.wording import counted
 
 
@@ -101,15 +104,15 @@ def sound_runs(index: Index, present: datetime) -> tuple[list[Entry], list[str]]
 
 
 def without_experiments(runs: Sequence[Entry]) -> list[Entry]:
-    """Less those with uncommitted changes that lie between two runs with none."""
+    """Less those that lie between two runs that are none."""
     clean: dict[str, list[int]] = {}
     for place, run in enumerate(runs):
-        if run.info.commit and not run.info.dirty and run.header.ops:
+        if run.info.commit and not run.header.is_experiment and run.header.ops:
             clean.setdefault(run.info.device.name, [place, place])[1] = place
     return [
         run
         for place, run in enumerate(runs)
-        if not (run.info.dirty and place in range(*clean.get(run.info.device.name, [0])))
+        if not (run.header.is_experiment and place in range(*clean.get(run.info.device.name, [0])))
     ]
 
 
@@ -136,14 +139,20 @@ def _vouches(run: Entry, now: RunInfo) -> bool:
 
 
 def _raised(baseline: Digest, now: Digest, accepted: Sequence[Acceptance]) -> Digest:
-    """With each time that was accepted since, in place of its own."""
+    """With each value that was accepted since, in place of its own."""
     points = baseline.points.copy()
+    points["unfit"] = points["paired_with"] = points["processes"] = 0  # the user has chosen it
     workloads = dict(now.points[["series", "workload"]].tolist())  # in case it was renamed
     for one in accepted:
         if not one.lost and one.normal_from > baseline.info.started:
             series = series_id(one.key)
             alike = points["workload"] == (workloads.get(series) or -1)
             for place in (alike | (points["series"] == series)).nonzero()[0]:
+                points["code"][place] = 0  # its commit is not that slow, so it makes no pair
+                if one.key.metric != "time":
+                    costs = points["costs"][place, COSTS.index(one.key.metric)]
+                    np.fmax(costs, one.time_us or 0, out=costs)
+                    continue
                 was = baseline.points["time_us"][place]
                 level = max(one.time_us or was * (1 + one.change), was)
                 for name in ("time_us", "low_us", "high_us"):

@@ -8,13 +8,14 @@ from opharness.history.coverage import Loss, open_losses, would_run
 from opharness.history.movements import (
     Movement,
     most_telling_first,
-    movement,
+    movements,
     timing_changes,
     untimed_slowdowns,
 )
-from opharness.history.notes import against, is_first, notes
+from opharness.history.notes import against, is_first, notes, unpaired
 from opharness.history.outcomes import outcome_changes
 from opharness.history.past import Past, future_date
+from opharness.history.slowdowns import Slowdown
 from opharness.history.store.digest import Digest
 from opharness.history.store.standings import PASSES, State
 from opharness.history.verdict import STATUSES, Change, OpVerdict, Problem, Status, Verdict
@@ -27,8 +28,9 @@ def decide(past: Past, gate: bool = False) -> Verdict:
     """`gate` adds one to a run that was made without."""
     now, info = past.now, past.now.info
     gate, strict = gate or bool(info.settings.get("gate")), bool(info.settings.get("strict"))
-    movements = [movement(past.timeline, key) for key in now.series]
-    movements += untimed_slowdowns(past)
+    moved = [one for key in now.series for one in movements(past.timeline, key)]
+    moved += untimed_slowdowns(past)
+    slowdowns = tuple(each.slowdown for each in moved if each.slowdown)
     every_loss = open_losses([*past.alike, now], past.acceptances)
     losses = [one for one in every_loss if _is_due(one, now)]
     checked = [entry for entry in reversed(past.earlier) if entry.checks is not None]
@@ -36,20 +38,27 @@ def decide(past: Past, gate: bool = False) -> Verdict:
         *outcome_changes(now, checked),
         *_without_evidence(now),
         *_loss_changes(losses, now),
-        *timing_changes(movements),
+        *timing_changes(moved),
     ]
-    gaps = list(_gaps(past, movements))
-    problems = (*_run_problems(past), *_op_problems(now, changes, gate, strict), *gaps * gate)
+    gaps = list(_gaps(past, moved))
+    problems = [*_run_problems(past), *_op_problems(now, changes, gate, strict)]
+    problems += [*_slowdown_problems(now, slowdowns), *gaps] * gate
+    doubts = [
+        *(one.text for one in gaps if not gate),
+        *unpaired(now),
+        *[_ONE_SHARD] * info.is_shard,
+    ]
     return Verdict(
         against=against(past),
         is_first=is_first(past),
         ops=_by_op(now, changes),
-        slowdowns=tuple(each.slowdown for each in movements if each.slowdown),
+        slowdowns=slowdowns,
         losses=tuple(losses),
-        problems=problems,
-        doubts=(*(one.text for one in gaps if not gate), *[_ONE_SHARD] * info.is_shard),
+        pairs=tuple((each.key, each.pair) for each in moved if each.pair),
+        problems=tuple(problems),
+        doubts=tuple(doubts),
         notes=(*notes(past, every_loss, len(every_loss) - len(losses)), *past.notes),
-        series=most_telling_first(movements),
+        series=most_telling_first(moved),
         timeline=past.timeline,
     )
 
@@ -99,7 +108,6 @@ def _op_problems(
         yield Problem("")
     rules: list[tuple[Status, bool, str]] = [
         ("unchecked", True, "No case vouches for {}. Mend the op, or its suite."),
-        ("slower", gate, "A slowdown is open in {}. Fix it, or run {}."),
         ("missing", gate or strict, "{} vanished. Bring it back, or run {}."),
         ("lost coverage", gate or strict, "Coverage of {} was lost. Mend it, or run {}."),
         ("values not compared", strict, "--opharness-strict: give {} a reference."),
@@ -108,17 +116,46 @@ def _op_problems(
     ]
     for status, fails, text in rules:
         if fails and (names := ops[status]):
-            more = f" and {counted(len(names) - 1, 'other op')}" * (len(names) > 1)
-            yield Problem(text.format(names[0] + more, _accept_command(now, names[0])))
+            yield Problem(text.format(_some_of(names), _accept_command(now, names[0])))
 
 
-def _gaps(past: Past, movements: Sequence[Movement]) -> Iterator[Problem]:
+def _slowdown_problems(now: Digest, slowdowns: Sequence[Slowdown]) -> Iterator[Problem]:
+    real = [one for one in slowdowns if not one.is_harmless]
+    if own := [one for one in real if one.cause in ("code", "unknown")]:
+        ops = list(dict.fromkeys(one.key.op for one in own))
+        text = (
+            f"A slowdown is open in {_some_of(ops)}. Fix it, or run {_accept_command(now, ops[0])}."
+        )
+        yield Problem(text + _bisect_hint(now, own))
+    if shared := [one for one in real if one.cause == "shared"]:
+        yield Problem(
+            "Many ops slowed together, and no pair shows whether code or the machine did it. "
+            f"Fix it, or run {_accept_command(now, '--cause=shared')}.{_bisect_hint(now, shared)}"
+        )
+    if upgraded := [one for one in real if one.cause == "machine"]:
+        changes = dict.fromkeys(f"{name} {text}" for one in upgraded for name, text in one.changed)
+        yield Problem(
+            f"The same code is slower since {', '.join(changes)}. "
+            f"Go back, or run {_accept_command(now, '--cause=machine')}."
+        )
+
+
+def _bisect_hint(now: Digest, slowdowns: Sequence[Slowdown]) -> str:
+    ops = (one.key.op for one in slowdowns if one.commits.range and not one.commits.culprit)
+    return next((f" {_command(now, 'bisect', op)} finds the commit." for op in ops), "")
+
+
+def _some_of(ops: Sequence[str]) -> str:
+    return ops[0] + f" and {counted(len(ops) - 1, 'other op')}" * (len(ops) > 1)
+
+
+def _gaps(past: Past, moved: Sequence[Movement]) -> Iterator[Problem]:
     """Evidence that a gate needs, and lacks."""
     now = past.now
     yield from (Problem(flaw, "history in doubt") for flaw in past.flaws)
     if now.header.ops and not (_checked_any(now) or now.info.is_shard):
         yield Problem("Every case was refused or skipped.", "nothing passed")
-    for each in movements:
+    for each in (one for one in moved if not one.pair):
         last = past.timeline.points(each.key)[0][-1]
         if each.status == "noisy" and each.change > 0 and last["attempts"] > last["repeats"] == 0:
             why = now.reasons.get((each.key.op, each.key.case)) or "it gave no time"
@@ -221,6 +258,10 @@ def _by_op(now: Digest, changes: Sequence[tuple[str, Change]]) -> tuple[OpVerdic
 
 
 def _accept_command(now: Digest, op: str) -> str:
+    return _command(now, "accept", op, "--reason", "TEXT")
+
+
+def _command(now: Digest, name: str, op: str, *more: str) -> str:
     given = now.info.settings.get("reports")
     reports = ["--reports", str(given)] * bool(given)
-    return f"`{shlex.join(['opharness', 'accept', op, *reports, '--reason', 'TEXT'])}`"
+    return f"`{shlex.join(['opharness', name, op, *reports, *more])}`"

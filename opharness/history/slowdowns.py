@@ -1,118 +1,171 @@
-"""Which slowdowns are open, and describing them."""
+"""An open slowdown, and how it is put into words."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
+from statistics import median
+from typing import Literal
 
-import numpy as np
-
-from opharness.history.detection.policy import Assessment, Rise, assess
-from opharness.history.detection.timeline import Series, Timeline
+from opharness.git import short
+from opharness.history.detection.pairs import Reading
 from opharness.history.store.digest import SeriesKey
 from opharness.history.store.records import RunInfo
-from opharness.wording import duration
+from opharness.metrics import METRICS
+from opharness.wording import counted, shortened
 
-# In log time: how far a new series' recovery may fall short of the slowdown that it mends.
-_SHORTFALL_SHARE, _MOST_SHORTFALL = 1 / 3, 0.15
+Cause = Literal["code", "machine", "shared", "unknown"]
+
+_UPGRADES = ("cann", "driver", "torch_npu")  # users get these too, so a slowdown under one is real
+_MOST_OPS = 3  # that an event names
+_EVIDENCE: dict[Cause, str] = {
+    "code": "",
+    "machine": "the same code was faster before",
+    "shared": "unrelated ops slowed together",
+    "unknown": "",
+}
+
+
+@dataclass(frozen=True)
+class Paired:
+    """One metric of a pair."""
+
+    commit: str
+    old: float
+    new: float
+    change: float  # beyond any that was accepted
+    error: float  # in log time
+    processes: int
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Commits:
+    """Where a slowdown came in."""
+
+    good: str = ""
+    bad: str = ""
+    uncommitted: bool = False  # `bad` had changes on top
+    subject: str | None = None  # of `bad`, if it is the only one after `good`
+    reference: str = ""  # what it is slower than
+
+    @staticmethod
+    def between(
+        good: str | None, bad: RunInfo, uncommitted: bool, reference: str = ""
+    ) -> "Commits":
+        subject = bad.subject if good and good == bad.parent and not uncommitted else None
+        return Commits(good or "", bad.commit or "", uncommitted, subject, reference or good or "")
+
+    @property
+    def range(self) -> str:
+        """As git log takes it; empty if unknown or unchanged."""
+        old, new = short(self.good), short(self.bad)
+        return f"{old}..{new}" if old and new and old != new else ""
+
+    @property
+    def culprit(self) -> str | None:
+        return None if self.subject is None else self.bad
+
+    @property
+    def text(self) -> str:
+        if self.subject is not None:
+            return f'commit {short(self.bad)} "{shortened(self.subject, 60)}"'
+        parts = [f"commits {self.range}"] * bool(self.range)
+        return " and ".join(parts + ["uncommitted changes"] * self.uncommitted)
 
 
 @dataclass(frozen=True)
 class Slowdown:
     key: SeriesKey
     since: date
-    change: float  # 0.05 is 5% slower
-    before_us: float
-    after_us: float
+    before: float  # in the unit of the key's metric
+    after: float
+    cause: Cause
     creep: bool
     confirmed: bool
-    commits: str  # "a1b2c3d..e4f5a6b", as git log takes it; empty if unknown or unchanged
-    also_changed: tuple[str, ...]  # "cann 8.2 → 8.3"
+    commits: Commits
+    changed: tuple[tuple[str, str], ...]  # ("cann", "8.2 → 8.3")
+    pair: Paired | None
     normal_from: datetime
     untimed_after: date | None  # if the device's last run did not time it
 
     @property
-    def times(self) -> str:
-        return f"{duration(self.before_us)} → {duration(self.after_us)}"
+    def change(self) -> float:
+        """0.05 is 5% slower. From zero, it is the new count."""
+        return self.after / self.before - 1 if self.before >= 1e-3 else self.after
+
+    @property
+    def is_harmless(self) -> bool:
+        """Nothing that the project's users would get."""
+        return self.cause == "machine" and not any(name in _UPGRADES for name, _ in self.changed)
+
+    @property
+    def event(self) -> tuple[object, ...] | None:
+        """Equal for those that read as one."""
+        if self.cause == "code":
+            return None
+        when = self.is_harmless if self.cause == "machine" else self.since
+        return self.key.device, self.key.clock, self.cause, when
+
+    @property
+    def values(self) -> str:
+        text = self.key.rule.text
+        return f"{text(self.before)} → {text(self.after)}"
+
+    @property
+    def size(self) -> str:
+        if self.key.metric == "time":
+            return f"{self.change:+.1%} in {self.key.case} ({self.values})"
+        return f"{self.key.rule.from_to(self.before, self.after)} in {self.key.case}"
+
+    @property
+    def evidence(self) -> str:
+        """For the cause."""
+        if self.pair and self.cause == "machine":
+            return f"commit {short(self.pair.commit)} slowed as much"
+        if self.pair and self.cause == "code":
+            return f"timed in turns with {short(self.pair.commit)}"
+        return _EVIDENCE[self.cause]
+
+    @property
+    def suspects(self) -> list[str]:
+        """What changed when it began."""
+        changed = (f"{name} {text}" for name, text in self.changed)
+        return list(filter(None, [self.commits.text, *changed]))
 
     @property
     def origin(self) -> str:
-        """When it began, and what changed then."""
-        causes = [f"commits {self.commits}"] * bool(self.commits) + list(self.also_changed)
-        causes += [f"last timed on {self.untimed_after}"] * bool(self.untimed_after)
-        return ", ".join([f"{'creeping up ' * self.creep}since {self.since}", *causes])
-
-
-def describe(timeline: Timeline, series: Series, rise: Rise) -> Slowdown:
-    def run(point: int) -> RunInfo:
-        return timeline.runs[int(series.runs[point])]
-
-    good, first = run(rise.since - 1), run(rise.since)
-    bad = run(-1) if rise.creep else first
-    old, new = good.short_commit, bad.short_commit
-    changed = [f"{name} {text}" for name, text in version_changes(good, bad)]
-    return Slowdown(
-        key=series.key,
-        since=first.started.date(),
-        change=math.expm1(rise.after - rise.before),
-        before_us=math.exp(rise.before),
-        after_us=math.exp(rise.after),
-        creep=rise.creep,
-        confirmed=rise.confirmed,
-        commits=f"{old}..{new}" if old and new and old != new else "",
-        also_changed=tuple(changed + ["uncommitted changes"] * bad.dirty),
-        normal_from=run(rise.normal_from).started,
-        untimed_after=None if run(-1) is timeline.last_on(run(-1)) else run(-1).started.date(),
-    )
+        parts = [f"{'creeping up ' * self.creep}since {self.since}", *self.suspects]
+        parts += [f"last timed on {self.untimed_after}"] * bool(self.untimed_after)
+        return (
+            f"{', '.join(parts)}; cause: {self.cause}{f' ({self.evidence})' * bool(self.evidence)}"
+        )
 
 
 def version_changes(before: RunInfo, after: RunInfo) -> list[tuple[str, str]]:
-    old = dict(before.device.versions + before.device.modes)
+    old, new = (
+        dict(run.device.versions + run.device.modes) | ({"model": run.model} if run.model else {})
+        for run in (before, after)
+    )
     return [
-        (name, f"{old[name]} → {new}")
-        for name, new in after.device.versions + after.device.modes
-        if old.get(name, new) != new
+        (name, f"{old[name]} → {new[name]}")
+        for name in new
+        if old.get(name, new[name]) != new[name]
     ]
 
 
+def worst_of(slowdowns: Sequence[Slowdown]) -> Slowdown:
+    return max(slowdowns, key=lambda one: (-METRICS.index(one.key.metric), one.change))
+
+
 def summarise(slowdowns: Sequence[Slowdown]) -> str:
-    """One op's slowdowns in a sentence, told by the worst."""
-    worst = max(slowdowns, key=lambda each: each.change)
-    text = f"{worst.change:+.1%} in {worst.key.case} ({worst.times}), {worst.origin}"
-    return text if len(slowdowns) == 1 else f"{len(slowdowns):,} cases, at worst {text}"
-
-
-def assessed(timeline: Timeline, key: SeriesKey) -> tuple[Series, Assessment]:
-    """A slowdown keeps the threshold that it opened under, so that a looser one closes nothing."""
-    series = timeline.series(key)
-    found = assess(series)
-    tighter = np.flatnonzero(series.points["threshold"] < series.threshold)
-    if found.rise or not len(tighter):
-        return series, found
-    end = int(tighter[-1]) + 1
-    strict = replace(series, threshold=float(series.points["threshold"][end - 1]))
-    then, now = assess(strict.until(end)).rise, assess(strict)
-    kept = then and then.confirmed and now.rise and now.rise.since < end
-    return (strict, now) if kept else (series, found)
-
-
-def mended_in_heir(timeline: Timeline, slowdown: Slowdown) -> bool:
-    """Whether a series of the op that began after this one ended has since sped up by as much.
-
-    An edit to a benchmark ends its series, which can then never recover by itself.
-    """
-    key, size = slowdown.key, math.log1p(slowdown.change)
-    ended = timeline.points(key)[1][-1]
-    for other in timeline.keys if slowdown.untimed_after else ():
-        if other._replace(case=key.case) == key and timeline.points(other)[1][0] > ended:
-            segments = assess(timeline.series(other)).fit.segments
-            fall = segments[0].level - segments[-1].level
-            if fall >= size - min(size * _SHORTFALL_SHARE, _MOST_SHORTFALL):
-                return True
-    return False
-
-
-def open_slowdowns(timeline: Timeline) -> list[Slowdown]:
-    every = (assessed(timeline, key) for key in timeline.keys)
-    found = (describe(timeline, series, one.rise) for series, one in every if one.rise)
-    return [one for one in found if not mended_in_heir(timeline, one)]
+    """One event, or one op's slowdowns, in a sentence that is told by the worst."""
+    worst, ops = worst_of(slowdowns), list(dict.fromkeys(one.key.op for one in slowdowns))
+    cases = len({one.key[:2] for one in slowdowns})
+    if len(ops) > 1:
+        named = ", ".join([*ops[:_MOST_OPS], *["…"] * (len(ops) > _MOST_OPS)])
+        usual = median(one.change for one in slowdowns if one.key.metric == worst.key.metric)
+        return (
+            f"{counted(cases, 'case')} of {named}, typically {usual:+.0%}, "
+            f"at worst {worst.key.op} {worst.size}, {worst.origin}"
+        )
+    return f"{f'{cases:,} cases, at worst ' * (cases > 1)}{worst.size}, {worst.origin}"

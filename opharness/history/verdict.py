@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 from opharness.history.coverage import Loss
 from opharness.history.detection.timeline import Timeline
-from opharness.history.slowdowns import Slowdown
+from opharness.history.slowdowns import Paired, Slowdown
 from opharness.history.store.digest import SeriesKey
 from opharness.wording import counted
 
@@ -15,6 +15,7 @@ Status = Literal[
     "still failing",
     "unchecked",
     "slower",
+    "slower together",
     "missing",
     "lost coverage",
     "not simulated",
@@ -22,6 +23,7 @@ Status = Literal[
     "uncovered",
     "only xfailed",
     "less accurate",
+    "slow machine",
     "noisy",
     "fixed",
     "faster",
@@ -29,12 +31,14 @@ Status = Literal[
 STATUSES: tuple[Status, ...] = get_args(Status)  # worst first
 Tone = Literal["good", "warn", "bad", "quiet"]
 TONES: dict[Status, Tone] = {
-    **dict.fromkeys(STATUSES[:6], "bad"),
-    **dict.fromkeys(STATUSES[6:11], "warn"),
+    **dict.fromkeys(STATUSES[:7], "bad"),
+    **dict.fromkeys(STATUSES[7:12], "warn"),
+    "slow machine": "quiet",
     "noisy": "quiet",
     "fixed": "good",
     "faster": "good",
 }
+_LEADS: dict[Status, str] = {"values not compared": "with ", "slow machine": "on a "}
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,7 @@ class Verdict:
     ops: tuple[OpVerdict, ...]  # worst first
     slowdowns: tuple[Slowdown, ...]  # confirmed and open, among what this run is for
     losses: tuple[Loss, ...]  # likewise
+    pairs: tuple[tuple[SeriesKey, Paired], ...]
     problems: tuple[Problem, ...]
     doubts: tuple[str, ...]  # what a gate would want, and this run lacks
     notes: tuple[str, ...]
@@ -92,7 +97,7 @@ class Verdict:
         counts = Counter(status for each in self.ops for status in each.statuses)
         parts = list(dict.fromkeys(one.title for one in self.problems if one.title))
         parts += [
-            f"{counts[status]:,} {'with ' * (status == 'values not compared')}{status}"
+            f"{counts[status]:,} {_LEADS.get(status, '')}{status}"
             for status in STATUSES
             if counts[status]
         ]
@@ -105,12 +110,23 @@ class Verdict:
     def reasons(self) -> list[str]:
         return [one.text for one in self.problems if one.text]
 
+    @property
+    def rows(self) -> list[tuple[str, Change]]:
+        """Each change with its op. An event that many ops share is one row."""
+        found: dict[int, tuple[list[str], Change]] = {}
+        for each in self.ops:
+            for change in each.changes:
+                found.setdefault(id(change), ([], change))[0].append(each.op)
+        return [
+            (counted(len(ops), "op") if ops[1:] else ops[0], one) for ops, one in found.values()
+        ]
+
     def lines(self) -> list[str]:
-        rows = [(change, each.op) for each in self.ops for change in each.changes]
-        width = max((len(change.status) for change, _ in rows), default=0)
+        rows = self.rows
+        width = max((len(change.status) for _, change in rows), default=0)
         return [
             self.headline + f" (against {self.against})" * bool(self.ops),
-            *(f"  {change.status:{width}}  {op}  {change.text}" for change, op in rows),
-            *(f"  note: {note}" for note in (*self.doubts, *self.notes)),
+            *(f"  {change.status:{width}}  {op}  {change.text}" for op, change in rows),
+            *(f"  note: {note.splitlines()[0]}" for note in (*self.doubts, *self.notes)),
             *(f"  fails: {reason.splitlines()[0]}" for reason in self.reasons),
         ]

@@ -6,7 +6,8 @@ from collections.abc import Generator
 import pytest
 
 EARLY_END = pytest.StashKey[str]()  # why, or empty once the run has a record
-_FOLDER_OPTIONS = (["--opharness-reports"], ["--opharness-baseline"])
+# A branch may have a folder's name.
+_FOLDER_OPTIONS = (["--opharness-reports"], ["--opharness-baseline"], ["--opharness-against"])
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -34,6 +35,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--opharness-reports", metavar="DIR", help="Where runs are kept. Default: reports.")
     add("--opharness-gate", action="store_true", help="Fail on a slowdown or lost coverage.")
     add("--opharness-baseline", metavar="DIR", help="Judge against this run, not the history.")
+    add(
+        "--opharness-against",
+        metavar="REF",
+        help="Time in turns with this git commit, and fail on a slowdown.",
+    )
     add(
         "--opharness-strict",
         action="store_true",
@@ -86,7 +92,7 @@ def _record_early_end(config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     is_on = config.option.opharness or config.option.opharness_watch
-    for name in () if is_on else ("gate", "strict"):
+    for name in () if is_on else ("gate", "strict", "against"):
         if config.getoption(f"opharness_{name}"):
             raise pytest.UsageError(f"--opharness-{name} checks nothing alone. Add --opharness.")
     if is_on and not config.option.help:

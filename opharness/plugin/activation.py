@@ -28,7 +28,8 @@ def prepare_to_watch(config: pytest.Config) -> None:
 
     option = config.known_args_namespace
     with _as_usage_error(config):
-        for name in ("opharness", "opharness_only", "opharness_shard", "opharness_baseline"):
+        for_suites = ("", "_only", "_shard", "_baseline", "_against")
+        for name in (f"opharness{ending}" for ending in for_suites):
             if getattr(option, name):
                 raise UserError(
                     f"--{name.replace('_', '-')} is for suites, and --opharness-watch for ordinary "

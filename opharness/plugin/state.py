@@ -11,7 +11,8 @@ from typing import Any
 import pydantic
 import pytest
 
-from opharness import history
+from opharness import git, history
+from opharness.errors import UserError, at
 from opharness.runner.manifest import Manifest
 from opharness.runner.project import Options, Project
 from opharness.runner.record import Terms
@@ -29,6 +30,12 @@ class State:
         terms = terms_of(config, option, self.project.settings.reports)
         if terms.baseline and not hasattr(config, "workerinput"):  # which may be another machine
             terms = dataclasses.replace(terms, baseline=history.check_baseline(terms.baseline))
+        if option.opharness_against is not None and not hasattr(config, "workerinput"):
+            with at("--opharness-against"):
+                if terms.baseline:
+                    raise UserError("it takes the place of --opharness-baseline. Give only one.")
+                commit = git.commit_of(project.root, option.opharness_against)
+            terms = dataclasses.replace(terms, against=commit, gate=True)
         self.run = Run(self.project, terms, self._say)
         self.manifest: dict[str, Any] | None = None  # until the first report takes it
 

@@ -15,6 +15,7 @@ _MOST_TIMINGS = 12
 _MOST_NOTES = 5
 _LONGEST_COMMAND = 500
 _LONGEST_NOTE = 600
+_LONGEST_CELL = 400
 _SHOWN = (Label.CALLER, Label.WHERE, Label.WORST, Label.SMALLEST, Label.HINT)
 _SIGNS = {"good": "✅", "warn": "⚠️", "bad": "❌"}
 # An underscore within a word is not emphasis, and is left alone so that names can be searched for.
@@ -38,19 +39,26 @@ def _blocks(contents: Contents) -> Iterator[str]:
     ]
     yield " · ".join(_text(fact) for fact in facts if fact)
     for reason in verdict.reasons[:_MOST_NOTES]:
-        first, _, rest = reason.partition("\n")
-        yield f"> **Fails:** {_text(first, _LONGEST_NOTE)}"
-        if rest.strip():
-            yield _code(shortened(rest.strip("\n"), _LONGEST_NOTE))
+        yield from _quoted("**Fails:**", reason)
     yield from _rest(len(verdict.reasons) - _MOST_NOTES, "reason")
     for note in (contents.caveat, *(*verdict.doubts, *verdict.notes)[:_MOST_NOTES]):
         if note:
-            yield f"> Note: {_text(note, _LONGEST_NOTE)}"
+            yield from _quoted("Note:", note)
 
-    changes = [(op.op, change.status, change.text) for op in verdict.ops for change in op.changes]
+    changes = [(op, change.status, change.text) for op, change in verdict.rows]
     if changes:
         yield _table(("Op", "Verdict", "Detail"), changes[:_MOST_CHANGES])
         yield from _rest(len(changes) - _MOST_CHANGES, "change")
+
+    if (paired := tables.pairs(verdict)).rows:
+        is_open = any(one.reading in ("slower", "faster") for _, one in verdict.pairs)
+        yield f"<details{' open' * is_open}><summary>Old and new code, timed in turns</summary>"
+        rows = [
+            [" ".join(filter(None, (one.text, one.note))) for one in row] for row in paired.rows
+        ]
+        yield _table(paired.columns, rows[:_MOST_TIMINGS])
+        yield from _rest(paired.total - _MOST_TIMINGS, "pair")
+        yield "</details>"
 
     if contents.failures:
         yield "### Failures"
@@ -77,7 +85,7 @@ def _blocks(contents: Contents) -> Iterator[str]:
     fastest = contents.timings[contents.timings["fastest"]]
     if not fastest.empty:
         rows = [
-            (str(row["op"]), str(row["case"]), duration(row["time_us"]))
+            [str(row["op"]), str(row["case"]), duration(row["time_us"])]
             for _, row in fastest.head(_MOST_TIMINGS).iterrows()
         ]
         yield "<details><summary>Timings, at each size's best blockDim</summary>"
@@ -86,8 +94,19 @@ def _blocks(contents: Contents) -> Iterator[str]:
         yield "</details>"
 
 
+def _quoted(label: str, text: str) -> Iterator[str]:
+    first, _, rest = text.partition("\n")
+    yield f"> {label} {_text(first, _LONGEST_NOTE)}"
+    if rest.strip():
+        yield _code(shortened(rest.strip("\n"), _LONGEST_NOTE))
+
+
 def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [columns, ["---"] * len(columns), *([_text(cell) for cell in row] for row in rows)]
+    lines = [
+        columns,
+        ["---"] * len(columns),
+        *([_text(cell, _LONGEST_CELL) for cell in row] for row in rows),
+    ]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 

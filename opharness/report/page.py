@@ -28,8 +28,9 @@ def render_page(contents: Contents, most_plots: int) -> str:
         counted=counted, thousands="{:,}".format, map_image=_map_image, shortened=shortened
     )
     verdict, results, timings = contents.verdict, contents.results, contents.timings
-    slower = {(each.key.op, each.key.case): each.change for each in verdict.slowdowns}
-    changes = [(each.op, change) for each in verdict.ops for change in each.changes]
+    real = [each for each in verdict.slowdowns if not each.is_harmless]
+    slower = {each.key[:2]: each.change for each in real if each.key.metric == "time"}
+    changes = verdict.rows
     return environment.get_template("report.html.jinja").render(
         contents=contents,
         info=contents.info,
@@ -38,6 +39,9 @@ def render_page(contents: Contents, most_plots: int) -> str:
         changes=changes[:_MOST_CHANGES],
         change_count=len(changes),
         unchanged=[each.op for each in verdict.ops if not each.changes],
+        slower_cases=len({each.key[:2] for each in real}),
+        slowdowns=tables.slowdowns(verdict),
+        pairs=tables.pairs(verdict),
         matrix=tables.outcome_matrix(results),
         failures=cards(contents.failures, _MOST_FAILURES),
         warnings=cards(contents.warnings, _MOST_WARNINGS),

@@ -111,26 +111,37 @@ def allowance(rows: pd.DataFrame, labels: Sequence[tuple[str, str]], caveat: str
 
 
 def trend(series: Trend, caveat: str) -> Plot:
-    axes = canvas.new_axes(caveat, below_in=LINE_IN * 3, height_in=1.7)
+    axes = canvas.new_axes(caveat, below_in=LINE_IN * 4, height_in=1.7)
+    rule = series.key.rule
     x = np.arange(len(series.dates))  # on a calendar, runs minutes apart would pile up
     marker = "o" if len(x) <= 90 else ""
     handles = axes.plot(x, series.time_us, marker=marker, ms=3, lw=0.9, color=COLOURS[0])
     _band(axes, x, series.low_us, series.high_us, COLOURS[0])
     for before, part in zip((None, *series.segments), series.segments, strict=False):
         axes.plot(
-            [part.start, part.stop - 1], np.exp([part.level] * 2), color=INK, lw=1.1, zorder=3
+            [part.start, part.stop - 1],
+            np.exp([part.level] * 2) - rule.slack,
+            color=INK,
+            lw=1.1,
+            zorder=3,
         )
         if before:
             axes.axvline(part.start - 0.5, color=RED if part.level > before.level else GREEN, lw=1)
     banded = (series.high_us > series.low_us).any()
     labels = ["median and its 95% interval" if banded else "median", "level between change points"]
     handles.append(Line2D([], [], color=INK, linewidth=1.1))
-    if series.reference_us:
+    if (paired := ~np.isnan(series.old_code_us)).any():
+        handles += axes.plot(
+            x[paired], series.old_code_us[paired], "x", ms=4, color=AMBER, zorder=4
+        )
+        labels.append("the old commit, timed that night")
+    if series.reference_us is not None:
         axes.axhline(series.reference_us, color=MUTED, linestyle="--", linewidth=0.8)
-    low, high = _span(series.time_us)
+    low, high = _span(np.append(series.time_us, series.old_code_us[paired]))
+    high = high or 1
     margin = max(0.12 * (high - low), 0.04 * high)  # so that a steady series looks steady
-    axes.set_ylim(max(low - margin, low / 2), high + 2 * margin)
-    canvas.label_values(axes, duration, (low, high))
+    axes.set_ylim(max(low - margin, low / 2) or -margin, high + 2 * margin)
+    canvas.label_values(axes, rule.text, (low, high))
     _mark(axes, series)
     ticks = x[:: -((len(x) + 4) // 5)]
     days = {series.dates[tick].date() for tick in ticks}
@@ -140,7 +151,8 @@ def trend(series: Trend, caveat: str) -> Plot:
     canvas.legend(axes, handles, labels)
     first, last = (f"{date:%Y-%m-%d}" for date in (series.dates[0], series.dates[-1]))
     span = f"on {last}" if first == last else f"from {first} to {last}"
-    subtitle = f"{series.key.case}, {counted(len(x), 'run')} {span}"
+    of = f"{rule.noun.capitalize()} of " * (series.key.metric != "time")
+    subtitle = f"{of}{series.key.case}, {counted(len(x), 'run')} {span}"
     return Plot(series.key.op, subtitle, canvas.as_svg(axes), series.status)
 
 

@@ -13,7 +13,7 @@ from opharness.results import Result, Timing
 
 SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
 _TYPES = get_type_hints(Result) | get_type_hints(Timing)  # of the fields of a record
-del _TYPES["timing"], _TYPES["findings"]
+del _TYPES["timing"], _TYPES["findings"], _TYPES["pair"], _TYPES["outside"]
 _COUNTS = {name for name, kind in _TYPES.items() if kind in (int, int | None)}
 _FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run such a cell
 
@@ -85,7 +85,7 @@ def _messages(record: dict[str, Any]) -> str:
 
 
 def _column(raw: "pd.Series[Any]", kind: object) -> "pd.Series[Any]":
-    if kind is bool:
+    if kind in (bool, bool | None):
         return raw.eq(True)
     if kind in (int, float, int | None, float | None):  # an edited record costs only its own cell
         return pd.to_numeric(raw, errors="coerce").astype(float)

@@ -7,6 +7,11 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from opharness.git import short
+from opharness.history import Verdict
+from opharness.history.detection.pairs import Reading
+from opharness.history.slowdowns import Paired, Slowdown
+from opharness.history.store.digest import SeriesKey
 from opharness.report.results_table import SIZE_KEY
 from opharness.wording import bandwidth, duration, flop_rate, share, shortened, size
 
@@ -23,6 +28,12 @@ _OUTCOME_TONES: dict[str, Tone] = {  # most urgent first
     "skipped": "quiet",
     "unsupported": "quiet",
     "passed": "good",
+}
+_READINGS: dict[Reading, tuple[str, Tone]] = {
+    "slower": ("slower", "bad"),
+    "faster": ("faster", "good"),
+    "unclear": ("too noisy to tell", "warn"),
+    "same": ("within the threshold", ""),
 }
 
 
@@ -88,6 +99,7 @@ def timings(rows: pd.DataFrame, changes: Mapping[tuple[str, str], float]) -> Tab
         "Calls": lambda row: _number("{:,.0f}".format, row.calls),
         "Slower by": lambda row: _number("{:+.1%}".format, row.change, tone="bad"),
         "Host time": lambda row: _number(duration, row.host_us),
+        "Launches": lambda row: _number("{:,.0f}".format, row.launches),
         "Bandwidth": lambda row: _rate(bandwidth, row.bytes_per_s, row.peak_bytes_per_s),
         "Compute": lambda row: _rate(flop_rate, row.flops_per_s, row.peak_flops_per_s),
         "Speed-up": lambda row: _number("{:,.2f}×".format, row.speed_up),
@@ -113,7 +125,61 @@ def _rate(text: Callable[[float], str], rate: float, peak: float) -> Cell:
 
 def _notes_cell(row: Any) -> Cell:
     text = ", ".join(note for flag, note in _NOTES.items() if getattr(row, flag))
+    text = ", ".join(filter(None, [text, "synchronises" * (row.syncs > 0)]))
     return Cell(text, tone="warn" if text else "")
+
+
+def slowdowns(verdict: Verdict) -> Table:
+    """Those that code did come first."""
+    ordered = sorted(
+        verdict.slowdowns, key=lambda one: (one.cause != "code", one.is_harmless, -one.change)
+    )
+    makers: dict[str, Callable[[Slowdown], Cell]] = {
+        "Op and case": lambda one: Cell(one.key.op, note=one.key.case),
+        "Of": lambda one: Cell(one.key.rule.noun),
+        "Before": lambda one: _number(one.key.rule.text, one.before),
+        "Now": lambda one: _number(one.key.rule.text, one.after),
+        "Change": lambda one: _change(one.before, one.after, "quiet" if one.is_harmless else "bad"),
+        "Cause": lambda one: Cell(one.cause, note=one.evidence),
+        "Since": lambda one: Cell(str(one.since), note="creeping up" * one.creep),
+        "What changed": lambda one: Cell(", ".join(one.suspects)),
+    }
+    return _table(ordered[:MOST_ROWS], makers, len(ordered))
+
+
+def pairs(verdict: Verdict) -> Table:
+    """The clearest changes first."""
+    order = list(_READINGS)
+    ordered = sorted(
+        verdict.pairs, key=lambda one: (order.index(one[1].reading), -abs(one[1].change))
+    )
+
+    def change(key: SeriesKey, pair: Paired) -> Cell:
+        cell = _change(pair.old, pair.new, _READINGS[pair.reading][1])
+        return cell._replace(note=f"±{2 * pair.error:.1%}" * bool(pair.error))
+
+    def value(key: SeriesKey, amount: float) -> Cell:
+        return _number(key.rule.text, amount, note=key.rule.noun * (key.metric != "time"))
+
+    makers: dict[str, Callable[[tuple[SeriesKey, Paired]], Cell]] = {
+        "Op and case": lambda one: Cell(one[0].op, note=one[0].case),
+        "Old commit": lambda one: Cell(short(one[1].commit)),
+        "Old": lambda one: value(one[0], one[1].old),
+        "New": lambda one: value(one[0], one[1].new),
+        "Change": lambda one: change(*one),
+        "Reading": lambda one: Cell(
+            _READINGS[one[1].reading][0], tone=_READINGS[one[1].reading][1]
+        ),
+        "Processes of each": lambda one: _number(str, one[1].processes),
+    }
+    return _table(ordered[:MOST_ROWS], makers, len(ordered))
+
+
+def _change(before: float, after: float, tone: Tone) -> Cell:
+    if before < 1e-3:
+        return Cell("new", 1e300, tone)
+    ratio = after / before
+    return Cell(f"{ratio - 1:+.1%}" if ratio < 10 else f"{ratio:,.0f}×", ratio, tone)
 
 
 def model_costs(costs: pd.DataFrame) -> Table:
@@ -196,9 +262,11 @@ def _number(text: Callable[[float], str], value: float, tone: Tone = "", note: s
     return Cell("") if math.isnan(value) else Cell(text(value), min(value, 1e300), tone, note)
 
 
-def _table(rows: pd.DataFrame, makers: Mapping[str, Callable[[Any], Cell]], total: int) -> Table:
+def _table(
+    rows: pd.DataFrame | list[Any], makers: Mapping[str, Callable[[Any], Cell]], total: int
+) -> Table:
     """Leaves out each column that has nothing in it."""
-    records = list(rows.itertuples())
+    records = rows if isinstance(rows, list) else list(rows.itertuples())
     columns = {name: [make(record) for record in records] for name, make in makers.items()}
     columns = {name: cells for name, cells in columns.items() if any(one.text for one in cells)}
     numeric = {name for name, cells in columns.items() if any(c.key is not None for c in cells)}

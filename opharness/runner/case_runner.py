@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
 import time
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from pathlib import Path
 
+from opharness import git
 from opharness.check_table import Allocator, Check
 from opharness.checks.calling.suspect import Suspect
 from opharness.device.cards import Card
@@ -21,6 +23,7 @@ from opharness.runner.attempt import Attempt
 from opharness.runner.lost_process import NEVER_RETURNED, lost
 from opharness.runner.outcome import judged, unrun
 from opharness.runner.project import JOBS, Project
+from opharness.runner.provenance import Loaded, Provenance, WorkTree
 from opharness.suite import Case, Suite
 from opharness.suite.description import describe
 
@@ -41,6 +44,7 @@ class CaseRunner:
         self._replies: _Replies[Attempt] | None = None
         self._ahead: deque[Case] = deque()  # sent with the batch that `_replies` answers
         self._window = _MOST_AHEAD
+        self._provenances: dict[tuple[str, str], Provenance] = {}
 
     def run(self, suite: Suite, case: Case, upcoming: Iterable[Case] = ()) -> Result:
         """`upcoming` are the suite's cases that will be asked for next. They may start at once."""
@@ -58,7 +62,11 @@ class CaseRunner:
         except NoCard as error:
             return dataclasses.replace(result, reason=str(error))
         self._note_hang(suite, case, attempt)
-        return judged(result, case, attempt, max(time.perf_counter() - started, attempt.seconds))
+        result = judged(result, case, attempt, max(time.perf_counter() - started, attempt.seconds))
+        if result.timing and (source := self.provenance(suite)):
+            uncommitted, outside = bool(source.uncommitted), source.outside_digest
+            return dataclasses.replace(result, uncommitted=uncommitted, outside=outside)
+        return result
 
     def check(self, suite: Suite, case: Case, upcoming: Iterable[Case] = ()) -> Attempt:
         """Runs a case's checks once. Nothing is ever retried into a pass."""
@@ -69,10 +77,25 @@ class CaseRunner:
         attempt = self._attempt(suite, self._replies, allocator)
         return self._cleared(suite, attempt, attempt.suspect) if attempt.suspect else attempt
 
-    def sampler(self, suite: Suite, case: Case) -> Callable[[], float]:
-        """Each call of the result times one call of the op. The case is not checked."""
-        self._call(suite, job(JOBS.start_sampling, case, self.project.options.seed))
-        return lambda: self._call(suite, job(JOBS.sample))
+    def attempt(self, suite: Suite, work: Job[Attempt]) -> Attempt:
+        """One job, in the process that times."""
+        self.stop()
+        return self._attempt(suite, self._send(suite, Batch([work])), "stock")
+
+    @functools.cached_property
+    def work_tree(self) -> WorkTree | None:
+        root = self.project.root
+        return WorkTree(root) if git.ask(root, "rev-parse", "--verify", "HEAD") else None
+
+    def files(self, suite: Suite) -> Loaded:
+        return self._call(suite, job(JOBS.files, self.project.supervisor.loads))
+
+    def provenance(self, suite: Suite) -> Provenance | None:
+        """Ask once the op has run, since it may import or read more at its first call."""
+        name, tree = (suite.path, suite.op.name), self.work_tree
+        if tree and name not in self._provenances:
+            self._provenances[name] = tree.provenance(suite, self.files(suite), self.project.builds)
+        return self._provenances.get(name)
 
     def save(self, suite: Suite, case: Case, folder: Path) -> Path:
         """Writes a case's inputs and a standalone script, and gives the script."""

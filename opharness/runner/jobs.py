@@ -15,7 +15,7 @@ from opharness.device.interface import tensor_marker
 from opharness.device.subject import Subject
 from opharness.errors import UserError
 from opharness.machine.target import Target
-from opharness.ops import discovery, functions, references
+from opharness.ops import code_files, discovery, functions, references
 from opharness.ops.schema import OpInfo, Signature
 from opharness.ops.signature import probe
 from opharness.repro.save import save_case
@@ -23,6 +23,7 @@ from opharness.results import DeviceInfo
 from opharness.runner.attempt import Attempt
 from opharness.runner.block_dim_effect import with_effect
 from opharness.runner.check_runner import attempted, run_check, unless_crowded
+from opharness.runner.provenance import Loaded
 from opharness.suite import Case, Suite
 from opharness.timing.benchmark import measure_case, workload_of
 from opharness.timing.sampler import Sampler
@@ -31,10 +32,11 @@ from opharness.timing.workload import Workload
 
 class Jobs(DeviceJobs):
     _subject: Subject
-    _sampler: Sampler
+    _sampler: Sampler | None
 
     def open(self, target: Target, card: int, allocator: Allocator) -> DeviceInfo:
         guards = install_guards(tensor_marker(target)) if allocator == "guarded" else None
+        code_files.watch()
         info = super().open(target, card, allocator)
         self.device.guards, self._trials = guards, LastTrial()
         return info
@@ -100,12 +102,21 @@ class Jobs(DeviceJobs):
         self.device.take_block_dims()
         return attempted(self._subject, work)
 
-    def start_sampling(self, case: Case, seed: int) -> None:
-        cache = self._subject.suite.timing.cache
-        self._sampler = Sampler(self.device, self._workload(case, seed), cache)
+    def begin_turns(self, case: Case, seed: int) -> Attempt:
+        def work() -> Attempt:
+            self._sampler, cache = None, self._subject.suite.timing.cache  # its memory comes free
+            self._sampler = Sampler(self.device, self._workload(case, seed), cache)
+            return Attempt()
 
-    def sample(self) -> float:
-        return self._sampler.sample()
+        return attempted(self._subject, work)
+
+    def turn(self, samples: int) -> Attempt:
+        sampler = self._sampler
+        assert sampler is not None
+        return attempted(self._subject, lambda: Attempt(timing=sampler.turn(samples)))
+
+    def files(self, loads: Sequence[str]) -> Loaded:
+        return Loaded(code_files.read(), code_files.holding(self._subject.suite.op, loads))
 
     def save(self, case: Case, seed: int, folder: Path, loads: Sequence[str]) -> Path:
         return save_case(self._subject.suite, case, seed, folder, loads, self.device.info)

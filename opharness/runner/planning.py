@@ -1,5 +1,6 @@
 """Which cases a run has, and which machine runs each."""
 
+import contextlib
 import dataclasses
 import functools
 import os
@@ -9,6 +10,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from opharness.errors import UserError
+from opharness.history.store.digest import qualified
+from opharness.history.store.records import threshold_name
 from opharness.ops.schema import OpInfo
 from opharness.runner.manifest import Manifest, Planned
 from opharness.runner.project import Project
@@ -100,6 +103,26 @@ class Plan:
             return suite, cases[planned.case]
         raise UserError(f"{project.root} has no case {planned.case} of {planned.op}.")
 
+    def every_benchmark(self) -> list[tuple[Suite, Case]]:
+        suites = ((self._project.suite(path), path) for path in self._project.suite_paths)
+        made = (
+            (suite, case) for suite, path in suites for case in self.cases(suite, path).values()
+        )
+        return [one for one in made if one[1].kind == "benchmark"]
+
+    def case_of(self, op: str, case: str) -> tuple[Suite, Case]:
+        """One that a stored result names."""
+        project = self._project
+        names = (name for name in self._files_by_op if op.startswith(qualified(name)))
+        paths = [path for name in names for path in self._files_by_op[name]]
+        sources = [
+            (project.read(one).path, False) for one in paths if project.suite(one).op.name == op
+        ]
+        for source, inferred in sources or [("", True)]:
+            with contextlib.suppress(UserError):  # it may be another suite's
+                return self.find(Planned(op, case, "correctness", "", None, source, inferred))
+        raise UserError(f"{project.root} has no case {case} of {op}.")
+
     def ops_without_suites(self) -> list[OpInfo]:
         if self._unreadable:  # that file may be their suite
             return []
@@ -141,6 +164,8 @@ def _thresholds(cases: Iterable[tuple[Suite, Case]]) -> dict[str, float]:
         op, own = suite.op.name, suite.timing.threshold
         if found.setdefault(op, own) != own and case.kind == "benchmark":
             found[f"{op} {case.id}"] = own
+        for metric, own in suite.timing.thresholds if case.kind == "benchmark" else ():
+            found[f"{threshold_name(op, metric)} {case.id}"] = own
     return found
 
 

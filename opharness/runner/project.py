@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from opharness.build.folders import build_folder
+from opharness import git
+from opharness.build.checkouts import checkout
+from opharness.build.folders import Built, build_folder
 from opharness.build.loads import Loads, find_loads
 from opharness.device.faults import DeviceFault, ProcessLost
 from opharness.device.process import ForkServer
@@ -42,8 +44,7 @@ class Options:
 class Project(contextlib.AbstractContextManager["Project"]):
     """Opens no device until one is needed. Close it, or use it in a `with`.
 
-    A second build shares the `seat` of the first, and with it the device and the card. A `server`
-    that was started early saves waiting for torch.
+    A `seat` gives it its card. A `server` that was started early saves waiting for torch.
     """
 
     jobs = "opharness.runner.jobs:Jobs"  # the class that JOBS stands for
@@ -66,10 +67,7 @@ class Project(contextlib.AbstractContextManager["Project"]):
         weakref.finalize(self, os.close, self._terminal)
         self._opened = contextlib.ExitStack()
         self._supervisor: Supervisor | None = None
-        # Once a run: watched tests may change the environment while they have a build loaded.
-        self._build = functools.cache(
-            functools.partial(build_folder, target=self.target, cmake=self.settings.cmake)
-        )
+        self.builds: dict[Path, Built] = {}  # by their source folders
         self._files: dict[Path, SuiteFile] = {}
         self._suites: dict[Path, Suite] = {}
         self._loaded: dict[tuple[str, ...], str | None] = {}  # who failed to load them, if anyone
@@ -92,6 +90,18 @@ class Project(contextlib.AbstractContextManager["Project"]):
         self._supervisor = own(contextlib.closing(Supervisor(seat, server, self.jobs)))
         self.load(self.settings.load, "pyproject.toml")
         return self._supervisor
+
+    def at(self, commit: str) -> "Project":
+        """As it was in that commit, on the same card. Nothing is built or loaded yet."""
+        repository = git.top(self.root)
+        copy = checkout(repository, git.commit_of(repository, commit))
+        root = copy / self.root.resolve().relative_to(repository)
+        if not root.is_dir():
+            raise UserError(f"It has no folder {root.relative_to(copy)}.")
+        other = Project(root, self.options, self.supervisor.seat)
+        other._supervisor = self.supervisor.for_copy(repository, copy)
+        other._opened.callback(other._supervisor.replace)
+        return other
 
     @property
     def info(self) -> DeviceInfo:
@@ -165,6 +175,12 @@ class Project(contextlib.AbstractContextManager["Project"]):
 
     def built(self, entries: Sequence[str]) -> Loads:
         return find_loads(entries, self.root, self.target, self._build)
+
+    def _build(self, source: Path) -> Built:
+        """Once a run: watched tests may change the environment while they have a build loaded."""
+        if source not in self.builds:
+            self.builds[source] = build_folder(source, self.target, self.settings.cmake)
+        return self.builds[source]
 
     def load(self, entries: Sequence[str], owner: str) -> None:
         key, supervisor = tuple(entries), self.supervisor

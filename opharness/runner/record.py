@@ -23,6 +23,7 @@ class Terms:
     shard: tuple[int, int] | None = None
     reports_option: str | None = None  # as it was typed, for the commands that a verdict suggests
     watch: bool = False  # its cases come from the user's own tests
+    against: str | None = None  # the commit to time in turns with, whatever the history says
 
     def wants(self, suite: Suite, case: Case) -> bool:
         index, count = self.shard or (1, 1)
@@ -41,6 +42,7 @@ def open_record(
         "reports": terms.reports_option,
     }
     settings |= {"watch": True} if terms.watch else {}
+    settings |= {"against": terms.against} if terms.against else {}
     return history.RunWriter(terms.reports, root, settings, terms.shard, suites)
 
 

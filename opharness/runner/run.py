@@ -1,16 +1,20 @@
 """One run, from its first case to its verdict, report and exit status."""
 
-import contextlib
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from opharness import history
+from opharness.device.faults import NoCard
 from opharness.errors import UserError
-from opharness.results import Result
+from opharness.git import short
+from opharness.results import Outcome, Pair, Result
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.manifest import Manifest, Planned
+from opharness.runner.other_commit import OtherCommit
+from opharness.runner.outcome import judged
+from opharness.runner.pairing import Contest, forget_if_old_is_wrong, time_in_turns
 from opharness.runner.planning import Plan
 from opharness.runner.project import Project
 from opharness.runner.record import Terms, open_record, write_verdict_alone
@@ -42,13 +46,12 @@ class Run:
         self.waiting: dict[str, Planned] = {}
         self._runner = CaseRunner(project)
         self._shrinker = Shrinker(self._runner, terms.reports / "failures")
-        self._others: dict[Path, tuple[Plan, CaseRunner]] = {}
+        self._samples: dict[str, int] = {}  # that each timing took
         self._writer: history.RunWriter | None = None
 
     def close(self) -> None:
-        for runner in (*(runner for _, runner in self._others.values()), self._runner):
-            runner.stop()
-            runner.project.close()
+        self._runner.stop()
+        self.project.close()
 
     def complete(self, cases: Sequence[tuple[Suite, Case]]) -> Conclusion:
         keyed = {str(number): one for number, one in enumerate(cases)}
@@ -110,6 +113,8 @@ class Run:
         self.writer.append(result)
         del self.waiting[key]
         self.tally.add(key, result)
+        if result.timing:
+            self._samples[key] = result.timing.samples
 
     def finish(self) -> Conclusion:
         """Accounts for every case. A run that was cut short is not measured again."""
@@ -121,31 +126,51 @@ class Run:
         if manifest:
             for key, planned in list(self.waiting.items()):
                 self.add(key, planned.unrun(manifest.device, "the run ended first"))
-            while complete and (
-                found := history.suspects(reports, writer.path, self.terms.baseline)
-            ):
+            where = reports, writer.path, self.terms.baseline
+            while complete and (found := history.suspects(*where)):
                 self._remeasure(manifest, set(found))
+            if complete and self.terms.gate:
+                self._pair(manifest, history.pairings(*where))
         writer.finish("complete" if complete else "interrupted")
         verdict = history.judge(reports, writer.path, self.terms.baseline)
         return Conclusion(verdict, write_report(writer.path, verdict))
 
-    @contextlib.contextmanager
-    def samplers(self, planned: Planned, *others: Path) -> Iterator[list[Callable[[], float]]]:
-        """One for this build and for each other checkout, with the card held alone throughout.
+    def _pair(self, manifest: Manifest, commits: Mapping[tuple[str, str], str]) -> None:
+        for commit in dict.fromkeys(commits.values()):
+            chosen = {
+                key: one for key, one in manifest.cases.items() if commits.get(one[:2]) == commit
+            }
+            self._say(f"Timing {counted(len(chosen), 'case')} in turns with commit {short(commit)}")
+            contests: dict[str, Contest] = {}
+            try:
+                self._check_device(manifest)
+                for key, planned in chosen.items():
+                    contests[key] = Contest(*self.plan.find(planned), self._samples[key])
+                with OtherCommit(self.project, commit) as old:
+                    all_in_git = self.terms.against is not None
+                    time_in_turns(old, self._runner, [*contests.values()], all_in_git)
+                    for one in contests.values():
+                        forget_if_old_is_wrong(old, one)
+                trouble = ""
+            except (UserError, NoCard) as error:
+                trouble, contests = str(error), {}
+            for key, planned in chosen.items():
+                result, contest = planned.unrun(manifest.device), contests.get(key)
+                if contest and contest.failure:
+                    self._add_again(key, judged(result, contest.case, contest.failure, 0))
+                pair = contest.pair if contest and contest.pair else Pair(commit, trouble)
+                outcome: Outcome = "not_run" if pair.trouble else "passed"
+                self._add_again(key, dataclasses.replace(result, outcome=outcome, pair=pair))
 
-        Each call of a sampler times one call of the op, so builds can take turns. They stay open.
-        """
-        self._runner.stop()
-        builds = [(self.plan, self._runner), *map(self._other, others)]
-        cases = [(runner, plan.find(planned)) for plan, runner in builds]  # which builds them
-        with self.project.supervisor.seat.using(alone=True):
-            yield [runner.sampler(*case) for runner, case in cases]
+    def _check_device(self, manifest: Manifest) -> None:
+        if (here := self.project.info.name) != manifest.device.name:
+            raise UserError(f"this machine has {here}; the workers had {manifest.device.name}.")
 
-    def _other(self, root: Path) -> tuple[Plan, CaseRunner]:
-        if root not in self._others:
-            project = Project(root, self.project.options, self.project.supervisor.seat)
-            self._others[root] = Plan(project), CaseRunner(project)
-        return self._others[root]
+    def _add_again(self, key: str, result: Result) -> None:
+        if result.outcome == "failed":
+            result = _when_measured_again(result)
+            self.tally.overturn(key, result)
+        self.writer.add_remeasurement(result)
 
     def _remeasure(self, manifest: Manifest, suspects: set[tuple[str, str]]) -> None:
         """A whole process can run fast or slow, so each round has a fresh one."""
@@ -153,8 +178,7 @@ class Run:
         self._say(f"Measuring {counted(len(chosen), 'suspect')} again, in a fresh process")
         trouble = ""
         try:
-            if (here := self.project.info.name) != manifest.device.name:
-                raise UserError(f"this machine has {here}; the workers had {manifest.device.name}.")
+            self._check_device(manifest)
             self.project.supervisor.replace()
         except UserError as error:
             trouble = str(error)
@@ -164,10 +188,7 @@ class Run:
                 result = result if trouble else self.case(*self.plan.find(planned))
             except UserError as error:
                 result = planned.unrun(manifest.device, str(error))
-            if result.outcome == "failed":
-                result = _when_measured_again(result)
-                self.tally.overturn(key, result)
-            self.writer.add_remeasurement(result)
+            self._add_again(key, result)
 
 
 def _when_measured_again(result: Result) -> Result:

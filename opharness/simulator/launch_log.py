@@ -3,6 +3,7 @@
 import ctypes
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,14 @@ class SimFinding:
         return f"{self.file}:{self.line}" if self.line else self.file or "simulator"
 
 
+class Tally(NamedTuple):
+    """Since the process began."""
+
+    launches: int  # of kernels, ATen ops and copies
+    syncs: int
+    held_up_ns: int  # how long this thread has waited for the simulated device, or done its work
+
+
 _findings: list[SimFinding] = []
 _launches: list[tuple[str, int]] = []
 
@@ -40,6 +49,12 @@ def take_launches() -> list[tuple[str, int]]:
     _launches.clear()
     _runtime().opharness_sim_take_launches(_LAUNCH_CALLBACK)
     return _launches.copy()
+
+
+def tally() -> Tally:
+    counts = [ctypes.c_uint64() for _ in Tally._fields]
+    _runtime().opharness_sim_tally(*map(ctypes.byref, counts))
+    return Tally(*(one.value for one in counts))
 
 
 def describe_launches() -> list[str]:

@@ -6,6 +6,7 @@ from typing import Literal, cast
 
 from opharness.errors import UserError
 
+MODEL_VERSION = "2"  # raise it with any change to the modelled times; 0.1 recorded none
 CHIPS = (
     *(f"Ascend910B{model}" for model in (1, 2, 3, 4)),
     *(f"Ascend910_{model}" for model in (9362, 9372, 9381, 9382, 9391, 9392)),

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opharness.check_table import Allocator, Check
+from opharness.metrics import Metric
 from opharness.ops.schema import OpInfo
 from opharness.suite import dtypes
 from opharness.suite.case import Case
@@ -19,6 +20,7 @@ class TimingSettings:
     threshold: float = 0.05
     baseline: str | None = None  # an op's name, or "module:function"
     flops: Expression | None = None
+    thresholds: tuple[tuple[Metric, float], ...] = ()  # of the other metrics, where they are given
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Times a workload with device events."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from time import perf_counter, sleep
 from typing import Any, Literal
@@ -10,7 +10,8 @@ from opharness.device.interface import Device
 from opharness.results import Timing
 from opharness.timing.conditions import Lead, Scratch
 from opharness.timing.control_work import Control
-from opharness.timing.statistics import Estimate, ExactRule, NoisyRule
+from opharness.timing.launch_count import queued_tasks
+from opharness.timing.statistics import Estimate, ExactRule, NoisyRule, estimate
 from opharness.timing.workload import Workload
 
 Cache = Literal["cold", "warm"]
@@ -35,6 +36,8 @@ class _IdleCall:
     # An earlier launch drops its tensors from another thread, a little after the synchronise.
     # If anything was freed before the peak, it may have been those, and the peak reads too low.
     peak_in_doubt: bool
+    launches: int | None = None
+    syncs: int | None = None
 
 
 class Sampler:
@@ -51,6 +54,7 @@ class Sampler:
         self._start: Any = device.event()
         self._end: Any = device.event()
         self._host_us: list[float] = []
+        self._least_host_us = math.inf
         self._lead: Lead | None = None
         self._control = Control()
         queued = self._device.asynchronous and not self._modelled
@@ -59,6 +63,7 @@ class Sampler:
             sleep(_RELEASE_S)
             idle.append(self._idle_call())
         self._idle = idle[-1]
+        self._launches = self._count_launches() if device.info.kind == "npu" else idle[-1].launches
         self._escapes = all(one.beyond_us > 0.02 * one.time_us for one in idle)
         if queued and not self._escapes:
             self._lead = Lead(min(one.host_us for one in idle))
@@ -67,14 +72,22 @@ class Sampler:
         """The device time of one call, in µs."""
         while (time_us := self._try_sample()) is None:
             pass
-        if self._device.info.clock == "wall":
-            self._control.sample_if_due()
+        self._control.sample_if_due()
         return time_us
 
     def measure(self, budget_s: float) -> Timing:
         """Samples until the median has settled, or the budget is spent."""
-        result = self._estimate(budget_s)
+        return self._timing(self._estimate(budget_s))
+
+    def turn(self, samples: int) -> Timing:
+        """A few samples, between those of another build."""
+        return self._timing(estimate([self.sample() for _ in range(samples)]))
+
+    def _timing(self, result: Estimate) -> Timing:
         last, lead, host_us = self._idle, self._lead, median(self._host_us)
+        simulated, waits = self._device.info.simulated, lead.abandoned if lead else None
+        # On a card, the host time of an op that waits is the device's.
+        has_host_time = simulated or (lead is not None and not waits)
         return Timing(
             time_us=result.median,
             low_us=result.low,
@@ -88,7 +101,16 @@ class Sampler:
             bytes_moved=last.bytes_moved,
             peak_memory_bytes=last.peak_bytes,
             control_us=self._control.time_us,
+            least_host_us=round(self._least_host_us, 3) if has_host_time else None,
+            syncs=last.syncs if simulated or waits is None else int(waits),
+            launches=self._launches,
         )
+
+    def _count_launches(self) -> int:
+        with self._work.bind(self._work.fresh_arguments()) as call:
+            count = queued_tasks(call)
+            self._device.synchronize()
+        return count
 
     def _estimate(self, budget_s: float) -> Estimate:
         rule: ExactRule | NoisyRule
@@ -109,16 +131,22 @@ class Sampler:
             if before := _memory_counters(device):
                 device.api.reset_peak_memory_stats()
             self._start.record()
+            first = device.tally()
             began = perf_counter()
             result = call()
             host_us = (perf_counter() - began) * 1e6
+            returned = device.tally()
             self._end.record()
             beyond_us = self._wait_beyond_stream()
         after = _memory_counters(device)
         peak = max(after["peak"] - before["current"], 0) if after else None
         in_doubt = peak is not None and peak != after["allocated"] - before["allocated"]
         moved = self._work.bytes_moved(arguments, result)
-        return _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, peak, in_doubt)
+        idle = _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, peak, in_doubt)
+        if first and returned and (last := device.tally()):  # the task queue launches later
+            launches, syncs = last.launches - first.launches, returned.syncs - first.syncs
+            return replace(idle, launches=launches, syncs=syncs)
+        return idle
 
     def _wait_beyond_stream(self) -> float:
         device = self._device
@@ -155,6 +183,7 @@ class Sampler:
                 self._scratch.flush()
             if self._escapes:
                 self._device.synchronize()  # or the other stream would start before the timer
+            before = self._device.tally()
             start()
             began = perf_counter()
             result = call()
@@ -162,12 +191,15 @@ class Sampler:
             if self._escapes:
                 self._device.synchronize()
             end()
+            after = self._device.tally()
             kept_up = lead is None or not self._start.query()
             self._device.synchronize()
         del result  # only now: freeing it is not part of the call
         if lead and not lead.accepts(kept_up):
             return None
+        held_up_us = (after.held_up_ns - before.held_up_ns) / 1e3 if before and after else 0
         self._host_us.append((returned - began) * 1e6)
+        self._least_host_us = min(self._least_host_us, max(self._host_us[-1] - held_up_us, 0))
         return self._elapsed_us()
 
     def _elapsed_us(self) -> float:

@@ -134,7 +134,7 @@ def test_a_renamed_size_keeps_its_series_and_its_acceptance(model, command):
     assert (slowdown.key.case, round(slowdown.change, 2)) == (bench(1, "T").case, 0.3)
     command("accept", ADD, "--reason", "needed")
     assert model.run([bench(130)]).slowdowns == ()
-    assert model.run([bench(150, "K")]).slowdowns[0].before_us == pytest.approx(130)
+    assert model.run([bench(150, "K")]).slowdowns[0].before == pytest.approx(130)
 
 
 def test_two_suites_that_time_one_call_keep_a_series_each(model):

@@ -157,7 +157,7 @@ def test_accepting_sets_a_new_normal_that_outlives_the_index(nights, reports, co
     assert [each.key.case for each in verdict.slowdowns] == ["small"]
     marks = [(mark.index, mark.kind, mark.text) for mark in trend_of(verdict, 1).marks]
     assert (1, "accepted", "handles tails now") in marks
-    assert nights.time(160).slowdowns[0].before_us == pytest.approx(130)
+    assert nights.time(160).slowdowns[0].before == pytest.approx(130)
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,9 @@ class Card:
         self.cached = False
         self.queue(COPY_US)
 
+    def tally(self):
+        return None
+
     def event(self):
         return Event(self)
 

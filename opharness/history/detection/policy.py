@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from opharness.history.detection.steps import (
     QUIETEST,
     SHORTEST,
     Fit,
-    Floats,
     Segment,
     fit_exact,
     fit_ramp,
@@ -19,6 +19,7 @@ from opharness.history.detection.steps import (
     middle,
 )
 from opharness.history.detection.timeline import Series
+from opharness.history.store.digest import SeriesKey
 
 # All are pragmatic, tuned on made-up series. Standard errors that a change must span:
 _SUSPECT_Z = 1.5  # one night, to be measured again
@@ -57,6 +58,7 @@ class Rise:
     before: float
     after: float
     since: int  # the first slow point
+    steps: tuple[int, ...]  # the points from then on at which the level rose
     normal_from: int  # where the present level begins
     creep: bool
     certain: bool  # from the history alone
@@ -70,6 +72,8 @@ class Assessment:
     gain: float | None  # in log time, if the series has just become faster
     doubt: float | None  # in log time, if it looks slower but that is not established
     measure_again: bool
+    reference: Segment  # the level that a slowdown is, or would be, measured from
+    exact: bool  # the clock has no noise
 
 
 def log_limit(threshold: float) -> float:
@@ -86,16 +90,13 @@ class _Assessor:
 
     def __init__(self, series: Series) -> None:
         self.points, self.offsets = series.points, series.card_offsets
-        self.logs: Floats = np.log(self.points["time_us"]) - self.offsets
+        self.logs = series.logs
         self.load = Load(self.points)
         self.last = len(self.logs) - 1
         self.limit = log_limit(series.threshold)
-        self.clock = self._clock(series.key.clock)
-        # Nothing before an acceptance, or a switch between cold and warm cache, is a reference.
-        told = np.flatnonzero(self.points["cache"])
-        switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
-        self.edges: set[int] = {0, *switches, *(first for first, _ in series.accepted)}
-        self.origin = max(self.edges)
+        self.clock = self._clock(series.key)
+        self.least = 0.0 if series.key.metric == "time" else self.limit  # their thresholds are wide
+        self.edges, self.origin = series.fresh_starts, series.origin
         self.confirmed: set[int] = set()
         if self.clock is _EXACT:
             self.fit = fit_exact(self.logs)
@@ -119,10 +120,13 @@ class _Assessor:
             doubt = rise.after - rise.before  # a busy week looks just like a step
             rise = None
         again = bool(odd and self.points["attempts"][-1] < self.clock.remeasurements)
-        return Assessment(self.fit, rise, self._gain(segments), doubt, again)
+        reference, exact = self._reference(segments), self.clock is _EXACT
+        return Assessment(self.fit, rise, self._gain(segments), doubt, again, reference, exact)
 
-    def _clock(self, name: str) -> _Clock:
-        imported = math.isnan(self.points["low_us"][-1])
+    def _clock(self, key: SeriesKey) -> _Clock:
+        if key.metric != "time":
+            return _EXACT if key.rule.exact else _WALL if key.metric == "host" else _DEVICE
+        name, imported = key.clock, math.isnan(self.points["low_us"][-1])
         if name == "model":
             widths = np.log(self.points["high_us"] / self.points["low_us"])
             unrest = np.abs(np.diff(self.logs, prepend=self.logs[0])) if imported else widths
@@ -211,13 +215,15 @@ class _Assessor:
         size = after - before
         if not held:
             size -= self.load.explains(size, best.span, now.span)
-        if size < max(smallest, z * error) or self._back_to_normal(before, after):
+        if size < max(smallest, self.least, z * error) or self._back_to_normal(before, after):
             return None
         certain = size >= _CERTAIN_Z * error
         repeated = since + np.flatnonzero(self.points["repeats"][since:] >= _CONFIRMING)
         seen_again = any(self._bound(night, lower=True) > normal for night in repeated.tolist())
         confirmed = self.clock is _EXACT or held or (certain and seen_again)
-        return Rise(before, after, since, normal_from, creep, certain, confirmed)
+        rising = (new.start for old, new in pairwise(segments) if new.level > old.level)
+        steps_up = tuple(start for start in rising if start >= since)
+        return Rise(before, after, since, steps_up, normal_from, creep, certain, confirmed)
 
     def _back_to_normal(self, before: float, after: float) -> bool:
         """Whether fresh processes put the last night at the old level."""

@@ -8,15 +8,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opharness.history.detection.card_offsets import card_offsets, moves_between
+from opharness.history.detection.crowd import Crowd
+from opharness.history.detection.metric_points import metric_points
 from opharness.history.detection.renames import present_names
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
 from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, series_id
-from opharness.history.store.records import DEFAULT_THRESHOLD, RunInfo
+from opharness.history.store.records import RunInfo
+from opharness.metrics import COSTS
 
-_SERIES_FOR_CARDS = 512  # enough to tell cards apart, at a cost that stops growing
+_SAMPLE = 512  # series: enough to tell what cards and machines do, at a cost that stops growing
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,35 @@ class Series:
     card_offsets: Floats  # of each point's card, in log time
     accepted: tuple[tuple[int, Acceptance], ...]  # with the first point that each covers
     threshold: float
+    new_model: int = 0  # the first point of a new modelled clock at which the code was no slower
+
+    @property
+    def fresh_starts(self) -> set[int]:
+        """Nothing before an acceptance, or a switch between cold and warm cache, is a reference."""
+        told = np.flatnonzero(self.points["cache"])
+        switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
+        return {0, self.new_model, *switches, *(first for first, _ in self.accepted)}
+
+    @cached_property
+    def logs(self) -> Floats:
+        """Evened out between cards."""
+        return np.asarray(np.log(self.points["time_us"]) - self.card_offsets)
+
+    @cached_property
+    def origin(self) -> int:
+        return max(self.fresh_starts)
 
     def until(self, end: int) -> "Series":
         """As it was when it had that many points."""
         accepted = tuple(one for one in self.accepted if one[0] < end)
         points, runs, offsets = self.points[:end], self.runs[:end], self.card_offsets[:end]
-        return Series(self.key, points, runs, offsets, accepted, self.threshold)
+        new_model = self.new_model * (self.new_model < end)
+        return Series(self.key, points, runs, offsets, accepted, self.threshold, new_model)
 
 
 class Timeline:
+    """Timings that may not be a reference are left out, once a later run has been made."""
+
     def __init__(
         self,
         entries: Sequence[Entry],
@@ -61,6 +85,10 @@ class Timeline:
         self._points = np.zeros(counts.sum(), POINT)
         self._runs = np.zeros(counts.sum(), np.intp)
         cards: dict[tuple[str, str | None], int] = {}
+        commits = {"": 0}
+        self.run_commits = np.array(
+            [commits.setdefault(run.commit or "", len(commits)) for run in self.runs], np.intp
+        )
         cursor = ends - counts
         as_bytes = f"V{POINT.itemsize}"  # moved whole, not field by field
         for place, (entry, row) in enumerate(zip(entries, rows, strict=True)):
@@ -68,10 +96,14 @@ class Timeline:
             numbers = np.array([cards.setdefault(name, len(cards)) for name in names], np.int32)
             points = entry.points.copy()
             points["card"] = numbers[points["card"]]
+            paired = [commits.setdefault(one, len(commits)) for one in entry.header.paired_with]
+            points["paired_with"] = np.array(paired, np.int32)[points["paired_with"]]
             self._points.view(as_bytes)[cursor[row]] = points.view(as_bytes)
             self._runs[cursor[row]] = place
             cursor[row] += 1
         self.cards = tuple(card for _, card in cards)
+        self.commits = tuple(commits)
+        self._crowds: dict[tuple[object, ...], Crowd] = {}
         self._acceptances = defaultdict(list)
         for acceptance in acceptances:
             if not acceptance.lost:
@@ -86,25 +118,93 @@ class Timeline:
 
     @cached_property
     def keys(self) -> list[SeriesKey]:
+        """Of each case's time."""
+        return [key for key in self.every_key if len(self.points(key)[1])]
+
+    @cached_property
+    def every_key(self) -> list[SeriesKey]:
         return sorted(self._keys[id_] for id_ in self._spans)
 
-    def points(self, key: SeriesKey) -> tuple[Rows, Ints]:
-        """A series' points, and the place in `runs` of each."""
+    def recorded(self, key: SeriesKey) -> tuple[Rows, Ints]:
+        """All of a case's points, and the place in `runs` of each."""
         span = self._spans.get(self._id(key), slice(0))
         return self._points[span], self._runs[span]
+
+    def points(self, key: SeriesKey) -> tuple[Rows, Ints]:
+        """Those that count, for the key's metric."""
+        points, runs = self.recorded(key)
+        if points["unfit"].any():
+            kept = self._counting(key, points["unfit"] == 0, runs)
+            points, runs = points[kept], runs[kept]
+        if key.metric == "time" or not len(runs):
+            return points, runs
+        return metric_points(points, runs, key, self._threshold(key, runs))
+
+    def _counting(self, key: SeriesKey, fit: NDArray[np.bool_], runs: Ints) -> NDArray[np.bool_]:
+        last = self.runs[runs[-1]]
+        is_current = last is self.last_on(last)
+        if is_current and not fit.any():  # an op that is in no commit yet has nothing better
+            return ~fit
+        accepted = {one.normal_from for one in self._acceptances.get(self._id(key), ())}
+        for place in np.flatnonzero(~fit) if accepted else ():
+            fit[place] = self.runs[runs[place]].started in accepted
+        fit[-1] |= is_current
+        return fit
+
+    def metrics_that_moved(self, key: SeriesKey) -> list[SeriesKey]:
+        """The key of a case's time, and of each other metric that is worth assessing."""
+        points, runs = self.points(key)
+        keys, known = [key], ~np.isnan(points["costs"][-1, :, 0])
+        for place in np.flatnonzero(known).tolist():
+            other = key._replace(metric=COSTS[place])
+            paired = points["paired"][points["processes"] > 0][-1:, :, 1 + place].ravel()
+            values = np.concatenate([points["costs"][:, place, 0], paired]) + other.rule.slack
+            ends = np.fmin.reduce(values), np.fmax.reduce(values)
+            keys += [other] * bool(ends[1] / ends[0] > 1 + self._threshold(other, runs) * 0.99)
+        return keys
 
     def series(self, key: SeriesKey) -> Series:
         points, runs = self.points(key)
         accepted = []
         for each in self._acceptances.get(self._id(key), ()):
             first = bisect_left(runs, each.normal_from, key=lambda run: self.runs[run].started)
-            if first < len(runs):
+            if first < len(runs) and each.key.metric == key.metric:
                 accepted.append((first, each))
-        offsets = self._card_offsets[points["card"]] * (key.clock != "model")
-        threshold = float(points["threshold"][-1])
+        is_measured = key.clock != "model" and key.metric == "time"
+        offsets = self._card_offsets[points["card"]] * is_measured
+        threshold = float(points["threshold"][-1]) if len(points) else math.nan
         if math.isnan(threshold):  # from a CSV
-            threshold = self._thresholds.get(key.op, DEFAULT_THRESHOLD)
-        return Series(key, points, runs, offsets, tuple(accepted), threshold)
+            threshold = self._thresholds.get(key.op, key.rule.threshold)
+        if accepted:
+            points = _less_accepted(points, max(first for first, _ in accepted))
+        new_model = self._new_model(points, runs, threshold) if key.clock == "model" else 0
+        return Series(key, points, runs, offsets, tuple(accepted), threshold, new_model)
+
+    def shift(self, series: Series, since: int, size: float) -> int | None:
+        """The run at which unrelated series rose together, if this one's rise is part of that."""
+        key = series.key
+        if key[2:] not in self._crowds:
+            keys = [one._replace(metric=key.metric) for one in self.keys if one[2:5] == key[2:5]]
+            by_op = defaultdict(list)
+            for one in keys:
+                by_op[one.op].append(one)
+            most = max(_SAMPLE // len(by_op), 1)
+            sample = (
+                self.series(one) for own in by_op.values() for one in own[:: -(-len(own) // most)]
+            )
+            tracks = [(one.key.op, one.runs, one.logs) for one in sample if len(one.runs)]
+            self._crowds[key[2:]] = Crowd(tracks, len(self.runs))
+        return self._crowds[key[2:]].shift(key.op, series.runs, series.logs, since, size)
+
+    def _threshold(self, key: SeriesKey, runs: Ints) -> float:
+        return self.runs[int(runs[-1])].threshold(key.op, key.case, key.metric)
+
+    def _new_model(self, points: Rows, runs: Ints, threshold: float) -> int:
+        paired = (points["processes"] > 0) & (points["change"] < math.log1p(threshold))
+        for place in np.flatnonzero(paired & (points["unfit"] == 0)).tolist()[::-1]:
+            if self.runs[runs[place]].model != self.runs[runs[0]].model:
+                return int(place)
+        return 0
 
     @cached_property
     def _thresholds(self) -> dict[str, float]:
@@ -121,7 +221,7 @@ class Timeline:
         keys = [key for key in self.keys if key.clock != "model"]
         if not keys or len(set(self.cards)) < 2:
             return np.zeros(len(self.cards))
-        keys = keys[:: 1 + len(keys) // _SERIES_FOR_CARDS]
+        keys = keys[:: 1 + len(keys) // _SAMPLE]
         tracks = [self.points(key) for key in keys]
         # Cards seen on one past night only, as on throwaway hosts, are plain noise: one node.
         first = np.full(len(self.cards), len(self.runs))
@@ -142,3 +242,13 @@ class Timeline:
         offsets = card_offsets(before, after, change, weight, int(own.sum()) + 1)[nodes]
         centred: Floats = offsets - np.median(offsets)
         return centred
+
+
+def _less_accepted(points: Rows, first: int) -> Rows:
+    """A change that was accepted stays so in later pairs with the same commit."""
+    if not points["processes"][first]:
+        return points
+    points, accepted = points.copy(), points[first]
+    later = points["change"][first:]
+    later[points["paired_with"][first:] == accepted["paired_with"]] -= max(accepted["change"], 0)
+    return points

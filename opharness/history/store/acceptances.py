@@ -23,7 +23,7 @@ class Acceptance:
     reason: str
     accepted: Moment
     lost: bool = False  # of coverage, and not of speed
-    time_us: float | None = None  # the accepted level
+    time_us: float | None = None  # the accepted level, in the unit of the key's metric
 
 
 _ACCEPTANCE = TypeAdapter(Acceptance)
@@ -39,7 +39,7 @@ def read_acceptance_lines(reports: Path) -> Iterator[Acceptance | None]:
         found, record = None, line or {}
         with suppress(KeyError, TypeError, ValueError):
             check_format(record["format"], reports / ACCEPTED)
-            key = [record[name] for name in SeriesKey._fields]
+            key = [({"metric": "time"} | record)[name] for name in SeriesKey._fields]
             found = _ACCEPTANCE.validate_python(record | {"key": key})
         yield found
 

@@ -13,13 +13,14 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import AfterValidator, NonNegativeFloat, PlainSerializer, TypeAdapter, ValidationError
 
 from opharness.errors import UserError
+from opharness.git import short
 from opharness.history.store.files import FORMAT, check_format, read_lines, replace_file, writing
+from opharness.metrics import Metric, rule
 from opharness.results import DeviceInfo, Kind, Outcome, Result
 
 INFO = "run.json"
 RESULTS = "results.jsonl"
 REMEASUREMENTS = "remeasurements.jsonl"
-DEFAULT_THRESHOLD = 0.05  # a few times the noise expected of a card
 NO_DEVICE = DeviceInfo("cpu", "no device", "wall", 0, 0, 0, 0)  # until a run has opened one
 NIGHT = timedelta(hours=20)  # room for a queue, but short of the next night
 ZONES = timedelta(days=1)  # a CSV's date may be local
@@ -70,6 +71,8 @@ class RunInfo:
     status: RunStatus = "running"  # a killed run stays so
     commit: str | None = None
     dirty: bool = False
+    parent: str | None = None  # the commit's first
+    subject: str = ""  # of its message
     host: str = ""
     opharness: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
@@ -135,12 +138,19 @@ class RunInfo:
 
     @property
     def short_commit(self) -> str:
-        return (self.commit or "")[:9]  # unique in all but the largest repositories
+        return short(self.commit)
 
-    def threshold(self, op: str, case: str = "") -> float:
+    @property
+    def model(self) -> str | None:
+        """The version of the modelled clock, if it used that."""
+        is_modelled = self.device.clock == "model" and not self.imported_from
+        return dict(self.device.versions).get("model", "1") if is_modelled else None
+
+    def threshold(self, op: str, case: str = "", metric: Metric = "time") -> float:
         """A case has its own only where the op's suites differ."""
-        given = self.settings.get("thresholds", {})
-        return float(given.get(f"{op} {case}", given.get(op, DEFAULT_THRESHOLD)))
+        given, name = self.settings.get("thresholds", {}), threshold_name(op, metric)
+        usual = rule(metric, self.device.simulated).threshold
+        return float(given.get(f"{name} {case}", given.get(name, usual)))
 
 
 _INFO = TypeAdapter(RunInfo)
@@ -151,6 +161,10 @@ class StoredRun:
     path: Path
     info: RunInfo
     results: tuple[Result, ...]
+
+
+def threshold_name(op: str, metric: Metric) -> str:
+    return op if metric == "time" else f"{op} [{metric}]"
 
 
 def run_id(started: datetime, tag: str) -> str:

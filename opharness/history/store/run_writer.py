@@ -3,14 +3,13 @@
 import os
 import secrets
 import socket
-import subprocess
 from dataclasses import replace
 from datetime import datetime, timezone
 from importlib.metadata import version
 from pathlib import Path
-from subprocess import DEVNULL
 from typing import Any, Literal
 
+from opharness import git
 from opharness.history.store.files import append_lines, writing
 from opharness.history.store.records import (
     NO_DEVICE,
@@ -24,8 +23,6 @@ from opharness.history.store.records import (
 )
 from opharness.history.store.run_folders import point_latest
 from opharness.results import Result
-
-_GIT_WAIT_S = 30  # a hung network disk must not hold up the run
 
 
 class RunWriter:
@@ -43,11 +40,11 @@ class RunWriter:
         suites: Path | None = None,
     ) -> None:
         started = datetime.now(timezone.utc)
-        commit = _git(root, "rev-parse", "--verify", "HEAD")
-        changed = commit and _git(root, "status", "--porcelain", "--untracked-files=no")
+        commit = git.ask(root, "rev-parse", "--verify", "HEAD")
+        changed = commit and git.ask(root, "status", "--porcelain", "--untracked-files=no")
         # Other untracked files are mostly logs and builds.
         new = ("ls-files", "--others", "--exclude-standard", "*.toml")
-        drafts = commit and suites and _git(suites, *new)
+        drafts = commit and suites and git.ask(suites, *new)
         self._reports, self._remeasured = reports, 0
         self.info = RunInfo(
             id=run_id(started, secrets.token_hex(3)),
@@ -55,6 +52,8 @@ class RunWriter:
             device=NO_DEVICE,
             commit=commit,
             dirty=bool(changed or drafts),
+            parent=commit and git.ask(root, "rev-parse", "--verify", "HEAD^"),
+            subject=git.subject(root, commit) if commit else "",
             host=socket.gethostname(),
             opharness=version("opharness"),
             settings=settings,
@@ -85,12 +84,3 @@ class RunWriter:
                 os.fsync(file.fileno())
         self.describe(replace(self.info, status=status, remeasured=self._remeasured))
         point_latest(self._reports, self.path)
-
-
-def _git(root: Path, *arguments: str) -> str | None:
-    command = ["git", "--no-optional-locks", *arguments]
-    try:
-        output = subprocess.check_output(command, cwd=root, stderr=DEVNULL, timeout=_GIT_WAIT_S)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return output.decode(errors="replace").strip()

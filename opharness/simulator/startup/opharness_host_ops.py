@@ -9,6 +9,7 @@ import contextlib
 import ctypes
 import functools
 import sys
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -39,7 +40,7 @@ _NPU_KEYS = torch._C.DispatchKeySet(_Key.PrivateUse1)
 _library = torch.library.Library("aten", "IMPL")
 _runtime = ctypes.CDLL("libascendcl.so")
 _runtime.opharness_sim_begin_host_op.argtypes = [ctypes.c_void_p]
-_runtime.opharness_sim_end_host_op.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
+_runtime.opharness_sim_end_host_op.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64]
 _runtime.opharness_sim_take_for_pageable.argtypes = [ctypes.c_void_p]
 _runtime.aclrtMemcpyAsync.argtypes = [
     *(ctypes.c_void_p, ctypes.c_size_t),  # the destination
@@ -231,11 +232,13 @@ class _HostCall:
         host_args = self._argument(args)
         host_kwargs = {key: self._argument(value) for key, value in kwargs.items()}
         with self._seeded() if _is_random(self._name) else contextlib.nullcontext():
+            began = time.perf_counter_ns()
             result = op(*host_args, **host_kwargs)
         for position, key in _written(self._name):
             self._write_back(host_args[position] if position < len(args) else host_kwargs.get(key))
         result = self._result(result)
-        _runtime.opharness_sim_end_host_op(self._wait(), self._bytes)
+        took_ns = time.perf_counter_ns() - began
+        _runtime.opharness_sim_end_host_op(self._wait(), self._bytes, took_ns)
         return result
 
     def _argument(self, value: Any) -> Any:

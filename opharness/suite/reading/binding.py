@@ -75,7 +75,12 @@ def bind(file: SuiteFile, op: OpInfo) -> Suite:
             checks_off=_checks_off([*settings.checks, *document.checks.items()]),
             tolerances=file.tolerances + settings.tolerances,
             timing=TimingSettings(
-                timing.cache, timing.budget, timing.threshold, timing.baseline, flops
+                timing.cache,
+                timing.budget,
+                timing.threshold,
+                timing.baseline,
+                flops,
+                tuple(timing.thresholds.items()),
             ),
         )
 

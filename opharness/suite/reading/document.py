@@ -232,6 +232,9 @@ class TimingTable(TomlTable):
     cache: Literal["cold", "warm"] | None = Field(None, description="Of L2; cold on a card")
     budget: Seconds = Field(1.0, description="Seconds of sampling for one benchmark")
     threshold: float = Field(0.05, gt=0, lt=1, description="The least slowdown that counts")
+    thresholds: dict[
+        Literal["host", "syncs", "launches", "memory"], Annotated[float, Field(gt=0, le=1e9)]
+    ] = Field({}, description="The least growth that counts in these; 1.0 is a doubling")
     baseline: Annotated[str, AfterValidator(_function_or_op)] | None = None
     flops: str | None = Field(None, description='Of one call, such as "2*M*N*K"')
 

@@ -75,7 +75,10 @@ int enqueue_copy(Stream* stream, Span to, Span from, size_t bytes, Action copy) 
     return fail(kInvalidParameter, "a copy to or from pageable memory cannot be captured");
   }
   const int status = enqueue_action(stream, model_ns, {to, from}, copy);
-  if (status == kOk && pageable) drain(stream);
+  if (status == kOk && pageable) {
+    count_sync();
+    drain(stream);
+  }
   return status;
 }
 
@@ -166,7 +169,8 @@ void opharness_sim_take_for_pageable(const void* pinned) { pageable_stand_in = p
 // An ATen op runs on the calling thread between these two, in its place in the stream.
 int opharness_sim_begin_host_op(Stream* stream) { return drain(stream); }
 
-int opharness_sim_end_host_op(Stream* stream, size_t bytes) {
+int opharness_sim_end_host_op(Stream* stream, size_t bytes, int64_t took_ns) {
+  count_work_on_host(took_ns);
   Task task;
   task.model_ns = memory_ns(bytes);
   return enqueue(stream, std::move(task));

@@ -62,7 +62,10 @@ struct Scheduler {
   int64_t host_ns = 0;             // the latest modelled moment that the host has waited for
   std::atomic<uint64_t> waits{0};  // how often the host has waited or polled
   int next_id = 0;
+  std::atomic<uint64_t> launches{0}, syncs{0};
 };
+
+thread_local std::chrono::nanoseconds held_up{0};  // by the simulated device's work
 
 // Never destroyed, and the threads are detached, so that exit waits for no kernel.
 Scheduler& scheduler() {
@@ -141,8 +144,10 @@ template <typename Done>
 bool await(Lock& lock, const Device* device, int timeout_ms, Done done) {
   const auto limit = Clock::now() + std::chrono::milliseconds(timeout_ms);
   while (!(done() || stopped(device)) || is_dead(device->id)) {
-    if (timeout_ms >= 0 && Clock::now() >= limit) return false;
+    const auto began = Clock::now();
+    if (timeout_ms >= 0 && began >= limit) return false;
     scheduler().progress.wait_for(lock, kPollInterval);
+    held_up += Clock::now() - began;
     cancel_overdue_kernels();
   }
   return true;
@@ -206,6 +211,7 @@ int wait_for_stream(Stream* handle, int timeout_ms, bool host_waits) {
   if (const int status = host_waits ? refuse_in_capture(handle, "be synchronised") : kOk) {
     return status;
   }
+  if (host_waits) count_sync();
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock& lock) {
     if (!host_await(lock, stream->device, timeout_ms, [&] { return stream->queue.empty(); })) {
       return fail(kStreamSyncTimeout, "the stream did not finish in time");
@@ -247,6 +253,7 @@ int enqueue(Stream* handle, Task task) {
   if (const std::optional<int> status = capture(handle, task)) return *status;
   return with_stream(handle, [&](const std::shared_ptr<Stream>& stream, Lock&) {
     if (task.signals) task.signals->device = stream->device;
+    if (task.run || task.model_ns > 0) ++scheduler().launches;
     if (stream->queue.empty() && !task.run && !task.awaits && !is_dead(stream->device->id)) {
       complete(*stream, task, scheduler().host_ns, 0);
       return kOk;
@@ -260,6 +267,7 @@ int enqueue(Stream* handle, Task task) {
 
 int synchronize(const Device& device, int timeout_ms) {
   if (const int status = refuse_in_capture(device, "be synchronised")) return status;
+  count_sync();
   Lock lock(scheduler().mutex);
   if (!host_await(lock, &device, timeout_ms, [&] { return is_idle(device); })) {
     return fail(kStreamSyncTimeout, "the device did not finish in time");
@@ -275,6 +283,7 @@ int synchronize(const Device& device, int timeout_ms) {
 
 int synchronize(const Mark& mark, int timeout_ms) {
   if (const int status = refuse_in_capture(mark, "be synchronised")) return status;
+  count_sync();
   Lock lock(scheduler().mutex);
   if (!host_await(lock, mark.device, timeout_ms, [&] { return mark.reached; })) {
     return fail(kEventSyncTimeout, "the event was not reached in time");
@@ -304,7 +313,17 @@ int drain(const Device& device) {
   return report_sticky_fault(&device);
 }
 
+void count_sync() { ++scheduler().syncs; }
+
+void count_work_on_host(int64_t ns) { held_up += std::chrono::nanoseconds(ns); }
+
 extern "C" {
+
+void opharness_sim_tally(uint64_t* launches, uint64_t* syncs, uint64_t* held_up_ns) {
+  *launches = scheduler().launches;
+  *syncs = scheduler().syncs;
+  *held_up_ns = held_up.count();
+}
 
 int aclrtCreateStream(Stream** stream) {
   if (current_device() == nullptr) return no_context();

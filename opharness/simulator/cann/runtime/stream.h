@@ -55,4 +55,8 @@ bool may_be_known_to_have_ended(const Use& use);
 int drain(Stream* stream);
 int drain(const Device& device);
 
+// For the tally of what a call costs. Work that a card would do is not the host's time.
+void count_sync();
+void count_work_on_host(int64_t ns);
+
 }  // namespace sim

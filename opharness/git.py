@@ -1,0 +1,64 @@
+"""Asks git about a repository."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from opharness.errors import UserError
+
+_WAIT_S = 30  # a hung network disk must not hold up the run
+# A git hook has these set, and they would turn a command on our copy to the user's repository.
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+def git(folder: Path, *arguments: str, wait_s: float = _WAIT_S) -> str:
+    environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    command = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, timeout=wait_s
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise UserError(f"git did not run in {folder}: {error}") from None
+    if done.returncode:
+        raise UserError(
+            f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr)}".strip()
+        )
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def ask(folder: Path, *arguments: str) -> str | None:
+    """None where git fails, as it does outside a repository."""
+    try:
+        return git(folder, *arguments)
+    except UserError:
+        return None
+
+
+def top(folder: Path) -> Path:
+    if not (found := ask(folder, "rev-parse", "--show-toplevel")):
+        raise UserError(f"{folder} is not in a git repository, so it has no other commit to build.")
+    return Path(found)
+
+
+def commit_of(folder: Path, name: str) -> str:
+    """The full hash of a branch, a tag or any other name that git takes."""
+    repository = top(folder)
+    if found := ask(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}"):
+        return found
+    shallow = ask(folder, "rev-parse", "--is-shallow-repository") == "true"
+    mend = "This clone is shallow: run `git fetch --unshallow`." if shallow else "Fetch it."
+    raise UserError(f"{repository} has no commit {name!r}. {mend}")
+
+
+def subject(folder: Path, commit: str) -> str:
+    return ask(folder, "show", "--no-patch", "--no-show-signature", "--format=%s", commit) or ""
+
+
+def paths(folder: Path, *arguments: str) -> set[Path]:
+    """The files that a command lists with `-z`."""
+    return {folder / name for name in git(folder, *arguments).split("\0") if name}
+
+
+def short(commit: str | None) -> str:
+    return (commit or "")[:9]  # unique in all but the largest repositories
