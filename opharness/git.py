@@ -60,5 +60,10 @@ def paths(folder: Path, *arguments: str) -> set[Path]:
     return {folder / name for name in git(folder, *arguments).split("\0") if name}
 
 
+def changed_since(repository: Path, commit: str) -> set[Path]:
+    """The files, and the submodules, that are not as in that commit."""
+    return paths(repository, "diff", "-z", "--name-only", "--no-renames", commit, "--")
+
+
 def short(commit: str | None) -> str:
     return (commit or "")[:9]  # unique in all but the largest repositories

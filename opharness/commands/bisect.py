@@ -60,17 +60,23 @@ def run(args: argparse.Namespace) -> int:
         try:
             blame.find()
         except KeyboardInterrupt:
-            ends = [
-                "--good",
-                git.short(blame.bisection.good[-1]),
-                "--bad",
-                git.short(blame.bisection.bad),
-            ]
-            words = ["opharness", *sys.argv[1:], "--case", found.case, *ends]
-            _say(f"Interrupted. To go on: {shlex.join(words)}")
+            _say(f"Interrupted. To go on: {_rest(args, found, blame)}")
             raise
     _answer(root, found, blame, args.json)
     return 0
+
+
+def _rest(args: argparse.Namespace, found: Suspicion, blame: Blame) -> str:
+    good, bad = git.short(blame.bisection.good[-1]), git.short(blame.bisection.bad)
+    options = {
+        "case": found.case,
+        "good": good,
+        "bad": bad,
+        "device": args.device,
+        "reports": args.reports,
+    }
+    given = (f"--{name}={value}" for name, value in options.items() if value)
+    return shlex.join(["opharness", "bisect", found.op, *given, *["--json"] * args.json])
 
 
 def _answer(root: Path, found: Suspicion, blame: Blame, as_json: bool) -> None:

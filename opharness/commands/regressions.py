@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_events(slowdowns, args.all)
         count = counted(len(slowdowns), "open slowdown") if slowdowns else "No open slowdown"
-        print(f"{count} in {len(found.series):,} series.")
+        print(f"{count} in {len({*found.series, *(one.key for one in slowdowns)}):,} series.")
         if is_open:
             print("To take one as the new normal: opharness accept OP [--case ID] --reason TEXT")
     return int(is_open)
@@ -107,4 +107,4 @@ def _record(slowdown: Slowdown) -> dict[str, Any]:
 
 
 def _rounded(value: float) -> float:
-    return float(f"{value:.6g}")
+    return float(f"{value:.6g}" if value < 1e6 else round(value))

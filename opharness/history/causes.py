@@ -164,7 +164,7 @@ class _Judge:
         elif exact and not changed and self._other_code(good, bad):
             cause = "code"
         elif not exact and (shift := self.timeline.shift(self.series, since, size)) is not None:
-            cause, since = "shared", int(np.searchsorted(self.series.runs, shift))
+            cause, since = "shared", shift
         commits = Commits.between(self._run(good).commit, self._run(bad), self._is_uncommitted(bad))
         return self._described(
             since,

@@ -22,9 +22,9 @@ def watch() -> None:
 
 
 def read() -> frozenset[Path]:
-    """All that was imported, opened or mapped, less what is installed."""
-    files = {*map(_file_of, list(sys.modules)), *_opened, *_mapped()}
-    return frozenset(Path(one).resolve() for one in files if one and is_users(one))
+    """All that was imported or opened, less what is installed."""
+    files = {*map(_file_of, list(sys.modules)), *_opened}
+    return frozenset(filter(None, map(_users_file, files)))
 
 
 def holding(op: OpInfo, loads: Sequence[str]) -> frozenset[Path]:
@@ -55,9 +55,15 @@ def _file_of(module: str) -> str:
     return str(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "")
 
 
+@functools.cache
+def _users_file(file: str) -> Path | None:
+    return Path(file).resolve() if file and is_users(file) else None
+
+
 def _mapped() -> set[str]:
     lines = os.fsdecode(Path("/proc/self/maps").read_bytes()).splitlines()
-    return {one[one.index("/") :] for one in lines if "/" in one and SHARED_LIBRARY.search(one)}
+    files = {one[one.index("/") :] for one in lines if ".so" in one and "/" in one}
+    return set(filter(SHARED_LIBRARY.search, files))
 
 
 @functools.cache

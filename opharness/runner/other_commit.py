@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import functools
+from pathlib import Path
 
+from opharness import git
 from opharness.errors import UserError
 from opharness.history.store.digest import qualified
 from opharness.project_root import shown
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Project
-from opharness.runner.provenance import WorkTree
 from opharness.suite import Suite
 
 
@@ -28,6 +30,10 @@ class OtherCommit(contextlib.AbstractContextManager["OtherCommit"]):
     def __exit__(self, *_: object) -> None:
         self.runner.stop()
         self.project.close()
+
+    @functools.cached_property
+    def _edited_since(self) -> set[Path]:
+        return git.changed_since(git.top(self._home.root), self.commit)
 
     def bound(self, suite: Suite) -> Suite:
         """Another commit's suite on this one's op, so that both get the very same call."""
@@ -55,8 +61,9 @@ class OtherCommit(contextlib.AbstractContextManager["OtherCommit"]):
 
     def check_own_code(self, suite: Suite, all_of_it: bool) -> None:
         """Once the op has run. Without `all_of_it`, what git lacks is known to be unchanged."""
-        loaded, tree = self.runner.files(suite), WorkTree(self.project.root)
-        if newer := sorted(loaded.read & WorkTree(self._home.root).unlike(self.commit)):
+        loaded, tree = self.runner.files(suite), self.runner.work_tree
+        assert tree is not None
+        if newer := sorted(loaded.read & self._edited_since):
             raise UserError(f"It reads {shown(newer[0])} from your checkout, and not its own copy.")
         if all_of_it and (outside := tree.provenance(suite, loaded, self.project.builds).outside):
             raise UserError(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from statistics import median, stdev
+from statistics import median
 
 from opharness.check_table import OF_THE_OP
 from opharness.device.faults import NoCard
@@ -21,7 +21,6 @@ from opharness.suite import Case, Suite
 
 _TURNS = 4  # of each process, after one to warm up
 _SHARE_OF_A_TIMING = 14  # one turn's samples are this part of those that the case took alone
-_MEDIAN_DEVIATION = 0.6745  # that of two normal values, in standard deviations
 
 
 @dataclass
@@ -55,7 +54,7 @@ def time_in_turns(
             one.old_suite = old.bound(one.suite)
         except UserError as error:
             one.pair = Pair(old.commit, str(error))
-    usual, checked = 0.0, set[str]()
+    checked = set[str]()
     going = [one for one in contests if one.pair is None]
     for count in range(1, pairs.MOST + 1):
         for runner in (old.runner, new):
@@ -70,9 +69,8 @@ def time_in_turns(
             except (UserError, NoCard) as error:
                 one.pair = Pair(old.commit, str(error))
         going = [one for one in going if not (one.pair and one.pair.trouble)]
-        if count == pairs.FEWEST and going:  # before any has been picked for being odd
-            usual = median(stdev(one.ratios) for one in going) / _MEDIAN_DEVIATION
         if count >= pairs.FEWEST:
+            usual = pairs.usual_deviation([one.ratios for one in contests])
             for one in going:
                 one.pair = _pair(old.commit, one, usual, new.project.info.clock == "model")
             going = [one for one in going if not enough(one)]

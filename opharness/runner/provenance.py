@@ -37,14 +37,7 @@ class WorkTree:
     def __init__(self, root: Path) -> None:
         self._root, self.top = root.resolve(), git.top(root)
         self._tracked = git.paths(self.top, "ls-files", "-z", "--recurse-submodules")
-
-    @functools.cached_property
-    def _changed(self) -> set[Path]:
-        return self.unlike("HEAD")
-
-    def unlike(self, commit: str) -> set[Path]:
-        """The files, and the submodules, that are not as in that commit."""
-        return git.paths(self.top, "diff", "-z", "--name-only", "--no-renames", commit, "--")
+        self._changed = git.changed_since(self.top, "HEAD")
 
     def provenance(self, suite: Suite, loaded: Loaded, builds: Mapping[Path, Built]) -> Provenance:
         root = self._root
@@ -61,7 +54,7 @@ class WorkTree:
             staged = path.suffix == ".py" and any(map(path.is_relative_to, builds))
             return path in used or staged or not path.exists()
 
-        new = self._not_ignored({one for one in sources & used if one.is_file()} - self._tracked)
+        new = self._not_ignored(frozenset(filter(Path.is_file, sources & used - self._tracked)))
         made = [built.tree for source, built in builds.items() if source.is_relative_to(self.top)]
         held = {file for one in loaded.holding for file in _with_its_package(one)}
         outside = (
@@ -71,7 +64,7 @@ class WorkTree:
             tuple(sorted({*filter(is_used, self._changed), *new})), tuple(sorted(outside))
         )
 
-    def _not_ignored(self, files: set[Path]) -> set[Path]:
+    def _not_ignored(self, files: frozenset[Path]) -> set[Path]:
         names = (f":(literal){one}" for one in files)
         listing = ("ls-files", "-z", "--others", "--exclude-standard", "--", *names)
         return git.paths(self.top, *listing) if files else set()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
-from opharness.history import judge, suspects
+from opharness.history import judge, pairings, suspects
 from opharness.history.open_items import open_items
 from opharness.history.store.files import append_lines
 from opharness.history.store.records import (
@@ -57,8 +57,11 @@ class Nights:
         write_info(self.path, run)
         return self.path
 
-    def run(self, results, again=None, baseline=None, **info):
-        """A night with its verdict. `again()` gives the results of a fresh process."""
+    def run(self, results, again=None, baseline=None, pair=None, **info):
+        """A night with its verdict.
+
+        `again()` gives the results of a fresh process, and `pair(commit, result)` a Pair.
+        """
         path = self.record(results, **info)
         self.rounds = 0
         while cases := suspects(self.reports, path, baseline):
@@ -67,6 +70,11 @@ class Nights:
                 each for each in (again() if again else results) if (each.op, each.case) in cases
             ]
             append_lines(path / REMEASUREMENTS, (to_record(each) for each in fresh))
+        self.paired = pairings(self.reports, path, baseline) if pair else {}
+        for one in results:
+            if commit := self.paired.get((one.op, one.case)):
+                paired = replace(one, timing=None, pair=pair(commit, one))
+                append_lines(path / REMEASUREMENTS, [to_record(paired)])
         return judge(self.reports, path, baseline)
 
     def time(self, time_us, **info):

@@ -26,7 +26,7 @@ def test_a_slowdown_fails_at_once_and_until_it_is_fixed(reports, device, slow):
     (slowdown,) = nights.time(slow).slowdowns
     assert nights.rounds >= 1
     assert slowdown.change == pytest.approx(slow / 100 - 1)
-    assert (slowdown.since, slowdown.commits) == (date(2025, 3, 2), "000000000..000000001")
+    assert (slowdown.since, slowdown.commits.range) == (date(2025, 3, 2), "000000000..000000001")
     for gap in (0, 0, 100):
         nights.past([slow] * gap)
         (still,) = nights.time(slow).slowdowns

@@ -5,14 +5,16 @@ import pytest
 from tests.plugin.test_collection import TWO_OPS
 
 
-@pytest.mark.parametrize("flag", ["--opharness-gate", "--opharness-strict"])
+@pytest.mark.parametrize(
+    "flag", ["--opharness-gate", "--opharness-strict", "--opharness-against=HEAD"]
+)
 def test_a_gate_without_the_plugin_is_a_usage_error(project, flag):
     project.write("test_own.py", "def test_own():\n    pass\n")
 
     run = project.pytester.runpytest_subprocess(flag)
 
     assert run.ret == pytest.ExitCode.USAGE_ERROR
-    run.stderr.fnmatch_lines([f"*{flag}*Add --opharness*"])
+    run.stderr.fnmatch_lines([f"*{flag.partition('=')[0]}*Add --opharness*"])
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,15 @@ def test_the_verdict_comes_first_and_every_part_follows(show, eventful):
     page = show(eventful)
     assert page.inner_text("main > section:first-child h1") == "2 ops: 1 newly failing, 1 slower"
     sections = page.eval_on_selector_all("section", "all => all.map(one => '#' + one.id)")
-    assert sections[:6] == ["#verdict", "#ops", "#failures", "#timings", "#allowance", "#trends"]
+    assert sections[:7] == [
+        "#verdict",
+        "#slowdowns",
+        "#ops",
+        "#failures",
+        "#timings",
+        "#allowance",
+        "#trends",
+    ]
     assert page.eval_on_selector_all("nav a", "all => all.map(one => one.hash)") == sections
     assert column(page, "#ops", 2) == ["2 failed", "16 passed"]
     assert (

@@ -1,32 +1,19 @@
-"""A run with no pytest: two builds in turns, and cases that no sweep made."""
+"""A run with no pytest: cases that no sweep made."""
 
 import dataclasses
-import fcntl
-import os
-import statistics
-from pathlib import Path
 
 import pytest
 import torch
 
-from opharness.errors import UserError
 from opharness.history import read_run
 from opharness.runner.manifest import Planned
 from opharness.runner.project import Options, Project
 from opharness.runner.record import Terms
 from opharness.runner.run import Run
 from opharness.suite import Case, Suite, TensorSpec
-from opharness.suite.sweep.all_cases import all_cases
 from tests.plugin.conftest import PRELUDE
 
 OPS = """
-@op("(Tensor x) -> Tensor")
-def waits(x):
-    with open(TURNS, "a") as turns:
-        turns.write(BUILD)
-    time.sleep(PAUSE)
-    return -x
-
 @op("(Tensor x) -> Tensor")
 def sound(x):
     return -x
@@ -39,57 +26,15 @@ def ignores_the_offset(x):
 def wrong_at_seven(x):
     return torch.where(x == 7, x, -x)
 """
-SUITE = """op = "demo::waits"
-reference = "aten::neg"
-args.x = "N"
-sweep = { dtype = "float32", N = [8] }
-benchmark = [{ N = 8 }]
-"""
-
-
-def checkout(root, build, pause):
-    (root / "suites").mkdir(parents=True)
-    names = f"TURNS, BUILD, PAUSE = {str(root.parent / 'turns')!r}, {build!r}, {pause}\n"
-    (root / "ops.py").write_text(PRELUDE + names + OPS)
-    (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops.py"]\n')
-    (root / "suites/waits.toml").write_text(SUITE)
-    return root
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    with Project(checkout(tmp_path_factory.mktemp("builds") / "new", "n", 0), Options("cpu")) as it:
+    root = tmp_path_factory.mktemp("project")
+    (root / "ops.py").write_text(PRELUDE + OPS)
+    (root / "pyproject.toml").write_text('[tool.opharness]\nload = ["ops.py"]\n')
+    with Project(root, Options("cpu")) as it:
         yield it
-
-
-def card_is_free():
-    with Path(os.environ["OPHARNESS_LOCKS"], "cpu-0.use").open() as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-    return True
-
-
-def test_two_builds_are_timed_in_turns_under_one_lock(tmp_path):
-    new, old = checkout(tmp_path / "new", "n", 0), checkout(tmp_path / "old", "o", 0.2)
-    run = Run(Project(new, Options("cpu")), Terms(tmp_path / "reports"))
-    suite = run.project.suite(new / "suites/waits.toml")
-    planned = Planned.of(suite, all_cases(suite)[-1])
-    try:
-        with run.samplers(planned, old) as samplers:
-            (tmp_path / "turns").unlink()
-            times = [[sample() for sample in samplers] for _ in range(3)]
-            assert not card_is_free()
-        assert card_is_free()
-        assert (tmp_path / "turns").read_text() == "nonono"
-        assert statistics.median(time for _, time in times) >= 200_000
-
-        gone = planned._replace(case="gone")
-        with pytest.raises(UserError, match="has no case gone"), run.samplers(gone, old):
-            pass
-    finally:
-        run.close()
 
 
 def run_call(project, reports, op, spec):

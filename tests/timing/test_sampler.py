@@ -29,7 +29,9 @@ def time(card, op, cache=None):
 def test_host_time_stays_out_of_device_time(card, cache, device_us, host_us, launch_bound):
     timing = time(card, lambda: card.queue(device_us, host_us), cache)
     assert timing.time_us == pytest.approx(device_us)
-    assert timing.host_us == pytest.approx(host_us)
+    assert (timing.host_us, timing.least_host_us, timing.syncs) == pytest.approx(
+        (host_us, host_us, 0)
+    )
     assert (timing.launch_bound, timing.escapes_stream) == (launch_bound, False)
 
 
@@ -58,6 +60,7 @@ def test_an_op_that_waits_for_the_device_is_still_timed_and_is_launch_bound(card
     timing = time(card, op)
     assert timing.time_us == pytest.approx(1000, rel=0.02)
     assert timing.launch_bound
+    assert (timing.syncs, timing.least_host_us) == (1, None)
 
 
 def test_work_on_another_stream_is_flagged_and_counted(card):

@@ -13,6 +13,7 @@ SCRIPT = """
 import dataclasses, json, time
 import torch, torch_npu
 import opharness
+from opharness.timing.launch_count import queued_tasks
 
 x = torch.ones(1 << 20).npu()
 side = torch.npu.Stream()
@@ -31,7 +32,15 @@ def joined(x):
     torch.npu.current_stream().wait_stream(side)
     return result
 
+def waits(x):
+    x[:1].item()
+    torch.npu.synchronize()
+    return -x.clone()
+
 ops = dict(plain=torch.clone, aten=torch.neg, slow_host=slow_host, escaping=escaping, joined=joined)
+ops["waits"] = waits
+# A card's launches are counted in another way.
+assert [queued_tasks(one) for one in (x.clone, lambda: x.clone().clone(), x.squeeze)] == [1, 2, 0]
 timings = {name: opharness.measure(op, x, budget_s=0.1) for name, op in ops.items()}
 try:
     opharness.measure(torch.lgamma, x)
@@ -68,6 +77,12 @@ def test_only_work_that_is_left_on_another_stream_escapes(modelled):
     assert [name for name, each in modelled.items() if each["escapes_stream"]] == ["escaping"]
     times = [modelled[name]["time_us"] for name in ("plain", "escaping", "joined")]
     assert times == pytest.approx([times[0]] * 3, rel=1e-3)
+
+
+def test_launches_and_synchronises_are_counted(modelled):
+    counts = {name: (one["launches"], one["syncs"]) for name, one in modelled.items()}
+    assert counts == dict.fromkeys(modelled, (1, 0)) | {"waits": (2, 2)}
+    assert modelled["slow_host"]["least_host_us"] >= 2000
 
 
 def test_memory_and_bytes_come_from_the_tensors(modelled):

@@ -5,54 +5,58 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from opharness.history.detection.steps import Floats, Ints
 
 # All are pragmatic, set on Liger's and CUDA.jl's published histories.
-_MOVED = 0.03  # in log time
 _BEFORE = 5  # runs that give a series' level
-_FEWEST_OPS = 3
-_SHARE = 0.2  # of the other ops' cases, where each op has one vote
-_LATE = 2  # runs by which a step may be misplaced
-_FEWEST_CALM = 2  # earlier shifts that a series must have sat out
+_FEWEST_OPS = 2  # besides the one in question
+_SHARE = 0.2  # of their cases, where each op has one vote
+_MISPLACED = 2  # runs by which a step may be
+_MOST_BEYOND = 2.0  # times the largest rise in the crowd
 
 
 class Crowd:
-    """`tracks` has, for each series, its op, its points' runs and their log times."""
+    """`tracks` has each series' op, its points' runs and their logs. `moved` is the least jump."""
 
-    def __init__(self, tracks: Sequence[tuple[str, Ints, Floats]], runs: int) -> None:
-        ops = [op for op, _, _ in tracks]
-        cases = Counter(ops)
-        self._ops, self._votes = np.array(ops), np.array([1 / cases[op] for op in ops])
+    def __init__(self, tracks: Sequence[tuple[str, Ints, Floats]], runs: int, moved: float) -> None:
+        cases = Counter(op for op, _, _ in tracks)
+        self._ops, self._moved = np.array([op for op, _, _ in tracks]), moved
+        self._votes = np.array([1 / cases[op] for op, _, _ in tracks])
         self._jumps = np.full((runs, len(tracks)), np.nan, np.float32)
         for column, (_, places, logs) in enumerate(tracks):
             self._jumps[places, column] = _jumps(logs)
         self._shifts = cache(self._find_shifts)
 
     def shift(self, op: str, runs: Ints, logs: Floats, since: int, size: float) -> int | None:
-        """The run at which the crowd rose, if this series' rise at `since` may be part of that."""
+        """The point at which the crowd rose, if this one's rise at `since` may be part of that."""
         shifts = self._shifts(op)[runs]
-        near = [at for at in range(since - _LATE, since + _LATE + 1) if 0 < at < len(runs)]
-        found = min((at for at in near if shifts[at]), key=lambda at: abs(at - since), default=None)
+        near = range(max(since - _MISPLACED, 1), min(since + _MISPLACED + 1, len(runs)))
+        own = _jumps(logs)
+        joined = (at for at in near if shifts[at] and own[at] > self._moved / 2)
+        found = min(joined, key=lambda at: abs(at - since), default=None)
         if found is None:
             return None
-        while shifts[found - 1] and found - 1 in near:
-            found -= 1
-        # What sat out the machine's earlier shifts does not feel them.
-        earlier = _jumps(logs)[: min(since, found)][shifts[: min(since, found)]]
-        if len(earlier) >= _FEWEST_CALM and earlier.max() < min(_MOVED, size / 4):
+        if size > _MOST_BEYOND * np.nanmax(self._jumps[runs[found], self._ops != op]):
             return None
-        return int(runs[found])
+        while shifts[found - 1] and found - 1 in near:  # a shift shows for a few runs
+            found -= 1
+        # What sat out the machine's earlier shifts does not feel them. One tells, if all was calm.
+        past, little = own[1 : min(since, found)], min(2 * self._moved, size / 3)
+        earlier = past[shifts[1 : min(since, found)]]
+        is_calm = len(earlier) > 1 or (len(earlier) and np.abs(past).max() < size / 2)
+        return None if is_calm and earlier.max() < little else found
 
-    def _find_shifts(self, op: str) -> np.ndarray:
+    def _find_shifts(self, op: str) -> NDArray[np.bool_]:
         others = self._ops != op
-        jumps, votes = self._jumps[:, others], self._votes[others]
-        rose, fell, timed = (
-            (one @ votes) for one in (jumps > _MOVED, jumps < -_MOVED, jumps == jumps)
-        )
-        moved = np.array([len(set(self._ops[others][row])) for row in jumps > _MOVED])
+        jumps, votes, ops = self._jumps[:, others], self._votes[others], self._ops[others]
+        rose, fell = jumps > self._moved, jumps < -self._moved
+        is_wide = np.array([len(set(ops[row])) >= _FEWEST_OPS for row in rose])
         # Noise moves as many down as up.
-        return np.asarray((moved >= _FEWEST_OPS - 1) & (rose - fell >= _SHARE * timed))
+        return np.asarray(
+            is_wide & (rose @ votes - fell @ votes >= _SHARE * (~np.isnan(jumps) @ votes))
+        )
 
 
 def _jumps(logs: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median, stdev
 from typing import Literal
 
 import numpy as np
@@ -20,6 +21,13 @@ _SAME_Z = 3.0
 _MISS_Z = 2.5  # standard errors by which a step as large as the threshold may measure less
 _NEARLY, _LEAST = 0.9, 0.7  # of the threshold: what counts at once, and when the processes run out
 _TRIMMED_FROM = 10  # processes, of which a fifth at each end may then be strays
+
+
+def usual_deviation(cases: Sequence[Sequence[float]]) -> float:
+    """That of the middle case's ratios. One case's few ratios may agree by chance."""
+    # Wilson and Hilferty's approximation of a sample deviation's median.
+    found = [stdev(one) / (1 - 2 / (9 * (len(one) - 1))) ** 1.5 for one in cases if len(one) > 1]
+    return float(median(found or [0]))
 
 
 def estimate(ratios: Sequence[float], usual: float) -> tuple[float, float]:

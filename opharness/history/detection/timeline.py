@@ -16,11 +16,12 @@ from opharness.history.detection.metric_points import metric_points
 from opharness.history.detection.renames import present_names
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
-from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, series_id
+from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, Unfit, series_id
 from opharness.history.store.records import RunInfo
 from opharness.metrics import COSTS
 
 _SAMPLE = 512  # series: enough to tell what cards and machines do, at a cost that stops growing
+_MOVED = 0.6  # of the usual threshold
 
 
 @dataclass(frozen=True)
@@ -134,15 +135,16 @@ class Timeline:
         """Those that count, for the key's metric."""
         points, runs = self.recorded(key)
         if points["unfit"].any():
-            kept = self._counting(key, points["unfit"] == 0, runs)
+            kept = self._counting(key, points["unfit"], runs)
             points, runs = points[kept], runs[kept]
         if key.metric == "time" or not len(runs):
             return points, runs
         return metric_points(points, runs, key, self._threshold(key, runs))
 
-    def _counting(self, key: SeriesKey, fit: NDArray[np.bool_], runs: Ints) -> NDArray[np.bool_]:
+    def _counting(self, key: SeriesKey, unfit: Ints, runs: Ints) -> NDArray[np.bool_]:
+        fit: NDArray[np.bool_] = unfit == 0
         last = self.runs[runs[-1]]
-        is_current = last is self.last_on(last)
+        is_current = unfit[-1] == Unfit.FAILED or last is self.last_on(last)
         if is_current and not fit.any():  # an op that is in no commit yet has nothing better
             return ~fit
         accepted = {one.normal_from for one in self._acceptances.get(self._id(key), ())}
@@ -181,7 +183,7 @@ class Timeline:
         return Series(key, points, runs, offsets, tuple(accepted), threshold, new_model)
 
     def shift(self, series: Series, since: int, size: float) -> int | None:
-        """The run at which unrelated series rose together, if this one's rise is part of that."""
+        """The point at which unrelated series rose together, if this one's rise is part of that."""
         key = series.key
         if key[2:] not in self._crowds:
             keys = [one._replace(metric=key.metric) for one in self.keys if one[2:5] == key[2:5]]
@@ -193,7 +195,7 @@ class Timeline:
                 self.series(one) for own in by_op.values() for one in own[:: -(-len(own) // most)]
             )
             tracks = [(one.key.op, one.runs, one.logs) for one in sample if len(one.runs)]
-            self._crowds[key[2:]] = Crowd(tracks, len(self.runs))
+            self._crowds[key[2:]] = Crowd(tracks, len(self.runs), _MOVED * key.rule.threshold)
         return self._crowds[key[2:]].shift(key.op, series.runs, series.logs, since, size)
 
     def _threshold(self, key: SeriesKey, runs: Ints) -> float:

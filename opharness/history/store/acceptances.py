@@ -13,6 +13,7 @@ from opharness.history.store.files import FORMAT, append_lines, check_format, re
 from opharness.history.store.records import Moment
 
 ACCEPTED = "accepted.jsonl"
+_USUAL = ("metric", "time")  # which is left out
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def read_acceptance_lines(reports: Path) -> Iterator[Acceptance | None]:
         found, record = None, line or {}
         with suppress(KeyError, TypeError, ValueError):
             check_format(record["format"], reports / ACCEPTED)
-            key = [({"metric": "time"} | record)[name] for name in SeriesKey._fields]
+            key = [(dict([_USUAL]) | record)[name] for name in SeriesKey._fields]
             found = _ACCEPTANCE.validate_python(record | {"key": key})
         yield found
 
@@ -50,7 +51,7 @@ def add_acceptances(reports: Path, acceptances: Iterable[Acceptance]) -> None:
         records = [
             {
                 "format": FORMAT,
-                **each.key._asdict(),
+                **{name: one for name, one in each.key._asdict().items() if (name, one) != _USUAL},
                 **_ACCEPTANCE.dump_python(each, exclude={"key"}, exclude_defaults=True),
             }
             for each in acceptances
