@@ -132,8 +132,12 @@ class _Judge:
     def _by_pair(self, first: int) -> Slowdown:
         pair = self._paired(self.pairs[-1])
         sound = [place for place in self.pairs if place < first and self.points["code"][place]]
-        creep = bool(sound and self.points["change"][sound[-1]] >= _PART_OF_A_CREEP * self.limit)
-        creep &= bool(sound and np.diff(self.points["change"][[sound[-1], first]]) < self.limit)
+        creep = False
+        for last in self.points[sound[-1:]]:
+            was_on_its_way = last["change"] >= max(_PART_OF_A_CREEP * self.limit, 3 * last["error"])
+            creep = bool(
+                was_on_its_way and self.points["change"][first] - last["change"] < self.limit
+            )
         good = self._run(sound[-1]).commit if sound and not creep else pair.commit
         return self._described(
             first,

@@ -153,7 +153,7 @@ def _gaps(past: Past, moved: Sequence[Movement]) -> Iterator[Problem]:
     """Evidence that a gate needs, and lacks."""
     now = past.now
     yield from (Problem(flaw, "history in doubt") for flaw in past.flaws)
-    if now.header.ops and not (_checked_any(now) or now.info.is_shard):
+    if now.header.ops and not (_checked_any(now) or now.info.is_shard or now.info.imported_from):
         yield Problem("Every case was refused or skipped.", "nothing passed")
     for each in (one for one in moved if not one.pair):
         last = past.timeline.points(each.key)[0][-1]

@@ -21,7 +21,7 @@ def repository(tmp_path, monkeypatch):
 
 @pytest.fixture
 def night(repository, monkeypatch):
-    """Runs the benchmarks. A test's runs and commands share one import of torch, and draw nothing."""
+    """Runs the benchmarks. A test's runs share one import of torch, and draw nothing."""
 
     class Shared(process.ForkServer):
         greeted = False
