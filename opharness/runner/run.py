@@ -129,7 +129,7 @@ class Run:
             where = reports, writer.path, self.terms.baseline
             while complete and (found := history.suspects(*where)):
                 self._remeasure(manifest, set(found))
-            if complete and self.terms.gate:
+            if complete and (self.terms.gate or writer.info.is_shard):  # whose gate comes later
                 self._pair(manifest, history.pairings(*where))
         writer.finish("complete" if complete else "interrupted")
         verdict = history.judge(reports, writer.path, self.terms.baseline)
