@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
-#include <cmath>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -12,6 +11,7 @@
 #include <utility>
 
 #include "core.h"
+#include "launch_time.h"
 #include "segfault.h"
 
 namespace sim {
@@ -278,11 +278,7 @@ TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
   }
   const double cycles = Scheduler(launch, arguments.data(), system_workspace).run();
   if (launch.error == 0) launch.memory.finish();
-
-  // The slower of the cores and the memory dominates, but a change in either always shows.
-  const double busy_ns = std::hypot(cycles * 1000 / chip().mhz,
-                                    launch.memory.bytes_moved() / model::kMemoryBytesPerNs);
-  return {launch.error, model::kLaunchNs + launch.block_dim * model::kDispatchNs + busy_ns};
+  return {launch.error, launch_time(launch, cycles).total_ns};
 }
 
 }  // namespace
