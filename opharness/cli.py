@@ -18,6 +18,7 @@ _COMMANDS = {
     "sim": "run a command with the simulator as its CANN",
     "record": "run a script or a server, and write its calls to your ops as suites",
     "doctor": "check this machine, and say how to mend it",
+    "profile": "say what bounds a case's kernels, and what would make them faster",
     "report": "redraw a run's report from its record",
     "compare": "show two runs, or two commits, side by side",
     "bisect": "find the commit behind an open slowdown or a new failure",

@@ -1,7 +1,7 @@
 """The values that pass from a run to its record. Nothing here needs torch or pytest."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from opharness.check_table import Check, Keyword
 from opharness.metrics import Metric
@@ -15,6 +15,7 @@ BlockDimEffect = Literal["confirmed", "unknown", "ignored"]
 # Whether a case vouches for the op's values. "none": it had none, or its check would pass anything.
 Values = Literal["compared", "zeros", "no_reference", "none"]
 Clock = Literal["device", "model", "wall"]
+Limit = Literal["memory", "pipe", "waiting", "imbalance", "launch"]
 DeviceKind = Literal["npu", "sim", "cuda", "cpu"]
 
 
@@ -68,6 +69,39 @@ class Finding:
         return replace(self, details=(*others, (Label.HINT, hint)) if hint else others)
 
 
+class SourceLine(NamedTuple):
+    """One API on one line of a kernel."""
+
+    place: str  # "add.cpp:41"
+    api: str
+    pipe: str
+    busy_us: float  # on an average working core
+    calls: int
+    read: int  # bytes of global memory
+    written: int
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a call's simulated kernels did, in brief."""
+
+    limit: Limit
+    pipe: str  # if that is the limit
+    bound_us: float
+    compute_us: float  # of the busiest computing pipe, if all cores shared its work
+    memory_us: float  # of its traffic, at full bandwidth
+    other_us: float  # in ATen ops and copies
+    kernels: int  # launches
+    kernel_place: str  # this and the next two are of the kernel that takes longest
+    cores: int  # that work
+    evenness: float  # 1 if all of the chip's end together
+    bytes_read: int
+    bytes_written: int
+    pipes: dict[str, tuple[float, float]]  # busy and stalled µs, on an average working core
+    lines: tuple[SourceLine, ...]  # the hottest
+    single_buffers: tuple[str, ...]  # the places of queues that wait for their only buffer
+
+
 @dataclass(frozen=True)
 class Timing:
     time_us: float  # median device time of one call
@@ -89,6 +123,7 @@ class Timing:
     least_host_us: float | None = None  # load only ever adds to it, so the least is judged
     syncs: int | None = None
     launches: int | None = None
+    work: Work | None = None  # on the modelled clock, if it launched a kernel
 
 
 @dataclass(frozen=True)

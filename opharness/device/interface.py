@@ -114,6 +114,12 @@ class Device:
     def tally(self) -> simulator.Tally | None:
         return simulator.tally() if self.info.simulated else None
 
+    def profiling(
+        self, found: list[str], detailed: bool
+    ) -> contextlib.AbstractContextManager[None]:
+        is_modelled = self.info.clock == "model"
+        return simulator.profiling(found, detailed) if is_modelled else contextlib.nullcontext()
+
     def take_block_dims(self) -> set[int]:
         """The blockDims of the launches since the last call. Only the simulator knows them."""
         launches = simulator.take_launches() if self.info.simulated else ()

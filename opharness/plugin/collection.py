@@ -14,10 +14,9 @@ from opharness.history.rules import uncovered_text
 from opharness.ops.schema import OpInfo
 from opharness.plugin.items import CaseItem
 from opharness.plugin.state import MANIFEST, STATE, State
+from opharness.runner.named_case import INFERRED
 from opharness.runner.record import Terms
 from opharness.suite import Case, Suite
-
-INFERRED = "inferred-"
 
 
 class Collection:

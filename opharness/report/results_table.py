@@ -13,7 +13,7 @@ from opharness.results import Result, Timing
 
 SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
 _TYPES = get_type_hints(Result) | get_type_hints(Timing)  # of the fields of a record
-del _TYPES["timing"], _TYPES["findings"], _TYPES["pair"]
+del _TYPES["timing"], _TYPES["findings"], _TYPES["pair"], _TYPES["work"]
 _COUNTS = {name for name, kind in _TYPES.items() if kind in (int, int | None)}
 _FORMULA_STARTS = ("=", "+", "-", "@")  # a spreadsheet would run such a cell
 

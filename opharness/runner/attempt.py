@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 from opharness.checks.calling.suspect import Suspect
 from opharness.results import BlockDimEffect, Finding, Timing, Values
 
-if TYPE_CHECKING:  # it needs torch
-    from opharness.checks.calling.examination import Examination
+if TYPE_CHECKING:
+    from opharness.checks.calling.examination import Examination  # it needs torch
+    from opharness.profiling.call import Call
+    from opharness.profiling.card_call import CardCall
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Attempt:
     findings: tuple[Finding, ...] = ()
     allowance_used: float | None = None
     timing: Timing | None = None
+    profile: "Call | CardCall | None" = None
     refusal: Finding | None = None  # an error, unless the case is a probe
     skipped: str = ""
     not_simulated: bool = False  # which is why it was skipped

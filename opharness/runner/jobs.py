@@ -26,6 +26,7 @@ from opharness.runner.check_runner import attempted, run_check, unless_crowded
 from opharness.runner.provenance import Loaded
 from opharness.suite import Case, Suite
 from opharness.timing.benchmark import measure_case, workload_of
+from opharness.timing.profile import profile_case
 from opharness.timing.sampler import Sampler
 from opharness.timing.workload import Workload
 
@@ -114,6 +115,14 @@ class Jobs(DeviceJobs):
         sampler = self._sampler
         assert sampler is not None
         return attempted(self._subject, lambda: Attempt(timing=sampler.turn(samples)))
+
+    def profile(self, case: Case, seed: int, folder: Path) -> Attempt:
+        """`folder` is for what a card's profiler writes."""
+        subject = self._subject
+        return attempted(
+            subject,
+            lambda: Attempt(profile=profile_case(subject, self._workload(case, seed), folder)),
+        )
 
     def files(self, loads: Sequence[str]) -> Loaded:
         return Loaded(code_files.read(), code_files.holding(self._subject.suite.op, loads))

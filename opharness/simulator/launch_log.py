@@ -1,9 +1,14 @@
 """What the simulated kernels of this process have done. Synchronise the device before asking."""
 
+import contextlib
 import ctypes
 import functools
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
+
+from opharness.simulator.toolkit_folder import toolkit
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,18 @@ def take_launches() -> list[tuple[str, int]]:
     _launches.clear()
     _runtime().opharness_sim_take_launches(_LAUNCH_CALLBACK)
     return _launches.copy()
+
+
+@contextlib.contextmanager
+def profiling(found: list[str], detailed: bool) -> Iterator[None]:
+    """Adds each kernel's profile to `found`, as JSON. Synchronise before and at the end."""
+    take = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda text: found.append(os.fsdecode(text)))
+    core = ctypes.PyDLL(str(toolkit() / "lib64/libascendc_core.so"))
+    core.opharness_sim_profile(1 + detailed, take)
+    try:
+        yield
+    finally:
+        core.opharness_sim_profile(0, take)
 
 
 def tally() -> Tally:

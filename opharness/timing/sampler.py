@@ -1,5 +1,6 @@
 """Times a workload with device events."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from statistics import median
@@ -7,7 +8,9 @@ from time import perf_counter, sleep
 from typing import Any, Literal
 
 from opharness.device.interface import Device
-from opharness.results import Timing
+from opharness.profiling.call import Call
+from opharness.profiling.launches import Launch
+from opharness.results import Timing, Work
 from opharness.timing.conditions import Lead, Scratch
 from opharness.timing.control_work import Control
 from opharness.timing.launch_count import queued_tasks
@@ -31,7 +34,7 @@ class _IdleCall:
     time_us: float
     host_us: float
     beyond_us: float  # how long other streams ran on after the timed one
-    bytes_moved: int
+    tensor_bytes: tuple[int, int]
     peak_bytes: int | None  # the most memory that it held at once, by torch's allocator
     # An earlier launch drops its tensors from another thread, a little after the synchronise.
     # If anything was freed before the peak, it may have been those, and the peak reads too low.
@@ -41,9 +44,14 @@ class _IdleCall:
 
 
 class Sampler:
-    """Making one calls the op a few times, to see what must be queued ahead of it."""
+    """Making one calls the op a few times, to see what must be queued ahead of it.
 
-    def __init__(self, device: Device, work: Workload, cache: Cache | None) -> None:
+    On the modelled clock, `call` is the profile of one of those: its totals, unless `detailed`.
+    """
+
+    def __init__(
+        self, device: Device, work: Workload, cache: Cache | None, detailed: bool = False
+    ) -> None:
         self._device = device
         self._work = work
         # On a CPU a flush evicts the interpreter as well, so it is made only when asked for.
@@ -58,10 +66,13 @@ class Sampler:
         self._lead: Lead | None = None
         self._control = Control()
         queued = self._device.asynchronous and not self._modelled
-        idle = [self._idle_call() for _ in range(_IDLE_CALLS if queued else 1)]
+        profiles: list[str] = []
+        idle = [self._idle_call(profiles, detailed) for _ in range(_IDLE_CALLS if queued else 1)]
+        time_us, moved = idle[0].time_us + idle[0].beyond_us, idle[0].tensor_bytes
+        self.call = Call([*map(Launch.parse, profiles)], time_us, moved)
         if idle[-1].peak_in_doubt:
             sleep(_RELEASE_S)
-            idle.append(self._idle_call())
+            idle.append(self._idle_call([]))
         self._idle = idle[-1]
         self._launches = self._count_launches() if device.info.kind == "npu" else idle[-1].launches
         self._escapes = all(one.beyond_us > 0.02 * one.time_us for one in idle)
@@ -98,13 +109,18 @@ class Sampler:
             host_us=host_us,
             launch_bound=lead is not None and (lead.abandoned or host_us > result.median),
             escapes_stream=self._escapes,
-            bytes_moved=last.bytes_moved,
+            bytes_moved=sum(last.tensor_bytes),
             peak_memory_bytes=last.peak_bytes,
             control_us=self._control.time_us,
             least_host_us=round(self._least_host_us, 3) if has_host_time else None,
             syncs=last.syncs if simulated or waits is None else int(waits),
             launches=self._launches,
+            work=self._summary,
         )
+
+    @functools.cached_property
+    def _summary(self) -> Work | None:
+        return self.call.work() if self.call.launches else None
 
     def _count_launches(self) -> int:
         with self._work.bind(self._work.fresh_arguments()) as call:
@@ -123,11 +139,11 @@ class Sampler:
             pass
         return result
 
-    def _idle_call(self) -> _IdleCall:
+    def _idle_call(self, profiles: list[str], detailed: bool = False) -> _IdleCall:
         device = self._device
         arguments = self._work.fresh_arguments()
-        with self._work.bind(arguments) as call:
-            device.synchronize()
+        device.synchronize()
+        with self._work.bind(arguments) as call, device.profiling(profiles, detailed):
             if before := _memory_counters(device):
                 device.api.reset_peak_memory_stats()
             self._start.record()
@@ -141,7 +157,7 @@ class Sampler:
         after = _memory_counters(device)
         peak = max(after["peak"] - before["current"], 0) if after else None
         in_doubt = peak is not None and peak != after["allocated"] - before["allocated"]
-        moved = self._work.bytes_moved(arguments, result)
+        moved = self._work.tensor_bytes(arguments, result)
         idle = _IdleCall(self._elapsed_us(), host_us, beyond_us, moved, peak, in_doubt)
         if first and returned and (last := device.tally()):  # the task queue launches later
             launches, syncs = last.launches - first.launches, returned.syncs - first.syncs

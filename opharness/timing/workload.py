@@ -27,11 +27,11 @@ class Workload:
             for name, value in self.arguments.items()
         }
 
-    def bytes_moved(self, arguments: Mapping[str, Any], result: Any) -> int:
+    def tensor_bytes(self, arguments: Mapping[str, Any], result: Any) -> tuple[int, int]:
         """The least traffic of a call: each input read once, and each output written once."""
         written = [result, *(arguments[name] for name in self.overwritten)]
         read = [value for name, value in arguments.items() if name != "out"]
-        return _distinct_bytes(read) + _distinct_bytes(written)
+        return _distinct_bytes(read), _distinct_bytes(written)
 
 
 def duplicate(value: Any) -> Any:

@@ -1,5 +1,7 @@
 """A card on virtual time: work is queued by a host that takes time too, and runs in order."""
 
+from contextlib import nullcontext
+
 import torch
 
 from opharness.results import DeviceInfo
@@ -37,6 +39,9 @@ class Card:
     def evict(self):
         self.cached = False
         self.queue(COPY_US)
+
+    def profiling(self, found, detailed):
+        return nullcontext()
 
     def tally(self):
         return None

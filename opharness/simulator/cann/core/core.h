@@ -17,6 +17,7 @@
 #include "launch_record.h"
 #include "local_memory.h"
 #include "pipes.h"
+#include "profile.h"
 #include "raw_pointers.h"
 #include "sim/launch.h"
 
@@ -65,6 +66,7 @@ struct Launch {
   const bool saturating;
   int error = 0;
   GlobalMemory memory{*this};
+  const std::unique_ptr<Profile> profile = Profile::if_wanted(*this);
   HostRanges host_ranges;
   std::vector<std::pair<const char*, Site>> reported;
 

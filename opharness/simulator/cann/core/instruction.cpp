@@ -84,6 +84,7 @@ void Launch::fail(Failure failure) {
 
 Instruction::Instruction(const char* name, pipe_t pipe, Site site)
     : core(settled_core()), name(name), pipe(pipe), site(site), tick(core.pipes.issue(pipe)) {
+  if (core.launch->profile) core.launch->profile->issue(*this);
   if (core.launch->cancelled.load(std::memory_order_relaxed)) {
     core.launch->fail(Failure::kTimeout);
     fault("hang", "look for a loop that never ends", "was still running at the op timeout");
@@ -100,16 +101,21 @@ Bytes Instruction::write(const Local& tensor, size_t offset, size_t bytes, uint3
 
 void Instruction::load(Bytes to, const void* global, size_t bytes) {
   if (bytes == 0) return;
+  if (core.launch->profile) core.launch->profile->move(*this, true, global, bytes);
   note_global_read(*this, reinterpret_cast<uintptr_t>(global));
   core.launch->memory.load(*this, to, reinterpret_cast<uintptr_t>(global), bytes);
 }
 
 void Instruction::store(void* global, Bytes from, size_t bytes) {
-  if (bytes != 0)
-    core.launch->memory.store(*this, reinterpret_cast<uintptr_t>(global), from, bytes);
+  if (bytes == 0) return;
+  if (core.launch->profile) core.launch->profile->move(*this, false, global, bytes);
+  core.launch->memory.store(*this, reinterpret_cast<uintptr_t>(global), from, bytes);
 }
 
-void Instruction::cost(double cycles, double latency) { core.pipes.spend(pipe, cycles, latency); }
+void Instruction::cost(double cycles, double latency) {
+  core.pipes.spend(pipe, cycles, latency);
+  if (core.launch->profile) core.launch->profile->spend(*this);
+}
 
 void Instruction::warn(const char* kind, const char* hint, const char* pattern, ...) const {
   va_list arguments;

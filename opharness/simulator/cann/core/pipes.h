@@ -34,12 +34,14 @@ class Pipes {
   void start(double cycle) {
     last_.fill(tick_);
     done_.fill(cycle);
+    spent_.fill(0);
     next_.fill({last_, cycle});
   }
 
   // The scalar pipe issues everything, so whatever it has waited for precedes every instruction.
   int32_t issue(pipe_t pipe) {
     next_[PIPE_S].cycle += model::kIssueCycles;
+    spent_[PIPE_S] += model::kIssueCycles;
     next_[pipe].join(next_[PIPE_S]);
     spend(pipe, pipe == PIPE_S ? 0 : model::kStartCycles, 0);
     return last_[pipe] = ++tick_;
@@ -47,6 +49,7 @@ class Pipes {
 
   void spend(pipe_t pipe, double cycles, double latency) {
     next_[pipe].cycle += cycles;
+    spent_[pipe] += cycles;
     done_[pipe] = std::max(done_[pipe], next_[pipe].cycle + latency);
   }
 
@@ -71,11 +74,14 @@ class Pipes {
   bool busy(pipe_t other, pipe_t pipe) const { return last_[other] > finished(other, pipe); }
   int32_t tick() const { return tick_; }
   double scalar_cycle() const { return next_[PIPE_S].cycle; }
+  double free_at(pipe_t pipe) const { return next_[pipe].cycle; }
+  double done(pipe_t pipe) const { return done_[pipe]; }
+  double spent(pipe_t pipe) const { return spent_[pipe]; }  // in this block
 
  private:
   int32_t tick_ = 0;
   std::array<int32_t, kPipes> last_{};
-  std::array<double, kPipes> done_{};
+  std::array<double, kPipes> done_{}, spent_{};
   std::array<Moment, kPipes> next_{};  // what precedes each pipe's next instruction
 };
 

@@ -95,7 +95,9 @@ Local take(Arena& arena, uint32_t count, uint64_t bytes, AscendC::TPosition posi
   }
   const uint32_t begin = arena.next, length = size;
   arena.next = end;
-  return {begin, length, begin, begin + length, -1, 0, position};
+  const Local first{begin, length, begin, begin + length, -1, 0, position};
+  if (op.core.launch->profile) op.core.launch->profile->add_buffers(op, first, count);
+  return first;
 }
 
 void Queue::init(const Local& first, uint32_t count, int depth, Route route) {
@@ -116,6 +118,10 @@ Local Queue::alloc(Site site) const {
     queue.cursor = slot + 1 == queue.buffers.size() ? 0 : slot + 1;
     Buffer& buffer = queue.buffers[slot];
     if (buffer.state != State::kFree) continue;
+    if (Profile* profile = op.core.launch->profile.get()) {
+      const double waited = buffer.ready.cycle - op.core.pipes.free_at(queue.route.producer);
+      profile->take_buffer(op.core, queue.first, waited);
+    }
     receive(op.core, buffer, queue.route.producer);
     buffer.state = State::kHeld;
     buffer.site = site;

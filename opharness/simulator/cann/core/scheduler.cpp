@@ -189,6 +189,7 @@ void Scheduler::start_core(Core& core) {
   }
   core.pipes.start(open_[block].start);
   core.memory.start(launch_.kernel.auto_sync);
+  if (launch_.profile) launch_.profile->start_core(core, open_[block].start);
 }
 
 void Scheduler::end_core(Core& core) {
@@ -196,6 +197,7 @@ void Scheduler::end_core(Core& core) {
   check_flags_lowered(core);
   check_queues_empty(core);
   core.pipes.drain();
+  if (launch_.profile) launch_.profile->end_core(core);
   const auto block = open_.find(core.id / launch_.cores_per_block());
   block->second.end = std::max(block->second.end, core.pipes.scalar_cycle());
   if (--block->second.cores_left > 0) return;
@@ -278,7 +280,9 @@ TaskResult run_launch(Launch& launch, std::vector<uint8_t> arguments) {
   }
   const double cycles = Scheduler(launch, arguments.data(), system_workspace).run();
   if (launch.error == 0) launch.memory.finish();
-  return {launch.error, launch_time(launch, cycles).total_ns};
+  const LaunchTime time = launch_time(launch, cycles);
+  if (launch.profile && launch.error == 0) launch.profile->finish(time);
+  return {launch.error, time.total_ns};
 }
 
 }  // namespace
