@@ -8,6 +8,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 
+MODELLED = "modelled times, calibrated on other ops on a 910B2"
+
 _MANY = 30  # fewer items are done before a bar could be read
 
 

@@ -11,7 +11,7 @@ from opharness.plugin.state import State
 from opharness.project_root import shown
 from opharness.results import Outcome
 from opharness.runner.tally import Tally
-from opharness.wording import aligned, duration
+from opharness.wording import MODELLED, aligned, duration
 
 if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
@@ -49,7 +49,7 @@ class Summary:
         manifest = self._run.manifest
         title = f"opharness on {manifest.device.name}" if manifest else "opharness"
         if manifest and manifest.device.clock == "model":
-            title += " (modelled times, not calibrated against hardware)"
+            title += f" ({MODELLED})"
         terminal.write_sep("=", title)
         if self._run.tally.ops:
             terminal.write_line("\n".join(_table(self._run.tally)) + "\n")

@@ -10,6 +10,7 @@ from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
 from opharness.history.store.records import RunInfo, from_record, read_info, read_results
 from opharness.report.results_table import model_costs, results_frame, timed
+from opharness.wording import MODELLED
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Contents:
 
 def caveat(simulated: bool, clock: str) -> str:
     if clock == "model":
-        return "simulated; modelled, not calibrated against hardware"
+        return f"simulated; {MODELLED}"
     return "simulated; timed by the host's wall clock" if simulated else ""
 
 

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from opharness.wording import MODELLED
 from tests.report.runs import HOSTILE, RERUN
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -86,7 +87,7 @@ def test_every_plot_says_that_it_is_simulated(show, eventful):
     page = show(eventful)
     timed = page.locator("#timings svg, #trends svg").all_text_contents()
     assert len(timed) >= 6
-    assert all("modelled, not calibrated against hardware" in text for text in timed)
+    assert all(MODELLED in text for text in timed)
     assert all("simulated" in text for text in page.locator("figure").all_text_contents())
 
 

@@ -15,6 +15,7 @@ from opharness.history.failure_groups import group_failures, group_warnings
 from opharness.history.store.records import to_record
 from opharness.report import tables
 from opharness.results import Finding, WrongMap
+from opharness.wording import MODELLED
 from tests.history.nights import ADD, CARD, FIRST_NIGHT, Nights, checked, timed
 from tests.report.runs import HOSTILE, RERUN, TAIL, benchmarks, single
 
@@ -34,7 +35,7 @@ def test_the_summary_has_the_verdict_the_failure_and_the_caveat(eventful):
     assert "| npu::matmul | slower |" in summary
     assert summary.count("is wrong in 8 of 1,000 elements") == 1
     assert f"```\n{RERUN}\n```" in summary
-    assert "modelled, not calibrated against hardware" in summary
+    assert MODELLED in summary
 
 
 def test_the_csv_has_every_result_with_its_rates(eventful):

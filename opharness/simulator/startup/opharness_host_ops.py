@@ -40,7 +40,11 @@ _NPU_KEYS = torch._C.DispatchKeySet(_Key.PrivateUse1)
 _library = torch.library.Library("aten", "IMPL")
 _runtime = ctypes.CDLL("libascendcl.so")
 _runtime.opharness_sim_begin_host_op.argtypes = [ctypes.c_void_p]
-_runtime.opharness_sim_end_host_op.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64]
+_runtime.opharness_sim_end_host_op.argtypes = [
+    ctypes.c_void_p,
+    *[ctypes.c_size_t] * 2,
+    ctypes.c_int64,
+]
 _runtime.opharness_sim_take_for_pageable.argtypes = [ctypes.c_void_p]
 _runtime.aclrtMemcpyAsync.argtypes = [
     *(ctypes.c_void_p, ctypes.c_size_t),  # the destination
@@ -225,7 +229,7 @@ class _HostCall:
         self._device: torch.device | None = None
         self._generator: torch.Generator | None = None
         self._originals: dict[int, torch.Tensor] = {}  # by the id of the host's tensor
-        self._bytes = 0
+        self._bytes_in = self._bytes_out = 0
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         op = _overload(self._name)
@@ -238,7 +242,7 @@ class _HostCall:
             self._write_back(host_args[position] if position < len(args) else host_kwargs.get(key))
         result = self._result(result)
         took_ns = time.perf_counter_ns() - began
-        _runtime.opharness_sim_end_host_op(self._wait(), self._bytes, took_ns)
+        _runtime.opharness_sim_end_host_op(self._wait(), self._bytes_in, self._bytes_out, took_ns)
         return result
 
     def _argument(self, value: Any) -> Any:
@@ -264,7 +268,7 @@ class _HostCall:
             self._use(tensor.get_device())
             host = self._to_host(tensor)
         self._originals[id(host)] = tensor
-        self._bytes += min(tensor.nbytes, tensor.untyped_storage().nbytes())
+        self._bytes_in += min(tensor.nbytes, tensor.untyped_storage().nbytes())
         return host
 
     def _use(self, index: int) -> None:
@@ -321,7 +325,7 @@ class _HostCall:
             return value
         if id(value) in self._originals and _written(self._name):
             return self._originals[id(value)]
-        self._bytes += value.nbytes
+        self._bytes_out += value.nbytes
         return self._fill(torch.empty(value.shape, dtype=value.dtype, device=self._device), value)
 
     def _fill(self, tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:

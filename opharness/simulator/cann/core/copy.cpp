@@ -38,7 +38,7 @@ bool begin(Instruction& op, const Rows& rows, const Local& local, bool reaches_l
     op.cost(bytes / model::kLocalCopyBytesPerCycle);
   } else {
     op.cost(rows.count * model::kCopyRowCycles + bytes / model::kCopyBytesPerCycle,
-            model::kCopyLatencyCycles);
+            op.pipe == PIPE_MTE2 ? model::kLoadLatencyCycles : model::kStoreLatencyCycles);
   }
   return true;
 }

@@ -61,7 +61,7 @@ void GlobalMemory::load(const Instruction& op, Bytes to, uintptr_t address, size
   std::memcpy(to.data, reinterpret_cast<const void*>(address), present);
   if (present < bytes) std::memset(to.data + present, kGarbage, bytes - present);
   if (to.taint != nullptr) std::memset(to.taint, 0, bytes);
-  if (op.pipe == PIPE_MTE2) bytes_moved_ += bytes;
+  charge(op, kRead, number(allocation.tensor), address, bytes);
   check_read_order(op, to, address, bytes);
   if (within_tensor(allocation, address, end)) return;
 
@@ -80,7 +80,7 @@ void GlobalMemory::load(const Instruction& op, Bytes to, uintptr_t address, size
 }
 
 void GlobalMemory::store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes) {
-  check_bounds(op, kWrite, address, bytes);
+  charge(op, kWrite, number(check_bounds(op, kWrite, address, bytes).tensor), address, bytes);
   const bool atomic = op.pipe != PIPE_S && op.core.atomic.op != AtomicOp::kNone;
   const bool repeats = check_write_order(op, address, from.data, bytes, atomic);
   auto* const target = reinterpret_cast<uint8_t*>(address);
@@ -102,19 +102,29 @@ void GlobalMemory::store(const Instruction& op, uintptr_t address, Bytes from, s
   log(op, address, from.taint, std::move(write), atomic);
   writers_.resize(std::max<size_t>(writers_.size(), core.id + 1));
   writers_[core.id] = {++stores_, core.polls};
-  if (op.pipe != PIPE_S) bytes_moved_ += bytes;
 }
 
-void GlobalMemory::check_bounds(const Instruction& op, Access access, uintptr_t address,
-                                size_t bytes) {
+void GlobalMemory::charge(const Instruction& op, Access access, uintptr_t tensor, uintptr_t address,
+                          size_t bytes) {
+  const size_t offset = address - tensor;
+  if (op.pipe != PIPE_S) {
+    access == kRead ? traffic_.read(tensor, offset, bytes) : traffic_.write(offset, bytes);
+  } else if (traffic_.misses(op.core.id, tensor, offset)) {
+    op.core.pipes.spend(PIPE_S, model::kLoadLatencyCycles, 0);
+  }
+}
+
+Allocation GlobalMemory::check_bounds(const Instruction& op, Access access, uintptr_t address,
+                                      size_t bytes) {
   const Allocation allocation = locate(op, access, address, bytes);
   const uintptr_t end = address + bytes;
-  if (within_tensor(allocation, address, end)) return;
+  if (within_tensor(allocation, address, end)) return allocation;
   const bool unmapped = end > number(allocation.base) + allocation.size;
-  if (!unmapped && launch_.has_reported(kBoundsKind, op.site)) return;
+  if (!unmapped && launch_.has_reported(kBoundsKind, op.site)) return allocation;
   const std::string message = describe_stray(op, access, address, end);
   if (unmapped) op.fault(kBoundsKind, kBoundsHint, "%s", message.c_str());
   op.error(kBoundsKind, kBoundsHint, "%s", message.c_str());
+  return allocation;
 }
 
 bool GlobalMemory::is_within_tensor(uintptr_t address, size_t bytes) {

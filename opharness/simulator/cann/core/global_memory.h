@@ -10,6 +10,7 @@
 #include "local_memory.h"
 #include "read_log.h"
 #include "sim/runtime.h"
+#include "traffic.h"
 #include "write_log.h"
 
 namespace sim {
@@ -33,7 +34,7 @@ class GlobalMemory {
 
   void load(const Instruction& op, Bytes to, uintptr_t address, size_t bytes);
   void store(const Instruction& op, uintptr_t address, Bytes from, size_t bytes);
-  void check_bounds(const Instruction& op, Access access, uintptr_t address, size_t bytes);
+  Allocation check_bounds(const Instruction& op, Access access, uintptr_t address, size_t bytes);
 
   bool is_on_a_device(uintptr_t address) { return allocation_of(address).base != nullptr; }
   bool is_within_tensor(uintptr_t address, size_t bytes);
@@ -48,7 +49,7 @@ class GlobalMemory {
                     const std::function<std::string()>& message);
   const Cause& cause(uint8_t taint) const { return causes_[taint]; }
   uint64_t stores() const { return stores_; }
-  uint64_t bytes_moved() const { return bytes_moved_; }
+  const Traffic& traffic() const { return traffic_; }
 
  private:
   struct Argument {
@@ -65,6 +66,8 @@ class GlobalMemory {
 
   Allocation allocation_of(uintptr_t address);
   Allocation locate(const Instruction& op, Access access, uintptr_t address, size_t bytes);
+  void charge(const Instruction& op, Access access, uintptr_t tensor, uintptr_t address,
+              size_t bytes);
   const Argument* argument_near(uintptr_t address) const;
   std::string describe(uintptr_t begin, uintptr_t end) const;
   static std::string name_bytes(const Argument* argument, uintptr_t begin, uintptr_t end);
@@ -101,7 +104,7 @@ class GlobalMemory {
   bool refreshes_caches_ = false;
   bool stored_undefined_ = false;
   uint64_t stores_ = 0;
-  uint64_t bytes_moved_ = 0;
+  Traffic traffic_;
 };
 
 }  // namespace sim

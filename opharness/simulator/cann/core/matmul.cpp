@@ -237,7 +237,7 @@ void Multiplier::compute(Instruction& call, bool partial_sum) {
   const int64_t fractals =
       parts(tile_.rows, kFractal) * parts(tile_.columns, kFractal) * parts(depth, 32);
   const double loading = (tile_.rows + tile_.columns) * depth / kCubeBytesPerCycle;
-  call.cost(std::max<double>(fractals, loading) * place().ratio, model::kCopyLatencyCycles);
+  call.cost(std::max<double>(fractals, loading) * place().ratio, model::kLoadLatencyCycles);
   if (in_l1(a_) || in_l1(b_)) order(PIPE_M, PIPE_MTE1);
 }
 

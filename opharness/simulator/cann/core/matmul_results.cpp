@@ -122,7 +122,7 @@ void Multiplier::write_tile(Instruction& call, const Output& out) {
   }
   atomic_mode() = outer;
   call.cost(tile_.rows * data.size() / kCubeBytesPerCycle * place().ratio,
-            model::kCopyLatencyCycles);
+            model::kStoreLatencyCycles);
 }
 
 // Waits for the cube. A result for the unified buffer then overwrites the whole of its tensor.
@@ -136,7 +136,7 @@ void Multiplier::deliver(const char* name, const Matrix& c, Site site) {
     const Bytes to = copy.write(c.local, 0, bytes);
     std::memcpy(to.data, relay_.data(), bytes);
     std::memcpy(to.taint, relay_taint_.data(), bytes);
-    copy.cost(bytes / model::kCopyBytesPerCycle, model::kCopyLatencyCycles);
+    copy.cost(bytes / model::kCopyBytesPerCycle, model::kLoadLatencyCycles);
   }
   order(PIPE_MTE2, PIPE_V);
 }

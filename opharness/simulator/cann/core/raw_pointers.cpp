@@ -91,6 +91,7 @@ void announce_store(Core& core, uint8_t* address, size_t bytes, Site site, bool 
     Instruction op(kPointerAccess, PIPE_S, site);
     std::memset(op.write(buffer_at(core, address - core.memory.base()), 0, bytes, 1).taint, 0,
                 bytes);
+    op.cost(model::kScalarAccessCycles);
   } else {
     check_bounds(core, kWrite, address, bytes, site);
     core.raw.overwritten.assign(address, address + bytes);

@@ -47,6 +47,7 @@ void get_local(const Local& tensor, size_t offset, void* value, size_t bytes, Si
   const Bytes source = op.read(tensor, offset, bytes, 1);
   std::memcpy(value, source.data, bytes);
   note_read(op, value, bytes, *std::max_element(source.taint, source.taint + bytes));
+  op.cost(model::kScalarAccessCycles);
 }
 
 void set_local(const Local& tensor, size_t offset, const void* value, size_t bytes, Site site) {
@@ -54,12 +55,13 @@ void set_local(const Local& tensor, size_t offset, const void* value, size_t byt
   const Bytes target = op.write(tensor, offset, bytes, 1);
   std::memcpy(target.data, value, bytes);
   std::memset(target.taint, taint_of_scalar(op.core, value, bytes), bytes);
+  op.cost(model::kScalarAccessCycles);
 }
 
 void get_global(const void* address, void* value, size_t bytes, Site site) {
   Instruction op(name_at(site, "GetValue"), PIPE_S, site);
   op.load({static_cast<uint8_t*>(value), nullptr}, address, bytes);
-  op.cost(model::kScalarGlobalCycles);
+  op.cost(model::kScalarAccessCycles);
 }
 
 void set_global(void* address, const void* value, size_t bytes, Site site) {
@@ -68,20 +70,20 @@ void set_global(void* address, const void* value, size_t bytes, Site site) {
   std::memset(taint, taint_of_scalar(op.core, value, bytes), sizeof taint);
   auto* data = static_cast<uint8_t*>(const_cast<void*>(value));
   op.store(address, {data, bytes <= sizeof taint ? taint : nullptr}, bytes);
-  op.cost(model::kScalarGlobalCycles);
+  op.cost(model::kScalarAccessCycles);
 }
 
 void get_uncached(const void* address, void* value, size_t bytes, Site site) {
   Instruction op("ReadGmByPassDCache", PIPE_S, site);
   op.core.launch->memory.note_cache_refresh();
   op.load({static_cast<uint8_t*>(value), nullptr}, address, bytes);
-  op.cost(model::kScalarGlobalCycles);
+  op.cost(model::kScalarAccessCycles);
 }
 
 void set_uncached(void* address, void* value, size_t bytes, Site site) {
   Instruction op(kUncachedWrite, PIPE_S, site);
   op.store(address, {static_cast<uint8_t*>(value), nullptr}, bytes);
-  op.cost(model::kScalarGlobalCycles);
+  op.cost(model::kScalarAccessCycles);
 }
 
 void* expose_local(const Local& tensor, size_t offset, size_t bytes, Site site) {

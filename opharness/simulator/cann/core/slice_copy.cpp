@@ -50,7 +50,7 @@ void copy_slice(bool to_local, const Local& local, const Slice& of_local, void* 
              : op.store(address, op.read(burst, 0, bytes), bytes);
   }
   op.cost(near.size() * (model::kCopyRowCycles + bytes / model::kCopyBytesPerCycle),
-          model::kCopyLatencyCycles);
+          to_local ? model::kLoadLatencyCycles : model::kStoreLatencyCycles);
 }
 
 }  // namespace sim

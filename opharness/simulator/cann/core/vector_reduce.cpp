@@ -12,7 +12,7 @@ namespace {
 using AscendC::ReduceOrder;
 using AscendC::ReduceType;
 
-constexpr double kCycles = 2;  // for one repeat
+constexpr double kCycles = 7;  // for one repeat
 
 struct Partial {
   float value = 0;
@@ -121,7 +121,8 @@ void reduce_groups(Reduction how, Group group, const Local& dst, uint32_t dst_st
       if (results[i].used) put(op.write(dst, offset, size, align), src.type, order, results[i]);
     }
   }
-  op.cost(walk.repeats() * kCycles);
+  const bool is_quick = group == Group::kPair || (group == Group::kBlock && src.type.bits == 32);
+  op.cost(walk.repeats() * (is_quick ? 1 : kCycles));
 }
 
 void reduce_all(Reduction how, const Local& dst, const Operand& src, const Local& work, Lanes lanes,

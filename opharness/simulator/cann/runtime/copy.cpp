@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "../core/model.h"
 #include "graph.h"
 #include "memory.h"
 #include "sim/runtime.h"
@@ -12,16 +13,13 @@
 namespace sim {
 namespace {
 
-// Round figures, not calibrated against a card.
-constexpr double kTaskNs = 1500;
-constexpr double kMemoryBytesPerNs = 1800;  // reads and writes together
-constexpr double kLinkBytesPerNs = 25;      // to the host or to another card
-
 enum CopyKind { kHostToHost, kHostToDevice, kDeviceToHost, kDeviceToDevice };
 
 std::atomic<const void*> pageable_stand_in{nullptr};  // pinned, but copied once as if it were not
 
-double memory_ns(size_t bytes) { return kTaskNs + static_cast<double>(bytes) / kMemoryBytesPerNs; }
+double memory_ns(size_t read, size_t written) {
+  return model::kLaunchNs + model::memory_ns(read, 0, written, chip().l2_bytes);
+}
 
 int check_range(const char* role, const void* address, size_t bytes, bool on_device) {
   if (address == nullptr) return fail(kInvalidParameter, std::string("the ") + role + " is null");
@@ -65,8 +63,8 @@ template <typename Action>
 int enqueue_copy(Stream* stream, Span to, Span from, size_t bytes, Action copy) {
   const Allocation target = allocation_at(to.start), source = allocation_at(from.start);
   const double model_ns = target.device == source.device
-                              ? memory_ns(2 * bytes)
-                              : kTaskNs + static_cast<double>(bytes) / kLinkBytesPerNs;
+                              ? memory_ns(bytes, bytes)
+                              : model::kLaunchNs + bytes / model::kLinkBytesPerNs;
   const void* expected = from.start;
   const bool pageable = pageable_stand_in.compare_exchange_strong(expected, nullptr) ||
                         (!target.base && !is_pinned(to.start)) ||
@@ -148,7 +146,7 @@ int aclrtMemcpy2dAsync(char* to, size_t to_pitch, const char* from, size_t from_
 
 int aclrtLaunchHostFunc(Stream* stream, void (*function)(void*), void* argument) {
   if (function == nullptr) return fail(kInvalidParameter, "the function is null");
-  return enqueue_action(stream, kTaskNs, {}, [=] { function(argument); });
+  return enqueue_action(stream, model::kLaunchNs, {}, [=] { function(argument); });
 }
 
 int aclrtMemset(void* to, size_t capacity, int value, size_t bytes) {
@@ -160,7 +158,7 @@ int aclrtMemset(void* to, size_t capacity, int value, size_t bytes) {
 
 int aclrtMemsetAsync(void* to, size_t capacity, int value, size_t bytes, Stream* stream) {
   if (const int status = check_destination(to, capacity, bytes, !is_pinned(to))) return status;
-  return enqueue_action(stream, memory_ns(bytes), {{to, bytes}},
+  return enqueue_action(stream, memory_ns(0, bytes), {{to, bytes}},
                         [=] { std::memset(to, value, bytes); });
 }
 
@@ -169,10 +167,10 @@ void opharness_sim_take_for_pageable(const void* pinned) { pageable_stand_in = p
 // An ATen op runs on the calling thread between these two, in its place in the stream.
 int opharness_sim_begin_host_op(Stream* stream) { return drain(stream); }
 
-int opharness_sim_end_host_op(Stream* stream, size_t bytes, int64_t took_ns) {
+int opharness_sim_end_host_op(Stream* stream, size_t read, size_t written, int64_t took_ns) {
   count_work_on_host(took_ns);
   Task task;
-  task.model_ns = memory_ns(bytes);
+  task.model_ns = memory_ns(read, written);
   return enqueue(stream, std::move(task));
 }
 
