@@ -1,0 +1,1 @@
+"""Where a kernel's time goes, and what would make it faster."""
