@@ -140,7 +140,7 @@ class Subject:
         self, arguments: dict[str, Any], block_dim: int | str | None
     ) -> dict[str, Any]:
         blocks = self.device.info.blocks(block_dim)
-        if blocks is not None and self.suite.block_dim_argument:
+        if self.suite.block_dim_argument and (blocks is not None or self.suite.needs_block_dim):
             return {**arguments, self.suite.block_dim_argument: blocks}
         SLOT.forced = blocks or 0
         return arguments

@@ -52,6 +52,7 @@ def save_case(
         "device": "npu" if info.simulated else info.kind,
         "card": ":1" if spec.needs == "second_card" else "",
         "block_dim_argument": suite.block_dim_argument,
+        "needs_block_dim": suite.needs_block_dim,
         "mutated": [one.name for one in suite.op.parameters if one.mutated],
         "behind_a_backlog": spec.replay == "behind_a_backlog",
         "reference": suite.reference if suite.runs(Check.ACCURACY) else None,

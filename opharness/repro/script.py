@@ -83,7 +83,7 @@ def complaints(outputs: list[Any], call: dict[str, Any]) -> list[str]:
 def run(saved: dict[str, Any], call: dict[str, Any]) -> list[str]:
     device = saved["device"] + saved["card"]
     arguments = {name: build(value, device) for name, value in call["arguments"].items()}
-    if call["block_dim"] is not None and saved["block_dim_argument"]:
+    if saved["block_dim_argument"] and (call["block_dim"] or saved.get("needs_block_dim")):
         arguments[saved["block_dim_argument"]] = call["block_dim"]
     block_dim.SLOT.forced = call["block_dim"] or 0
     if saved["reference"] and "expected" not in call:

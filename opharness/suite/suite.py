@@ -45,6 +45,12 @@ class Suite:
         """As [sweep] lists them."""
         return tuple(one for one in self.space.block_dims if one is not None)
 
+    @property
+    def needs_block_dim(self) -> bool:
+        """Whether every call must give the blockDim argument, if only as None."""
+        name = self.block_dim_argument
+        return any(one.name == name and not one.has_default for one in self.op.parameters)
+
     def runs(self, check: Check) -> bool:
         return check not in self.checks_off
 

@@ -1,6 +1,7 @@
 """A suite's cases: which sizes meet which dtypes, arguments, blockDims and checks."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, product
 from typing import Literal, get_args
 from zlib import crc32
@@ -196,16 +197,24 @@ class _Sweep:
     def _benchmarks(self) -> Iterator[list[Case]]:
         space, purpose = self._space, Purpose(kind="benchmark")
         for listed in space.benchmarks:
-            yield from self._listed("benchmark", listed, purpose)
+            timed = replace(listed, block_dims=self._with_own_choice(listed.block_dims))
+            yield from self._listed("benchmark", timed, purpose)
+        blocks = self._with_own_choice(space.block_dims)
         picked = _BENCHMARK_ELEMENTS[: 1 if self._widest is Tier.SMOKE else None]
         for elements in () if space.benchmarks else picked:
             point = self._plan.balanced(elements, work=_BENCHMARK_WORK)
             for dtype in space.dtypes:
                 groups = (
-                    self._assemble(dtype, point, choices, purpose, space.block_dims)
+                    self._assemble(dtype, point, choices, purpose, blocks)
                     for choices in self._all_variants
                 )
                 yield next(filter(None, groups), [])
+
+    def _with_own_choice(self, listed: tuple[BlockDim, ...]) -> tuple[BlockDim, ...]:
+        """That is what ships, so the others are held against it. A required argument has none."""
+        name, parameters = self._suite.block_dim_argument, self._suite.op.parameters
+        needs_one = any(p.name == name and not (p.has_default or p.optional) for p in parameters)
+        return listed if needs_one or None in listed else (None, *listed)
 
     def _listed(self, title: str, listed: ListedCase, purpose: Purpose) -> Iterator[list[Case]]:
         point = self._plan.completed(dict(listed.sizes))

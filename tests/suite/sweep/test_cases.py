@@ -90,7 +90,7 @@ def test_listed_sizes_are_the_only_ones_and_all_their_pairs_run(cases_of):
 
 def test_listed_shapes_meet_every_block_dim(cases_of):
     cases = cases_of(ADD, FLAT + "S = [[8, 2048], [3], [2, 3, 4]]\nblock_dim = [1, 8]")
-    found = {(dict(case.sizes)["S"], case.block_dim) for case in cases}
+    found = {(dict(case.sizes)["S"], case.block_dim) for case in cases if case.kind != "benchmark"}
     assert found == set(product([(8, 2048), (3,), (2, 3, 4)], [1, 8]))
 
 
@@ -237,6 +237,22 @@ def test_known_failures(cases_of):
         assert case.xfail == ("tail" if known else None)
 
 
+@pytest.mark.parametrize("listed", ["", "[[benchmark]]\nM = 4\nN = 64\nblock_dim = [1, 8]"])
+@pytest.mark.parametrize(
+    ("argument", "own"),
+    [
+        ("", {None}),
+        (", int block_dim=4", {None}),
+        (", int? block_dim", {None}),
+        (", int block_dim", set()),
+    ],
+)
+def test_the_ops_own_block_dim_is_timed_if_it_has_one(cases_of, argument, own, listed):
+    cases = cases_of(f"Tensor x{argument}", f"{ROWS}block_dim = [1, 8]\n{listed}", "smoke")
+    assert {one.block_dim for one in cases if one.kind == "benchmark"} == {1, 8} | own
+    assert {one.block_dim for one in cases if one.kind == "correctness"} == {1, 8}
+
+
 def test_exact_cases_and_benchmarks(cases_of):
     text = f"""[args]\nx = "M N"\nk = [1, 2]\n{HALF}block_dim = [1, "cube"]\nM = [4]
         [[case]]\nM = 77\nN = 5\nblock_dim = 3
@@ -244,7 +260,9 @@ def test_exact_cases_and_benchmarks(cases_of):
     cases = cases_of("Tensor x, int k", text, "smoke")
     assert {c.id for c in cases if "M77" in c.id} == {f"float16-M77-N5-k{k}-bd3" for k in (1, 2)}
     assert [case.id[:-5] for case in cases if case.kind == "benchmark"] == [
-        f"bench-bfloat16-M4-N{n}-k1-bd{blocks}" for n in (64, 128) for blocks in (1, "cube")
+        f"bench-bfloat16-M4-N{n}-k1{blocks}"
+        for n in (64, 128)
+        for blocks in ("", "-bd1", "-bdcube")
     ]
 
 
