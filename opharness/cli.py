@@ -19,6 +19,7 @@ _COMMANDS = {
     "record": "run a script or a server, and write its calls to your ops as suites",
     "doctor": "check this machine, and say how to mend it",
     "report": "redraw a run's report from its record",
+    "block-dims": "print the best blockDim for each benchmark, as CSV, JSON or a C++ header",
     "compare": "show two runs, or two commits, side by side",
     "bisect": "find the commit behind an open slowdown or a new failure",
     "regressions": "list the slowdowns and the lost coverage that are still open",
@@ -41,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, summary in _COMMANDS.items():
         subparser = commands.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
-            module = f"{name}_" if keyword.iskeyword(name) else name
+            module = f"{name}_" if keyword.iskeyword(name) else name.replace("-", "_")
             command = importlib.import_module(f"opharness.commands.{module}")
             command.add_arguments(subparser)
             subparser.set_defaults(run=command.run)

@@ -41,13 +41,13 @@ def anchors(page):
 
 
 def test_the_reference_has_every_command():
-    listed = re.findall(r"`opharness ([a-z]+)", first_cells("docs/reference.md"))
+    listed = re.findall(r"`opharness ([a-z][a-z-]*)", first_cells("docs/reference.md"))
     assert set(listed) == set(cli._COMMANDS)
 
 
 @pytest.mark.parametrize("name", cli._COMMANDS)
 def test_the_reference_has_each_commands_options(name):
-    module = f"{name}_" if keyword.iskeyword(name) else name
+    module = f"{name}_" if keyword.iskeyword(name) else name.replace("-", "_")
     parser = argparse.ArgumentParser(add_help=False)
     importlib.import_module(f"opharness.commands.{module}").add_arguments(parser)
     rows = re.findall(rf"`opharness {name}\b.*", first_cells("docs/reference.md"))

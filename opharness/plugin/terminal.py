@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, get_args
 
 import pytest
 
+from opharness.block_dims import Best
 from opharness.history.failure_groups import group_failures
 from opharness.plugin.recorder import Recorder
 from opharness.plugin.state import State
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from _pytest.terminal import TerminalReporter
 
 _MAX_WARNINGS = 12
+_MAX_GAINS = 8
 _DOUBTS = ("warning", "not run", "set aside")
 
 
@@ -71,6 +73,7 @@ class Summary:
             yield "not run", f"{count:,} cases: {reason}"
         for card, reason in sorted(self._recorder.set_aside.items()):
             yield "set aside", f"card {card}: {reason}"
+        yield from (("blockDim", line) for line in _gains(tally.best_block_dims()))
         if conclusion:
             yield from (("verdict", line) for line in conclusion.verdict.lines())
             yield "report", shown(conclusion.report)
@@ -82,21 +85,40 @@ def _cases(first: str, count: int) -> str:
     return f"({first} and {count - 1:,} more)" if count > 1 else f"({first})"
 
 
+def _gains(bests: list[Best]) -> Iterator[str]:
+    """For each op, the case in which another blockDim saves the most time."""
+    ops: dict[str, list[Best]] = {}
+    for best in bests:
+        if best.saved_us > 0:
+            ops.setdefault(best.winner.result.op, []).append(best)
+    for op, (best, *others) in list(ops.items())[:_MAX_GAINS]:
+        assert best.own
+        own, winner = best.own, best.winner
+        yield (
+            f"{op} takes {duration(own.timing.time_us)} at its own choice, and "
+            f"{duration(winner.timing.time_us)} at {winner.name}: {best.gain:,.2f}× as fast"
+            f"{', simulated' * own.result.simulated}  {_cases(own.result.case, 1 + len(others))}"
+        )
+    if ops:
+        more = f"and {len(ops) - _MAX_GAINS:,} more; " * (len(ops) > _MAX_GAINS)
+        yield f"{more}`opharness block-dims` exports the best for each case"
+
+
 def _table(tally: Tally) -> list[str]:
     seen = {outcome for op in tally.ops.values() for outcome in op.outcomes} | {"passed", "failed"}
     outcomes = [outcome for outcome in get_args(Outcome) if outcome in seen]
     titles = (one.replace("_", " ") for one in outcomes)
-    rows = [["op", *titles, "allowance used", "cost in model", "best time"]]
+    rows = [["op", *titles, "allowance used", "cost in model", "time"]]
     in_model = sum(op.model_us for op in tally.ops.values())
     for name, op in sorted(tally.ops.items()):
         counts = (f"{op.outcomes[outcome]:,}" for outcome in outcomes)
         used = "" if op.allowance_used is None else f"{op.allowance_used:.0%}"
         used = used or "values not compared" * op.has_no_reference
-        best = op.best
-        time = f"{duration(best.timing.time_us)}  {best.case}" if best and best.timing else ""
+        timed = op.headline
+        time = f"{duration(timed.timing.time_us)}  {timed.case}" if timed and timed.timing else ""
         cost = f"{op.model_us / in_model:.0%}" if op.model_us else ""
         rows.append([name, *counts, used, cost, time])
     # With no reference, no recorded calls or no benchmark, a column would be empty.
     heading, *columns = (one for one in zip(*rows, strict=True) if any(one[1:]))
-    numeric = range(1, len(columns) + (columns[-1][0] != "best time"))
+    numeric = range(1, len(columns) + (columns[-1][0] != "time"))
     return aligned(zip(heading, *columns, strict=True), right=numeric)

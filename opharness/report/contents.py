@@ -1,11 +1,14 @@
 """What the report and the summary both say, worked out once."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from opharness.block_dims import Best, best_block_dims
 from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
 from opharness.history.store.records import RunInfo, from_record, read_info, read_results
@@ -20,6 +23,7 @@ class Contents:
     timings: pd.DataFrame
     failures: list[FailureGroup]
     warnings: list[FailureGroup]
+    block_dims: list[Best]
 
     @property
     def caveat(self) -> str:
@@ -58,6 +62,15 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
                 telling.append(from_record(record))
             records.append(record)
     results = results_frame(records)
-    return Contents(
-        info, verdict, results, timed(results), group_failures(telling), group_warnings(telling)
-    )
+    groups = group_failures(telling), group_warnings(telling)
+    return Contents(info, verdict, results, timed(results), *groups, block_dims_of(records))
+
+
+def block_dims_of(records: Iterable[dict[str, Any]]) -> list[Best]:
+    telling = [one for one in records if one["outcome"] == "failed" or one.get("time_us")]
+    swept = {one["op"] for one in telling if one.get("block_dim")}
+    results = []
+    for record in (one for one in telling if one["op"] in swept):
+        with suppress(ValueError):
+            results.append(from_record(record))
+    return best_block_dims(results)

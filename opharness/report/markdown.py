@@ -82,15 +82,40 @@ def _blocks(contents: Contents) -> Iterator[str]:
         if untimed := contents.untimed_ops:
             yield f"It lacks calls of {_text(', '.join(untimed))}, whose benchmarks did not pass."
 
-    fastest = contents.timings[contents.timings["fastest"]]
-    if not fastest.empty:
+    yield from _block_dims(contents)
+    yield from _timings(contents)
+
+
+def _block_dims(contents: Contents) -> Iterator[str]:
+    if not (bests := contents.block_dims):
+        return
+    table, gains = tables.best_block_dims(bests), sum(one.saved_us > 0 for one in bests)
+    title = (
+        f"Best blockDim: beats the op's own choice in {gains:,} of {counted(len(bests), 'case')}"
+    )
+    title = title if any(one.own for one in bests) else "Best blockDim"
+    title += " (simulated)" * contents.info.device.simulated
+    yield f"<details{' open' * bool(gains)}><summary>{title}</summary>"
+    rows = [
+        ["; ".join(filter(None, (one.text, one.note))) for one in row]
+        for row in table.rows[:_MOST_TIMINGS]
+    ]
+    yield _table(table.columns, rows)
+    yield from _rest(table.total - _MOST_TIMINGS, "case")
+    yield "`opharness block-dims` exports these for host code."
+    yield "</details>"
+
+
+def _timings(contents: Contents) -> Iterator[str]:
+    shipped = contents.timings[contents.timings["ships"]]
+    if not shipped.empty:
         rows = [
             [str(row["op"]), str(row["case"]), duration(row["time_us"])]
-            for _, row in fastest.head(_MOST_TIMINGS).iterrows()
+            for _, row in shipped.head(_MOST_TIMINGS).iterrows()
         ]
-        yield "<details><summary>Timings, at each size's best blockDim</summary>"
+        yield "<details><summary>Timings, at each op's own blockDim if it has one</summary>"
         yield _table(("Op", "Case", "Time"), rows)
-        yield from _rest(len(fastest) - _MOST_TIMINGS, "timing")
+        yield from _rest(len(shipped) - _MOST_TIMINGS, "timing")
         yield "</details>"
 
 

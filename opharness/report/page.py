@@ -47,7 +47,7 @@ def render_page(contents: Contents, most_plots: int) -> str:
         warnings=cards(contents.warnings, _MOST_WARNINGS),
         timings=tables.timings(timings, slower),
         costs=tables.model_costs(contents.costs),
-        best=tables.best_block_dims(timings),
+        best=tables.best_block_dims(contents.block_dims),
         unchecked=tables.unchecked(results),
         cases=tables.cases(results),
         gallery=gallery.draw(contents, most_plots),

@@ -11,7 +11,7 @@ import pandas as pd
 
 from opharness.results import Result, Timing
 
-SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
+_SIZE_KEY = ["op", "device", "clock", "dtype", "size"]  # equal for cases unlike only in blockDim
 _TYPES = get_type_hints(Result) | get_type_hints(Timing)  # of the fields of a record
 del _TYPES["timing"], _TYPES["findings"], _TYPES["pair"]
 _COUNTS = {name for name, kind in _TYPES.items() if kind in (int, int | None)}
@@ -38,12 +38,12 @@ def timed(frame: pd.DataFrame) -> pd.DataFrame:
     # An imported record has no sizes, and must not be ranked against other cases.
     rows["size"] = rows["sizes"].where((rows["sizes"] != "") | rows["blocks"].notna(), rows["case"])
     rows.loc[rows["time_us"] == 0, "blocks"] = math.nan  # no kernel ran
-    peers = rows.groupby(SIZE_KEY, sort=False)
+    peers = rows.groupby(_SIZE_KEY, sort=False)
     rows["choices"] = peers["blocks"].transform("count")  # the op's own choice has no number
     by_speed = rows.sort_values(["time_us", "blocks"])  # of equals, the fewest blocks
-    rows["fastest"] = ~by_speed.duplicated(SIZE_KEY)
-    rows["ties_fastest"] = rows["low_us"] <= peers["high_us"].transform("min")
-    rows["slowest_us"] = peers["time_us"].transform("max")
+    rows["fastest"] = ~by_speed.duplicated(_SIZE_KEY)
+    own_first = by_speed.sort_values("block_dim", key=lambda given: given != "", kind="stable")
+    rows["ships"] = ~own_first.duplicated(_SIZE_KEY)  # the op's own choice, or else the fastest
     return rows
 
 
@@ -75,8 +75,12 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
         cells[known] = column[known].astype(int if column.name in _COUNTS else float).tolist()
         return list(cells.tolist())
     values = column.tolist()
-    formulas = {text for text in set(values) if str(text).lstrip().startswith(_FORMULA_STARTS)}
-    return [f"'{text}" if text in formulas else text for text in values] if formulas else values
+    formulas = {text for text in set(values) if as_text(str(text)) != str(text)}
+    return [as_text(text) if text in formulas else text for text in values] if formulas else values
+
+
+def as_text(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
 def _messages(record: dict[str, Any]) -> str:

@@ -7,12 +7,12 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from opharness.block_dims import Best
 from opharness.git import short
 from opharness.history import Verdict
 from opharness.history.detection.pairs import Reading
 from opharness.history.slowdowns import Paired, Slowdown
 from opharness.history.store.digest import SeriesKey
-from opharness.report.results_table import SIZE_KEY
 from opharness.wording import bandwidth, duration, flop_rate, share, shortened, size
 
 Tone = Literal["", "good", "bad", "warn", "quiet"]
@@ -195,34 +195,31 @@ def model_costs(costs: pd.DataFrame) -> Table:
     return _table(costs.head(MOST_ROWS), makers, len(costs))
 
 
-def best_block_dims(rows: pd.DataFrame) -> Table:
-    swept = rows[rows["choices"] > 1]
-    ties: dict[tuple[str, ...], list[str]] = {}
-    for row in swept[swept["ties_fastest"] & ~swept["fastest"]].itertuples():
-        ties.setdefault(tuple(getattr(row, key) for key in SIZE_KEY), []).append(_block_dim(row))
+def best_block_dims(bests: Sequence[Best]) -> Table:
+    def winner(best: Best) -> Cell:
+        others = {"as fast": best.ties, "faster, but fails a case": best.barred}
+        notes = (
+            f"{how}: {', '.join(t.name for t in each)}" for how, each in others.items() if each
+        )
+        return Cell(best.winner.name, best.winner.result.blocks or 0, note="; ".join(notes))
 
-    def best(row: Any) -> Cell:
-        others = ties.get(tuple(getattr(row, key) for key in SIZE_KEY))
-        note = f"as fast: {', '.join(others)}" if others else ""
-        return Cell(_block_dim(row), row.blocks if row.blocks > 0 else 0, note=note)
+    def gain(best: Best) -> Cell:
+        if best.winner is best.own:
+            return Cell("none", 1, "quiet")
+        return _number("{:,.2f}×".format, best.gain or math.nan, "good")
 
-    makers: dict[str, Callable[[Any], Cell]] = {
-        "Op": lambda row: Cell(row.op),
-        "Sizes": lambda row: Cell(row.sizes),
-        "dtype": lambda row: Cell(row.dtype),
-        "Best blockDim": best,
-        "Time": lambda row: _number(duration, row.time_us),
-        "Against the worst": lambda row: _number(
-            "{:,.2f}×".format, row.slowest_us / row.time_us if row.time_us else math.nan
+    makers: dict[str, Callable[[Best], Cell]] = {
+        "Op": lambda best: Cell(best.winner.result.op),
+        "Sizes": lambda best: Cell(best.winner.result.sizes),
+        "dtype": lambda best: Cell(best.winner.result.dtype),
+        "At its own choice": lambda best: _number(
+            duration, best.own.timing.time_us if best.own else math.nan
         ),
+        "Best blockDim": winner,
+        "At the best": lambda best: _number(duration, best.winner.timing.time_us),
+        "Gain": gain,
     }
-    winners = swept[swept["fastest"]]
-    return _table(winners.head(MOST_ROWS), makers, len(winners))
-
-
-def _block_dim(row: Any) -> str:
-    named = row.blocks > 0 and not row.block_dim.isdecimal()
-    return f"{row.block_dim} ({row.blocks:.0f})" if named else row.block_dim or "the op's own"
+    return _table(list(bests[:MOST_ROWS]), makers, len(bests))
 
 
 def cases(frame: pd.DataFrame) -> Table:

@@ -1,8 +1,9 @@
-"""A run's results in brief, in memory that does not grow with the cases that pass."""
+"""A run's results in brief, in memory that does not grow with the checks that pass."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from opharness.block_dims import Best, best_block_dims
 from opharness.results import Cause, Finding, Outcome, Result
 
 
@@ -10,9 +11,14 @@ from opharness.results import Cause, Finding, Outcome, Result
 class OpTally:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     allowance_used: float | None = None  # the most, among cases that passed
-    best: Result | None = None  # the fastest at the largest size
+    timed: dict[str, Result] = field(default_factory=dict)  # by case
     has_no_reference: bool = False
     model_us: float = 0.0  # of all its recorded calls
+
+    @property
+    def headline(self) -> Result | None:
+        """At the largest size: the op's own choice of blockDim, or else the fastest."""
+        return max(self.timed.values(), key=_merit, default=None)
 
 
 class Tally:
@@ -23,11 +29,15 @@ class Tally:
         self.first_warnings: dict[tuple[str, str, str], tuple[Result, Finding]] = {}
         self.not_run: Counter[str] = Counter()
 
+    def best_block_dims(self) -> list[Best]:
+        timed = (result for op in self.ops.values() for result in op.timed.values())
+        return best_block_dims([*timed, *self.failed.values()])
+
     def overturn(self, key: str, result: Result) -> None:
         """A case that had passed has failed."""
         op = self.ops[result.op]
         op.outcomes["passed"] -= 1
-        op.best = None if op.best and op.best.case == result.case else op.best
+        op.timed.pop(result.case, None)
         self.add(key, result)
 
     def add(self, key: str, result: Result) -> None:
@@ -42,7 +52,7 @@ class Tally:
             if result.allowance_used is not None:
                 op.allowance_used = max(op.allowance_used or 0, result.allowance_used)
             if result.timing:
-                op.best = max(op.best or result, result, key=_merit)
+                op.timed[result.case] = result
                 op.model_us += result.timing.time_us * sum(
                     filter(None, (result.calls, result.similar_calls))
                 )
@@ -54,5 +64,6 @@ class Tally:
                 self.first_warnings.setdefault(kind, (result, finding))
 
 
-def _merit(result: Result) -> tuple[int, float]:
-    return (result.elements, -result.timing.time_us) if result.timing else (-1, 0)
+def _merit(result: Result) -> tuple[int, bool, float]:
+    time_us = result.timing.time_us if result.timing else 0
+    return result.elements, result.block_dim is None, -time_us

@@ -103,7 +103,7 @@ def test_a_bad_file_is_named_with_its_cause_and_a_mend(tmp_path, content, cause)
     path = tmp_path / "kernel_details.csv"
     if content is not None:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-    with pytest.raises(UserError, match="Profile again|Check that") as raised:
+    with pytest.raises(UserError, match=r"Profile again|Check that") as raised:
         read_kernel_details(path, 1)
     assert str(raised.value).startswith(f"{path}: ")
     assert cause in str(raised.value)

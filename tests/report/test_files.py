@@ -61,7 +61,7 @@ def test_users_text_stays_text_in_the_summary(hostile):
     assert set(re.findall(r"</?(\w+)", prose)) == {"details", "summary"}
     assert not re.search(r"(?<!\\)[\[$]", prose)
     rows = [line for line in prose.splitlines() if line.startswith("|")]
-    assert {len(re.findall(r"(?<!\\)\|", row)) for row in rows} == {4}
+    assert {len(re.findall(r"(?<!\\)\|", row)) for row in rows} == {4, 6}  # 6 for blockDims
 
 
 def test_a_cards_report_does_not_say_simulated(tmp_path):
