@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from opharness.profiling.launches import PIPES, Buffers, Line, Placed
+from opharness.profiling.launches import PIPES, Line, Placed
 from opharness.profiling.limits import Bounds
 from opharness.wording import counted, size
 
@@ -73,7 +73,7 @@ def _read_again(bounds: Bounds) -> _Found:
             cores_us = min(
                 launch.cores_us - copying, max(launch.cores_us * left, _computing_us(bounds))
             )
-            yield "read_again", line, text, bounds.saved_us(cores_us, launch.memory_us * left)
+            yield "read_again", line, text, bounds.saved_us(cores_us, bounds.least_memory_us)
 
 
 def _tiny_copies(bounds: Bounds) -> _Found:
@@ -98,10 +98,10 @@ def _tiny_copies(bounds: Bounds) -> _Found:
 def _single_buffers(bounds: Bounds) -> _Found:
     launch = bounds.launch
 
-    def holds_up(one: Buffers) -> bool:
-        return one.count == 1 and one.uses >= _ROUNDS * len(launch.working) and one.waited_us > 0
-
-    if single := list(filter(holds_up, launch.buffers)):
+    rounds = _ROUNDS * len(launch.working)
+    single = [one for one in launch.buffers if one.count == 1 and one.uses >= rounds]
+    # One that waits hides the others, which would wait once it is mended.
+    if any(one.waited_us for one in single):
         first = single[0]
         used = max(one.end for one in launch.buffers if one.memory == first.memory)
         fits = used + sum(one.bytes for one in single) <= first.room
@@ -134,4 +134,4 @@ def _computing_us(bounds: Bounds) -> float:
 
 def _also(found: Sequence[Placed], first: Placed) -> str:
     lines = sorted({one.line for one in found if one.file == first.file} - {first.line})
-    return f" (and at line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))})" * bool(lines)
+    return f" (likewise line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))})" * bool(lines)

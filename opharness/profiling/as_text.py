@@ -19,13 +19,16 @@ _MOST_CORE_ROWS = 6
 
 def as_text(call: Call | CardCall) -> Iterator[str]:
     yield from wrap(call.sentence, _WIDTH)
-    over = (
-        f"{call.time_us / call.bound_us - 1:,.0%} above its bound of {duration(call.bound_us)}"
-        if call.bound_us
-        else ""
-    )
-    yield f"It takes {', '.join(filter(None, (duration(call.time_us), over)))}."
+    yield f"It takes {duration(call.time_us)}{_over(call.time_us, call.bound_us)}."
     yield from _simulated(call) if isinstance(call, Call) else _on_a_card(call)
+
+
+def _over(time_us: float, bound_us: float) -> str:
+    if not bound_us:
+        return ""
+    ratio = time_us / bound_us
+    how_far = f"{ratio - 1:.0%} above" if ratio < 2 else f"{ratio:,.{int(ratio < 10)}f} times"
+    return f", {how_far} its bound of {duration(bound_us)}"
 
 
 def _simulated(call: Call) -> Iterator[str]:

@@ -34,8 +34,8 @@ class Call:
 
     @functools.cached_property
     def bounds(self) -> list[Bounds]:
-        needed = sum(self.least) / max(sum(self.moved), 1)
-        return [Bounds(one, (one.read + one.written) * needed) for one in self.launches]
+        read, written = (self.least[at] / max(self.moved[at], 1) for at in (0, 1))
+        return [Bounds(one, (one.read * read, one.written * written)) for one in self.launches]
 
     @property
     def other_us(self) -> float:
@@ -129,13 +129,12 @@ class Call:
             for one in each.buffers
             if one.count == 1 and one.waited_us
         )
+        computing = ("V", "M", *["S"] * (pipe == "S"))  # else the scalar pipe only issues
         return Work(
             limit=limit,
             pipe=pipe,
             bound_us=round(self.bound_us, 4),
-            compute_us=round(
-                sum(max(map(one.spread_us, ("S", "V", "M"))) for one in self.launches), 4
-            ),
+            compute_us=round(sum(max(map(one.spread_us, computing)) for one in self.launches), 4),
             memory_us=round(sum(one.memory_us for one in self.launches), 4),
             other_us=round(self.other_us, 4),
             kernels=len(self.launches),

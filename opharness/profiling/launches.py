@@ -84,6 +84,8 @@ class Launch(Placed):
     cores_us: float  # if memory were no limit
     memory_us: float  # if the cores were none
     ramp_us: float  # starting a block, its first load and its last store, which nothing hides
+    us_per_byte: tuple[float, float]  # to read a byte for the first time, and to write one
+    overlap_power: float  # the cores' time and the memory's add up as their norm of this order
     cores: list[Core]  # all of the chip's, block by block
     lines: list[Line]
     buffers: list[Buffers]

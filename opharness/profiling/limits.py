@@ -1,13 +1,12 @@
 """What bounds a launch: for each thing that could, the time that would be left without it."""
 
-import math
 from dataclasses import dataclass
 
 from opharness.profiling.launches import PIPES, Launch
 from opharness.results import Limit
 from opharness.wording import duration
 
-_FED = 0.9
+_FED, _MENDABLE = 0.9, 0.8  # pragmatic
 _NEAR = 0.03  # of the time: less than this is not worth calling a gain
 
 
@@ -16,12 +15,12 @@ class Bounds:
     """A launch beside the least traffic that its part of the op needs."""
 
     launch: Launch
-    least_bytes: float
+    least_bytes: tuple[float, float]  # read and written
 
     @property
     def least_memory_us(self) -> float:
-        moved = self.launch.read + self.launch.written
-        return self.launch.memory_us * min(self.least_bytes / moved, 1) if moved else 0.0
+        costs = zip(self.least_bytes, self.launch.us_per_byte, strict=True)
+        return min(sum(count * us for count, us in costs), self.launch.memory_us)
 
     @property
     def bound_us(self) -> float:
@@ -35,8 +34,9 @@ class Bounds:
         launch = self.launch
         cores_us = launch.cores_us if cores_us is None else max(cores_us, launch.ramp_us)
         memory_us = launch.memory_us if memory_us is None else memory_us
-        left = math.hypot(cores_us, memory_us) / math.hypot(launch.cores_us, launch.memory_us)
-        return launch.fixed_us + (launch.time_us - launch.fixed_us) * min(left, 1)
+        power = launch.overlap_power
+        both_us: float = (cores_us**power + memory_us**power) ** (1 / power)
+        return min(launch.fixed_us + both_us, launch.time_us)
 
     def saved_us(self, cores_us: float | None = None, memory_us: float | None = None) -> float:
         return self.launch.time_us - max(self.time_with(cores_us, memory_us), self.bound_us)
@@ -65,9 +65,8 @@ class Bounds:
     def limit(self) -> tuple[Limit, str, float]:
         """That whose removal would save the most; its pipe; and what can be saved of it."""
         launch = self.launch
-        copying = max(launch.slowest.busy_us[PIPES.index(one)] for one in ("MTE2", "MTE3"))
-        # Pipes that copy about as fast as memory can feed them are part of the same limit.
-        is_fed = launch.memory_us >= _FED * copying
+        # Where memory takes about as long as the cores do, their copying is part of that limit.
+        is_fed = launch.memory_us >= _FED * (launch.cores_us - launch.ramp_us)
         without_memory = self.time_with(self.without_us("MTE2", "MTE3") if is_fed else None, 0)
         left: list[tuple[float, Limit, str]] = [
             (launch.time_us - launch.fixed_us - min(launch.ramp_us, launch.cores_us), "launch", ""),
@@ -75,7 +74,10 @@ class Bounds:
             (self.time_with(self.balanced_us), "imbalance", ""),
             (self.time_with(self.overlapped_us), "waiting", ""),
         ]
-        left += [(self.time_with(self.without_us(pipe)), "pipe", pipe) for pipe in PIPES]
+        # Copies cannot be done without, so they come after what can plainly be mended.
+        is_mendable = min(time_us for time_us, *_ in left[2:]) < _MENDABLE * launch.time_us
+        pipes = [one for one in PIPES if not (is_mendable and one in ("MTE2", "MTE3"))]
+        left += [(self.time_with(self.without_us(pipe)), "pipe", pipe) for pipe in pipes]
         time_us, limit, pipe = min(left, key=lambda one: one[0])
         if limit in ("launch", "memory"):
             time_us = 0

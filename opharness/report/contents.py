@@ -11,7 +11,7 @@ import pandas as pd
 from opharness.block_dims import Best, best_block_dims
 from opharness.history import Verdict
 from opharness.history.failure_groups import FailureGroup, group_failures, group_warnings
-from opharness.history.store.records import RunInfo, from_record, read_info, read_results
+from opharness.history.store.records import RunInfo, from_record, read_info, read_results, work_of
 from opharness.report.results_table import model_costs, results_frame, timed
 from opharness.wording import MODELLED
 
@@ -63,8 +63,12 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
                 telling.append(from_record(record))
             records.append(record)
     results = results_frame(records)
+    timings = timed(results)
+    rows = zip(timings.index, timings["ships"], strict=True)
+    works = [work_of(records[row]) if ships else None for row, ships in rows]
+    timings["work"] = pd.Series(works, timings.index, object)
     groups = group_failures(telling), group_warnings(telling)
-    return Contents(info, verdict, results, timed(results), *groups, block_dims_of(records))
+    return Contents(info, verdict, results, timings, *groups, block_dims_of(records))
 
 
 def block_dims_of(records: Iterable[dict[str, Any]]) -> list[Best]:

@@ -25,6 +25,7 @@ class Gallery(NamedTuple):
     throughput: Plots = Plots()
     allowance: Plots = Plots()
     trends: Plots = Plots()
+    bounds: Plots = Plots()
 
 
 def draw(contents: Contents, most: int) -> Gallery:
@@ -37,13 +38,23 @@ def draw(contents: Contents, most: int) -> Gallery:
     if swept.empty and sized.empty and judged.empty and not trends:
         return Gallery()
 
-    from opharness.report import canvas, plots  # matplotlib is slow to import
+    from opharness.report import canvas, kernel_plots, plots  # matplotlib is slow to import
 
     def each_op(rows: pd.DataFrame, plot: Callable[[str, pd.DataFrame, str], "Plot"]) -> Plots:
         present = set(rows["op"])
         ops = [each.op for each in contents.verdict.ops if each.op in present]  # worst first
         shown = [plot(op, rows[rows["op"] == op], contents.caveat) for op in ops[:most]]
         return Plots(shown, len(present) - len(shown))
+
+    def largest_pipes(op: str, rows: pd.DataFrame, caveat: str) -> "Plot":
+        row = rows.sort_values(["elements", "time_us"]).iloc[-1]
+        return kernel_plots.pipes(op, row["case"], row["time_us"], row["work"], caveat)
+
+    def bounds() -> Plots:
+        pipes = each_op(timings[timings["work"].notna()], largest_pipes)
+        placed = kernel_plots.with_roofline_places(timings[timings["ships"]])
+        roof = [] if placed.empty else [kernel_plots.roofline(placed, contents.caveat)]
+        return Plots([*roof, *pipes.shown], pipes.left_out)
 
     worst = judged.groupby(["op", "dtype"])["allowance_used"].max()
     pairs = list(worst.sort_values(ascending=False, kind="stable").index)
@@ -62,6 +73,7 @@ def draw(contents: Contents, most: int) -> Gallery:
                 [plots.trend(each, caveat(simulated, each.key.clock)) for each in trends],
                 len(contents.verdict.series) - len(trends),
             ),
+            bounds(),
         )
 
 

@@ -1,7 +1,5 @@
 """What bounds each op: its pipes, and its place under the roofline."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
@@ -64,8 +62,9 @@ def with_roofline_places(rows: pd.DataFrame) -> pd.DataFrame:
     return placed[(compute > 0) & (memory > 0)]
 
 
-def roofline(rows: pd.DataFrame, ops: Sequence[str], caveat: str) -> Plot:
+def roofline(rows: pd.DataFrame, caveat: str) -> Plot:
     """Both axes are shares of the chip's own peaks, so that all dtypes and pipes have one roof."""
+    ops = list(rows.groupby("op")["time_us"].max().sort_values(ascending=False).index)
     shown = rows[rows["op"].isin(ops[: len(COLOURS)])]
     axes = canvas.new_axes(caveat, LINE_IN * (4 + (min(len(ops), len(COLOURS)) + 1) // 2), 2.3)
     low, high = min(shown["intensity"].min() / 2, 0.1), max(shown["intensity"].max() * 2, 10)
@@ -85,5 +84,5 @@ def roofline(rows: pd.DataFrame, ops: Sequence[str], caveat: str) -> Plot:
         "The share of peak compute. Memory limits what is left of the bend, and the cores the rest."
     )
     if len(ops) > len(COLOURS):
-        subtitle += f" {len(COLOURS)} of {len(ops):,} ops."
+        subtitle += f" The {len(COLOURS)} slowest of {len(ops):,} ops."
     return Plot("Roofline", subtitle, canvas.as_svg(axes))

@@ -40,7 +40,8 @@ def test_the_tutorial(tmp_path):
         else:
             for line in body.splitlines():
                 assert words(line) in words(output), output[-6000:]
-    assert statuses[-2:] == [1, 0]
+    assert statuses.count(1) == 1
+    assert int(re.search(r"(\d+)% above its bound", output)[1]) <= 20
     records = map(json.loads, (tmp_path / "reports/latest/results.jsonl").read_text().splitlines())
     passed = {one["case"].rpartition("-")[2] for one in records if one["outcome"] == "passed"}
     assert passed >= {"graph", "compile"}

@@ -16,7 +16,7 @@ from opharness.errors import UserError
 from opharness.git import short
 from opharness.history.store.files import FORMAT, check_format, read_lines, replace_file, writing
 from opharness.metrics import Metric, rule
-from opharness.results import DeviceInfo, Kind, Outcome, Result
+from opharness.results import DeviceInfo, Kind, Outcome, Result, Work
 
 INFO = "run.json"
 RESULTS = "results.jsonl"
@@ -45,6 +45,7 @@ Moment = Annotated[
     PlainSerializer(datetime.isoformat),  # with "+00:00", as format 1 has it, and not "Z"
 ]
 _RESULT = TypeAdapter(Result)
+_WORK = TypeAdapter(Work)
 _THRESHOLDS = TypeAdapter(dict[str, NonNegativeFloat])
 
 
@@ -232,6 +233,14 @@ def from_record(record: dict[str, Any]) -> Result:
     time_us = record.get("time_us")
     timing = {"low_us": time_us, "high_us": time_us, "samples": 0} | record
     return _RESULT.validate_python(record | {"timing": None if time_us is None else timing})
+
+
+def work_of(record: dict[str, Any]) -> Work | None:
+    """None too if it is damaged, or from another release that kept other things."""
+    try:
+        return _WORK.validate_python(record["work"]) if record.get("work") else None
+    except ValidationError:
+        return None
 
 
 def read_records(path: Path) -> Iterator[dict[str, Any] | None]:

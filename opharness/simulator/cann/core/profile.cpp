@@ -166,8 +166,11 @@ void Profile::take_buffer(const Core& core, const Local& first, double waited) {
 
 void Profile::finish(const LaunchTime& time) const {
   const KernelInfo& kernel = launch_.kernel;
-  double all_cycles = 0;
-  for (const Line& line : lines_) all_cycles += line.cycles;
+  double all_cycles = 0, written = 1;
+  for (const Line& line : lines_) {
+    all_cycles += line.cycles;
+    written += line.written;
+  }
   const auto place = [&](Site site, bool is_worth_naming = true) {
     if (is_code(site)) site = is_worth_naming ? source_line(site.file) : Site{};
     if (site.file == nullptr) site = {kernel.file, kernel.line};
@@ -200,7 +203,12 @@ void Profile::finish(const LaunchTime& time) const {
              launch_.blocks_at_once(), dropped_events_ ? "true" : "false") +
       format(R"(,"fixed_us":%.10g,"cores_us":%.10g,"memory_us":%.10g,"time_us":%.10g)",
              time.fixed_ns / 1e3, time.cores_ns / 1e3, time.memory_ns / 1e3, time.total_ns / 1e3) +
-      ",\"ramp_us\":" + us(model::kBlockStartCycles + 2 * model::kCopyLatencyCycles) +
+      ",\"ramp_us\":" +
+      us(model::kBlockStartCycles + model::kLoadLatencyCycles + model::kStoreLatencyCycles) +
+      format(R"(,"us_per_byte":[%.10g,%.10g],"overlap_power":%.10g)",
+             model::memory_ns(1, 0, 0, chip().l2_bytes) / 1e3,
+             model::memory_ns(0, 0, written, chip().l2_bytes) / written / 1e3,
+             1 / std::log2(model::overlapped_ns(1, 1))) +
       (detailed_ ? format(R"(,"distinct":[%zu,%zu])", distinct_read_, distinct_written_) : "") +
       ",\"cores\":" + listed(lanes_, lane) + ",\"lines\":" + listed(lines_, line) +
       ",\"buffers\":" + listed(buffers_, buffers) + ",\"events\":" + listed(events_, event) + "}";
