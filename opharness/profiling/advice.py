@@ -12,6 +12,7 @@ Kind = Literal["double_buffering", "read_again", "tiny_copies", "scalar_loop", "
 
 # All are pragmatic.
 _WORTH_IT = 0.1  # of the launch's time
+_LEAST_US = 1.0  # more blocks and more buffers have costs of about this size
 _PART = 0.1  # of the launch's traffic, or of a core's time, that a line must have
 _A_LOOP = 8  # calls for each working core
 _ROUNDS = 3  # uses of a queue for each working core; with fewer, there is little to overlap
@@ -40,7 +41,7 @@ def advise(bounds: Bounds) -> list[Advice]:
         Advice(kind, bounds.launch.name, at.file, at.line, at.place, text, saves_us)
         for rule in rules
         for kind, at, text, saves_us in rule(bounds)
-        if saves_us >= _WORTH_IT * bounds.launch.time_us
+        if saves_us >= max(_WORTH_IT * bounds.launch.time_us, _LEAST_US)
     ]
     return sorted(found, key=lambda one: -one.saves_us)
 
