@@ -198,10 +198,10 @@ void the_modelled_clock_adds_and_waits() {
   aclrtEvent after_host_wait = record(first);
   CHECK(elapsed_ns(joined, after_host_wait) == 2000);
 
-  constexpr size_t kBytes = 900000;
+  constexpr size_t kBytes = 728000;  // read in 520 ns, and written in 140
   char *from = allocate(kBytes), *to = allocate(kBytes);
   OK(aclrtMemcpyAsync(to, kBytes, from, kBytes, ACL_MEMCPY_DEVICE_TO_DEVICE, first));
-  CHECK(elapsed_ns(after_host_wait, record(first)) == 1500 + 1000);
+  CHECK(elapsed_ns(after_host_wait, record(first)) == 1700 + 520 + 140);
 }
 
 void the_wall_clock_measures_real_time() {
