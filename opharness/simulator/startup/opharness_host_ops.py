@@ -164,6 +164,10 @@ def _is_plain(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and not tensor.is_conj() and not tensor.is_neg()
 
 
+def _stored_bytes(tensor: torch.Tensor) -> int:
+    return min(tensor.nbytes, tensor.untyped_storage().nbytes())
+
+
 def _raw_stream(index: int) -> int:
     """Asking for a stream drains the task queue of the current card, whichever card it is on."""
     with contextlib.nullcontext() if index == _npu._C._npu_getDevice() else _npu.npu.device(index):
@@ -268,7 +272,7 @@ class _HostCall:
             self._use(tensor.get_device())
             host = self._to_host(tensor)
         self._originals[id(host)] = tensor
-        self._bytes_in += min(tensor.nbytes, tensor.untyped_storage().nbytes())
+        self._bytes_in += _stored_bytes(tensor)
         return host
 
     def _use(self, index: int) -> None:
@@ -311,6 +315,8 @@ class _HostCall:
             for item in host:
                 self._write_back(item)
         elif host is not None and (original := self._originals[id(host)]) is not host:
+            self._bytes_in -= _stored_bytes(original)  # a target is written, not read
+            self._bytes_out += host.nbytes
             moved = host.data_ptr() != original.data_ptr()
             if original.shape != host.shape:
                 self._fill(original.resize_(host.shape), host.clone())

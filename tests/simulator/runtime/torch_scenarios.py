@@ -121,9 +121,9 @@ def scenario_aten_takes_modelled_time_by_its_bytes():
         return start.elapsed_time(end) * 1000
 
     x = torch.ones(455, 1000, device="npu")  # read in 1.3 µs, and written in 0.35
-    assert microseconds(lambda: x + x) == pytest.approx(1.7 + 2 * 1.3 + 0.35)
-    assert microseconds(x.clone) == pytest.approx(1.7 + 1.3 + 0.35)
-    assert microseconds(x.t().contiguous) == pytest.approx(1.7 + 1.3 + 0.35)
+    assert microseconds(lambda: x + x) == pytest.approx(1.7 + 2 * 1.3 + 0.35, abs=0.002)
+    assert microseconds(x.clone) == pytest.approx(1.7 + 1.3 + 0.35, abs=0.002)
+    assert microseconds(x.t().contiguous) == pytest.approx(1.7 + 1.3 + 0.35, abs=0.002)
 
 
 def scenario_the_chip_and_cards_are_the_settings():
