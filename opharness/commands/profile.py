@@ -59,7 +59,9 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(about | {"fault": fault or None} | as_json(call), indent=2))
     else:
         print(f"{suite.op.name} {case.id} on {device.name}{f' ({label})' * bool(label)}\n")
-        print(*[f"Mend it first: {suite.op.name} {fault}.\n"] * bool(fault), *as_text(call), sep="\n")
+        print(
+            *[f"Mend it first: {suite.op.name} {fault}.\n"] * bool(fault), *as_text(call), sep="\n"
+        )
     return int(bool(fault))
 
 
