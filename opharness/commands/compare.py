@@ -47,6 +47,12 @@ def run(args: argparse.Namespace) -> int:
     alike = len({(each.info.device.name, each.info.device.clock) for each in (before, after)}) == 1
     if not alike:
         print("The devices or clocks differ, so a difference in time is no regression.")
+    elif not (alike := _same_model(before.info, after.info)):
+        print(
+            f"A has model {before.info.model} of the simulator's clock and B has model "
+            f"{after.info.model}, so a difference in time is no regression. "
+            "--measure times their commits on one model."
+        )
     old, new = (
         {(qualified(result.op), result.case): result for result in each.results}
         for each in (before, after)
@@ -93,8 +99,17 @@ def _stored(reports: Path, *sides: Path | str) -> list[Path]:
         return sorted(own, key=lambda one: not one[1].whole)
 
     both = itertools.product(*map(runs_of, sides))
-    alike = ([a, b] for (a, old), (b, new) in both if not runs or old.shares_device(new))
+    alike = (
+        [a, b]
+        for (a, old), (b, new) in both
+        if not runs or (old.shares_device(new) and old.device.clock == new.device.clock)
+        if not runs or _same_model(old, new)
+    )
     return next(alike, [])
+
+
+def _same_model(one: RunInfo, other: RunInfo) -> bool:
+    return len({one.model, other.model} - {None}) < 2
 
 
 def _commit(side: Path | str) -> str:

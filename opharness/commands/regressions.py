@@ -93,6 +93,7 @@ def _record(slowdown: Slowdown) -> dict[str, Any]:
         "creep": slowdown.creep,
         "confirmed": slowdown.confirmed,
         "cause": slowdown.cause,
+        "old_model": slowdown.old_model,
         "changed": dict(slowdown.changed),
         "commits": slowdown.commits.range or None,
         "commit": slowdown.commits.culprit,

@@ -26,15 +26,17 @@ class State:
     gain: float | None  # in log time, if pairs show that it has just become faster
 
 
-def state_of(timeline: Timeline, key: SeriesKey) -> State:
-    series, found = assessed(timeline, key)
+def state_of(timeline: Timeline, key: SeriesKey, model: str | None = None) -> State:
+    series, found = assessed(timeline, key, model)
     judge = _Judge(timeline, series, found)
     return State(series, found, judge.slowdown(), judge.own_pair, judge.gain())
 
 
-def assessed(timeline: Timeline, key: SeriesKey) -> tuple[Series, Assessment]:
+def assessed(
+    timeline: Timeline, key: SeriesKey, model: str | None = None
+) -> tuple[Series, Assessment]:
     """A slowdown keeps the threshold that it opened under, so that a looser one closes nothing."""
-    series = timeline.series(key)
+    series = timeline.series(key, model)
     found = assess(series)
     tighter = np.flatnonzero(series.points["threshold"] < series.threshold)
     if found.rise or not len(tighter):
@@ -63,7 +65,7 @@ class _Judge:
         rise, pair = self.found.rise, self.own_pair
         if rise is None:
             return None
-        if pair is None:
+        if pair is None or not self._reaches_before(rise):
             return self._by_history(rise, vouched=False)
         if self.points["unfit"][-1] & Unfit.AGAINST or not self.points["code"].any():
             return None  # the question was this edit, and not the history
@@ -100,6 +102,14 @@ class _Judge:
             return []
         return list(timed.tolist())
 
+    def _reaches_before(self, rise: Rise) -> bool:
+        """A commit that may have had the slowdown itself cannot clear the code."""
+        commit = self.points["paired_with"][self.pairs[-1]]
+        places = np.flatnonzero(self.timeline.run_commits[self.series.runs] == commit).tolist()
+        if not places or places[0] < rise.since or self.points["unfit"][-1] & Unfit.AGAINST:
+            return True
+        return any(read_pair(self.series, place) in ("same", "faster") for place in places)
+
     def _paired(self, place: int) -> Paired:
         point, slack = self.points[place], self.series.key.rule.slack
         old, new = (float(one) for one in point["paired"][:, 0])
@@ -130,7 +140,9 @@ class _Judge:
         return bool(logs[-1] < logs[place] - self.points["change"][place] / 2)
 
     def _by_pair(self, first: int) -> Slowdown:
-        pair = self._paired(self.pairs[-1])
+        pair, logs = self._paired(self.pairs[-1]), self.series.logs
+        since_pair = math.exp(logs[-1] - logs[self.pairs[-1]]) if self.found.exact else 1
+        slack = self.series.key.rule.slack
         sound = [place for place in self.pairs if place < first and self.points["code"][place]]
         creep = False
         for last in self.points[sound[-1:]]:
@@ -143,7 +155,7 @@ class _Judge:
             first,
             Commits.between(good, self._run(first), self._is_uncommitted(first), pair.commit),
             before=pair.old,
-            after=pair.new,
+            after=(pair.new + slack) * since_pair - slack,
             cause="code",
             creep=creep,
             confirmed=True,
@@ -190,7 +202,8 @@ class _Judge:
             earlier = self.series.logs[: rise.since][codes[: rise.since] == code]
             if len(earlier) and middle(earlier) < (rise.before + rise.after) / 2:
                 return True
-        reference = reference_point(self.timeline, self.series) if self.pairs else None
+        is_cleared = self.pairs and self._reaches_before(rise)
+        reference = reference_point(self.timeline, self.series) if is_cleared else None
         return reference is not None and self._same_code(reference, -1)
 
     def _other_code(self, good: int, bad: int) -> bool:
@@ -229,4 +242,5 @@ class _Judge:
             pair,
             self._run(normal_from).started,
             untimed_after,
+            self.timeline.old_model(self.series),
         )

@@ -19,7 +19,7 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
 
     The columns are date (UTC), op, case, device, clock, simulated, time_us, remeasured_us,
     low_us, high_us, noisy, card, run, commit, cann, torch, torch_npu, least_host_us, syncs,
-    launches and peak_memory_bytes. `reports` is by default the project's reports folder.
+    launches, peak_memory_bytes and model. `reports` is by default the project's reports folder.
     """
     index = read_history(Path(reports or load_settings(find_root(Path.cwd())).reports))
     timeline = Timeline(index.entries, index.keys)
@@ -53,5 +53,6 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
         pd.DataFrame(
             points["costs"][:, :, 0], columns=[rule(one).field for one in COSTS], dtype=float
         ),
+        pd.DataFrame({"model": [run.model for run in timeline.runs]}).take(places),
     )
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

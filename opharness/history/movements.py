@@ -32,8 +32,19 @@ def movements(timeline: Timeline, key: SeriesKey) -> Iterator[Movement]:
         state = state_of(timeline, each)
         status, change = _status(timeline, state)
         slowdown = state.slowdown if status != "noisy" else None
-        if each == key or slowdown:
+        if (each == key or slowdown) and not timeline.old_model(state.series):
             yield Movement(each, status, change, slowdown, state.paired)
+    for old in _under_old_models(timeline, key):
+        yield Movement(key, "slower on an old model", old.change, old)
+
+
+def _under_old_models(timeline: Timeline, key: SeriesKey) -> Iterator[Slowdown]:
+    """What was open when the model changed, until the new one has seen as large a gain."""
+    for model in timeline.models(key):
+        if timeline.old_model(timeline.series(key, model)):
+            old = state_of(timeline, key, model).slowdown
+            if old and old.cause != "machine" and _is_still_open(timeline, old):
+                yield old
 
 
 def _status(timeline: Timeline, state: State) -> tuple[Status | None, float]:
@@ -77,26 +88,32 @@ def untimed_slowdowns(past: Past) -> Iterator[Movement]:
 def open_slowdowns(timeline: Timeline) -> list[Slowdown]:
     keys = (each for key in timeline.keys for each in timeline.metrics_that_moved(key))
     found = (state_of(timeline, key).slowdown for key in keys)
-    return [one for one in found if one and _is_still_open(timeline, one)]
+    present = [one for one in found if one and not one.old_model and _is_still_open(timeline, one)]
+    return present + [one for key in timeline.keys for one in _under_old_models(timeline, key)]
 
 
 def _is_still_open(timeline: Timeline, slowdown: Slowdown) -> bool:
     """Unless a series of the op that began after this one ended has since sped up by as much.
 
-    An edit to a benchmark ends its series, which can then never recover by itself.
+    A new model or an edit to a benchmark ends a series, which can then never recover by itself.
     """
     if not slowdown.untimed_after:
         return True
     key, slack = slowdown.key, slowdown.key.rule.slack
     size = math.log((slowdown.after + slack) / (slowdown.before + slack))
-    ended = timeline.points(key)[1][-1]
+    ended = timeline.series(key, slowdown.old_model).runs[-1]
     for other in (one._replace(metric=key.metric) for one in timeline.keys):
-        if other._replace(case=key.case) == key and (timeline.points(other)[1][:1] > ended).any():
-            segments = assess(timeline.series(other)).fit.segments
-            fall = segments[0].level - segments[-1].level
+        if other._replace(case=key.case) != key:
+            continue
+        series = timeline.series(other)
+        # A new model starts every series anew, but the op's other cases are not this one's heirs.
+        is_heir = other == key or (timeline.points(other)[1][:1] > ended).any()
+        if is_heir and (series.runs[:1] > ended).any():
+            segments = assess(series).fit.segments
+            fall = segments[0].level - segments[-1].level - float(series.points["change"][0])
             if fall >= size - min(size * _SHORTFALL_SHARE, _MOST_SHORTFALL):
                 return False
-    return not slowdown.is_harmless
+    return bool(slowdown.old_model) or not slowdown.is_harmless
 
 
 def timing_changes(moved: Sequence[Movement]) -> Iterator[tuple[str, Change]]:
@@ -126,7 +143,8 @@ def most_telling_first(moved: Sequence[Movement]) -> tuple[tuple[SeriesKey, Stat
     order = ["slower", "slower together", "faster", "slow machine", "noisy", None]
     turns: Counter[tuple[str, Status | None]] = Counter()
     ranked = []
-    for each in sorted(moved, key=lambda each: (-abs(each.change), each.key)):
+    present = (each for each in moved if each.status in order)
+    for each in sorted(present, key=lambda each: (-abs(each.change), each.key)):
         turns[each.key.op, each.status] += 1
         ranked.append((order.index(each.status), turns[each.key.op, each.status], each))
     ranked.sort(key=lambda row: row[:2])

@@ -20,6 +20,7 @@ def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
         yield f"This is the first run on {info.device.name}, so nothing could be found slower."
     elif (new := _new_series(past)) and not info.imported_from:
         yield f"No earlier time is known for {new:,} of {counted(len(now.series), 'timing')}."
+    yield from _new_model(past)
     if (now.points["unfit"] & Unfit.UNCOMMITTED).any():
         yield "What was timed has uncommitted changes, so this run sets no reference."
     if info.partial and now.header.ops and not (info.imported_from or info.errors):
@@ -27,6 +28,24 @@ def notes(past: Past, losses: Sequence[Loss], elsewhere: int) -> Iterator[str]:
     if elsewhere and now.header.ops:
         yield f"Lost coverage is still open in {counted(elsewhere, 'case')} outside this run."
     yield from _removals(past, {(one.op, one.case) for one in losses})
+
+
+def _new_model(past: Past) -> Iterator[str]:
+    timeline, new = past.timeline, past.now.info.model
+    changed = [key for key in past.now.series if len(timeline.models(key)) > 1]
+    if not (fresh := [key for key in changed if len(timeline.series(key).runs) == 1]):
+        return
+    old = timeline.models(fresh[0])[-2]
+    if past.is_baseline:
+        yield (
+            f"The baseline's times are from model {old} of the simulator's clock and these from "
+            f"model {new}, so only a pair can compare them. Make a new baseline."
+        )
+    else:
+        yield (
+            f"The simulator's clock has a new model ({old} → {new}), so a new series starts for "
+            f"{counted(len(fresh), 'timing')}."
+        )
 
 
 def _removals(past: Past, lost: set[tuple[str, str]]) -> Iterator[str]:

@@ -42,7 +42,7 @@ def open_items(reports: Path) -> OpenItems:
     runs = without_experiments(runs)
     accepted, notes = read_accepted(reports, present)
     timeline = Timeline(runs, index.keys, accepted)
-    slowdowns = {one.key: one for one in open_slowdowns(timeline)}
+    slowdowns = {(one.key, one.old_model): one for one in open_slowdowns(timeline)}
     by_device = defaultdict(list)
     for run in runs:
         by_device[run.info.device.name, run.info.device.kind].append(run)
@@ -51,7 +51,7 @@ def open_items(reports: Path) -> OpenItems:
         losses |= {one.key: one for one in open_losses(own, accepted)}
         if own[-1].header.ops and recorded_baseline(own[-1].info):
             verdict = judge(reports, own[-1].folder)
-            slowdowns |= {one.key: one for one in verdict.slowdowns}
+            slowdowns |= {(one.key, one.old_model): one for one in verdict.slowdowns}
             losses |= {one.key: one for one in verdict.losses}
     return OpenItems([*slowdowns.values()], [*losses.values()], timeline.keys, [*flaws, *notes])
 

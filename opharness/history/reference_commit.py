@@ -15,14 +15,31 @@ def commit_to_pair(timeline: Timeline, key: SeriesKey) -> str | None:
     """For the last run. None if there is no other code to time, or no need to."""
     series = timeline.series(key)
     points, now = series.points, timeline.runs[series.runs[-1]]
+    if len(timeline.models(key)) > 1 and (commit := _before_the_model(timeline, series)):
+        return commit
     place = reference_point(timeline, series)
     if place is None:
         is_new = len(points) == 1 and points["unfit"][-1] & Unfit.UNCOMMITTED
         return now.commit if is_new and not points["outside"][-1] else None
-    then = timeline.runs[series.runs[place]]
-    if key.clock == "model" and points["code"][place]:
-        return then.commit if then.model != now.model else None
-    return None if 0 != points["code"][place] == points["code"][-1] else then.commit
+    if points["code"][place] and (
+        key.clock == "model" or points["code"][place] == points["code"][-1]
+    ):
+        return None
+    return timeline.runs[series.runs[place]].commit
+
+
+def _before_the_model(timeline: Timeline, series: Series) -> str | None:
+    """The last commit that the old model timed, until the new one has timed it too.
+
+    Not the reference: what the old model let pass, or had open, is no slowdown of tonight's.
+    """
+    points, runs = timeline.points(series.key)
+    own, old = series.points, np.flatnonzero((runs < series.runs[0]) & (points["code"] != 0))
+    if not len(old) or series.origin or points["outside"][old[-1]] != own["outside"][-1]:
+        return None
+    is_timed = points["code"][old[-1]] in own["code"] or own["processes"][:-1].any()
+    is_given_up = np.count_nonzero(own["paired_with"][:-1]) >= _PATIENCE
+    return None if is_timed or is_given_up else timeline.runs[runs[old[-1]]].commit
 
 
 def reference_point(timeline: Timeline, series: Series) -> int | None:

@@ -87,6 +87,7 @@ class Slowdown:
     pair: Paired | None
     normal_from: datetime
     untimed_after: date | None  # if the device's last run did not time it
+    old_model: str | None  # the version of the modelled clock, if that has since been replaced
 
     @property
     def change(self) -> float:
@@ -95,8 +96,9 @@ class Slowdown:
 
     @property
     def is_harmless(self) -> bool:
-        """Nothing that the project's users would get."""
-        return self.cause == "machine" and not any(name in _UPGRADES for name, _ in self.changed)
+        """Nothing that the project's users are known to get, so it fails no gate."""
+        is_upgrade = any(name in _UPGRADES for name, _ in self.changed)
+        return bool(self.old_model) or (self.cause == "machine" and not is_upgrade)
 
     @property
     def event(self) -> tuple[object, ...] | None:
@@ -104,7 +106,7 @@ class Slowdown:
         if self.cause == "code":
             return None
         when = self.is_harmless if self.cause == "machine" else self.since
-        return self.key.device, self.key.clock, self.cause, when
+        return self.key.device, self.key.clock, self.cause, when, self.old_model
 
     @property
     def values(self) -> str:
@@ -120,6 +122,8 @@ class Slowdown:
     @property
     def evidence(self) -> str:
         """For the cause."""
+        if self.old_model:
+            return f"on the old model {self.old_model}, so it fails no gate"
         if self.pair and self.cause == "machine":
             return f"commit {short(self.pair.commit)} slowed as much"
         if self.pair and self.cause == "code":
@@ -142,14 +146,12 @@ class Slowdown:
 
 
 def version_changes(before: RunInfo, after: RunInfo) -> list[tuple[str, str]]:
-    old, new = (
-        dict(run.device.versions + run.device.modes) | ({"model": run.model} if run.model else {})
-        for run in (before, after)
-    )
+    """Less the model's, which ends a series of times and has no part in any other."""
+    old, new = (dict(run.device.versions + run.device.modes) for run in (before, after))
     return [
         (name, f"{old[name]} → {new[name]}")
         for name in new
-        if old.get(name, new[name]) != new[name]
+        if old.get(name, new[name]) != new[name] and name != "model"
     ]
 
 

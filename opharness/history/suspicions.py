@@ -45,7 +45,8 @@ def suspicion(reports: Path, op: str, case: str | None, device: str | None) -> S
         if (one.key.op, one.key.device) == (op, device) and case in (None, one.key.case)
     ]
     if by_code := [one for one in own if one.cause != "machine"]:
-        worst = worst_of([one for one in by_code if one.confirmed] or by_code)
+        failing = [one for one in by_code if one.confirmed and not one.old_model]
+        worst = worst_of(failing or by_code)
         run = next(one for one in reversed(runs) if worst.key.case in one.standings.get(op, ()))
         return Suspicion(op, worst.key.case, run.info, worst.commits, worst)
     why = "is slower because of the machine" if own else "has no open slowdown and no failure"

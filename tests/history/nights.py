@@ -1,5 +1,6 @@
 """Makes up nightly runs, through the same calls as the plugin."""
 
+import math
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
@@ -14,7 +15,7 @@ from opharness.history.store.records import (
     to_record,
     write_info,
 )
-from opharness.results import DeviceInfo, Result, Timing
+from opharness.results import DeviceInfo, Pair, Result, Timing
 
 FIRST_NIGHT = datetime(2025, 3, 1, 2, tzinfo=timezone.utc)
 CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 1, 1, (("cann", "8.2"),))
@@ -86,6 +87,40 @@ class Nights:
 
     def open(self):
         return open_items(self.reports).slowdowns
+
+
+class Nightly(Nights):
+    """Each commit has a cost, and each night a machine that multiplies it."""
+
+    def __init__(self, reports, device=CARD):
+        super().__init__(reports, device)
+        self.costs, self.broken = {}, set()
+
+    def night(self, commit, cost=100, machine=1.0, gate=True, more=(), against=None, **info):
+        dirty, outside = info.get("dirty", False), info.pop("outside", "")
+        device = info.get("device", self.device)
+        if not dirty:
+            self.costs[commit] = cost
+
+        def pair(old, _):
+            if old in self.broken:
+                return Pair(old, "It does not build.")
+            times = ({"time": one * machine} for one in (self.costs[old], cost))
+            return Pair(old, "", 6, math.log(cost / self.costs[old]), 0.002, *times)
+
+        result = replace(timed(cost * machine, device=device), outside=outside)
+        settings = {"gate": gate, "against": against}
+        return self.run(
+            [result, *more], pair=gate and pair, commit=commit, settings=settings, **info
+        )
+
+    @property
+    def partner(self):
+        return self.paired.get((ADD, "big"))
+
+
+def causes(verdict):
+    return verdict.exit_status, [one.cause for one in verdict.slowdowns]
 
 
 def ops_with(verdict, status):

@@ -1,56 +1,35 @@
 """What a slowdown is put down to, with pairs and without."""
 
 import json
-import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from opharness.history import judge
+from opharness.history.store.files import append_lines
+from opharness.history.store.records import REMEASUREMENTS, to_record
 from opharness.report import write_report
 from opharness.results import Pair
-from tests.history.nights import ADD, CARD, MODEL, WALL, Nights, checked, statuses, timed
+from tests.history.nights import (
+    ADD,
+    CARD,
+    MODEL,
+    WALL,
+    Nightly,
+    Nights,
+    causes,
+    checked,
+    statuses,
+    timed,
+)
 
 GATE = {"gate": True}
-
-
-class Nightly(Nights):
-    """Each commit has a cost, and each night a machine that multiplies it."""
-
-    def __init__(self, reports, device=CARD):
-        super().__init__(reports, device)
-        self.costs, self.broken = {}, set()
-
-    def night(self, commit, cost=100, machine=1.0, gate=True, more=(), against=None, **info):
-        dirty, outside = info.get("dirty", False), info.pop("outside", "")
-        device = info.get("device", self.device)
-        if not dirty:
-            self.costs[commit] = cost
-
-        def pair(old, _):
-            if old in self.broken:
-                return Pair(old, "It does not build.")
-            times = ({"time": one * machine} for one in (self.costs[old], cost))
-            return Pair(old, "", 6, math.log(cost / self.costs[old]), 0.002, *times)
-
-        result = replace(timed(cost * machine, device=device), outside=outside)
-        settings = {"gate": gate, "against": against}
-        return self.run(
-            [result, *more], pair=gate and pair, commit=commit, settings=settings, **info
-        )
-
-    @property
-    def partner(self):
-        return self.paired.get((ADD, "big"))
 
 
 @pytest.fixture(params=[CARD, WALL], ids=["card", "wall"])
 def nightly(reports, request):
     return Nightly(reports, request.param)
-
-
-def causes(verdict):
-    return verdict.exit_status, [one.cause for one in verdict.slowdowns]
 
 
 def test_a_slow_machine_is_named_and_passes(nightly, command):
@@ -136,6 +115,16 @@ def test_a_commit_that_does_not_build_is_told_of_and_in_time_given_up(nightly):
     assert causes(nightly.night("f", 150)) == (1, ["unknown"])
 
 
+def test_a_commit_that_has_the_slowdown_itself_clears_no_code(nightly):
+    for commit, cost in (("a", 100), ("b", 100), ("c", 150)):
+        nightly.night(commit, cost, gate=False)
+    path = nightly.record([timed(150, device=nightly.device)], commit="d", settings=GATE)
+    pair = Pair("c", "", 6, 0, 0.002, {"time": 150}, {"time": 150})
+    line = to_record(replace(timed(1, device=nightly.device), timing=None, pair=pair))
+    append_lines(path / REMEASUREMENTS, [line])
+    assert causes(judge(nightly.reports, path)) == (1, ["unknown"])
+
+
 def test_code_that_git_does_not_hold_is_never_taken_for_the_machine(nightly):
     nightly.night("a", outside="wheel 1")
     assert causes(nightly.night("a", machine=1.5, outside="wheel 1")) == (0, ["machine"])
@@ -144,16 +133,6 @@ def test_code_that_git_does_not_hold_is_never_taken_for_the_machine(nightly):
         (1, ["unknown"]),
         None,
     )
-
-
-def test_the_modelled_clock_is_paired_only_once_its_model_has_changed(reports):
-    nightly = Nightly(reports, MODEL)
-    nightly.night("a")
-    assert (causes(nightly.night("b", 110)), nightly.partner) == ((1, ["code"]), None)
-    nightly.device = replace(MODEL, versions=(("model", "9"),))
-    assert (causes(nightly.night("b", 110, machine=2)), nightly.partner) == ((1, ["code"]), "a")
-    assert (causes(nightly.night("c", machine=2)), nightly.partner) == ((0, []), "a")
-    assert (causes(nightly.night("d", 106, machine=2)), nightly.partner) == ((1, ["code"]), None)
 
 
 @pytest.mark.parametrize("device", [MODEL, CARD], ids=["model", "card"])

@@ -32,14 +32,13 @@ class Series:
     card_offsets: Floats  # of each point's card, in log time
     accepted: tuple[tuple[int, Acceptance], ...]  # with the first point that each covers
     threshold: float
-    new_model: int = 0  # the first point of a new modelled clock at which the code was no slower
 
     @property
     def fresh_starts(self) -> set[int]:
         """Nothing before an acceptance, or a switch between cold and warm cache, is a reference."""
         told = np.flatnonzero(self.points["cache"])
         switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
-        return {0, self.new_model, *switches, *(first for first, _ in self.accepted)}
+        return {0, *switches, *(first for first, _ in self.accepted)}
 
     @cached_property
     def logs(self) -> Floats:
@@ -54,8 +53,7 @@ class Series:
         """As it was when it had that many points."""
         accepted = tuple(one for one in self.accepted if one[0] < end)
         points, runs, offsets = self.points[:end], self.runs[:end], self.card_offsets[:end]
-        new_model = self.new_model * (self.new_model < end)
-        return Series(self.key, points, runs, offsets, accepted, self.threshold, new_model)
+        return Series(self.key, points, runs, offsets, accepted, self.threshold)
 
 
 class Timeline:
@@ -165,13 +163,33 @@ class Timeline:
             keys += [other] * bool(ends[1] / ends[0] > 1 + self._threshold(other, runs) * 0.99)
         return keys
 
-    def series(self, key: SeriesKey) -> Series:
+    def models(self, key: SeriesKey) -> list[str]:
+        """The versions of the modelled clock that timed a case, the latest last."""
+        if (key.clock, key.metric) != ("model", "time") or not self._has_many_models:
+            return []
+        return list(dict.fromkeys(self._models[self.points(key)[1]].tolist()[::-1]))[::-1]
+
+    def old_model(self, series: Series) -> str | None:
+        """Its model, if the device has since had another."""
+        if not self.models(series.key):
+            return None
+        run, own = self.runs[series.runs[-1]], str(self._models[series.runs[-1]])
+        models = (one.model for one in reversed(self.runs) if one.model and one.shares_device(run))
+        return None if next(models, own) == own else own
+
+    def series(self, key: SeriesKey, model: str | None = None) -> Series:
+        """Each version of the modelled clock has its own times. By default, the latest's."""
         points, runs = self.points(key)
+        own = np.ones(len(runs), bool)
+        if models := self.models(key):
+            own = self._models[runs] == (model or models[-1])
         accepted = []
         for each in self._acceptances.get(self._id(key), ()):
             first = bisect_left(runs, each.normal_from, key=lambda run: self.runs[run].started)
-            if first < len(runs) and each.key.metric == key.metric:
-                accepted.append((first, each))
+            if first < len(runs) and own[first] and each.key.metric == key.metric:
+                accepted.append((int(own[:first].sum()), each))
+        if models:
+            points, runs = points[own], runs[own]
         is_measured = key.clock != "model" and key.metric == "time"
         offsets = self._card_offsets[points["card"]] * is_measured
         threshold = float(points["threshold"][-1]) if len(points) else math.nan
@@ -179,8 +197,7 @@ class Timeline:
             threshold = self._thresholds.get(key.op, key.rule.threshold)
         if accepted:
             points = _less_accepted(points, max(first for first, _ in accepted))
-        new_model = self._new_model(points, runs, threshold) if key.clock == "model" else 0
-        return Series(key, points, runs, offsets, tuple(accepted), threshold, new_model)
+        return Series(key, points, runs, offsets, tuple(accepted), threshold)
 
     def shift(self, series: Series, since: int, size: float) -> int | None:
         """The point at which unrelated series rose together, if this one's rise is part of that."""
@@ -201,12 +218,16 @@ class Timeline:
     def _threshold(self, key: SeriesKey, runs: Ints) -> float:
         return self.runs[int(runs[-1])].threshold(key.op, key.case, key.metric)
 
-    def _new_model(self, points: Rows, runs: Ints, threshold: float) -> int:
-        paired = (points["processes"] > 0) & (points["change"] < math.log1p(threshold))
-        for place in np.flatnonzero(paired & (points["unfit"] == 0)).tolist()[::-1]:
-            if self.runs[runs[place]].model != self.runs[runs[0]].model:
-                return int(place)
-        return 0
+    @cached_property
+    def _models(self) -> NDArray[np.str_]:
+        """Of each run. A CSV names none, so it is taken for that of the next run."""
+        known = [run.model for run in self.runs if run.model] or [""]
+        before = np.cumsum([0, *(bool(run.model) for run in self.runs)])[:-1]
+        return np.array(known)[np.minimum(before, len(known) - 1)]
+
+    @cached_property
+    def _has_many_models(self) -> bool:
+        return len(set(self._models.tolist())) > 1
 
     @cached_property
     def _thresholds(self) -> dict[str, float]:
