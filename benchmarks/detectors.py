@@ -14,8 +14,9 @@ import ruptures
 from asv.step_detect import detect_regressions, detect_steps
 
 from opharness.history.detection.policy import assess
-from opharness.history.detection.timeline import Series
-from opharness.history.store.digest import POINT, SeriesKey
+from opharness.history.detection.series import Series
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import POINT
 
 NIGHTS = 60
 SMALLEST_STEP = 0.03  # that the peers are asked to report, as opharness does at its default

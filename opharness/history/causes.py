@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from opharness.history.detection.policy import Assessment, Rise, assess, log_limit
+from opharness.history.detection.series import Series
 from opharness.history.detection.steps import middle
-from opharness.history.detection.timeline import Series, Timeline
+from opharness.history.detection.timeline import Timeline
 from opharness.history.reference_commit import read_pair, reference_point
 from opharness.history.slowdowns import Cause, Commits, Paired, Slowdown, version_changes
-from opharness.history.store.digest import SeriesKey, Unfit
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import Unfit
 from opharness.history.store.records import RunInfo
 
 _MOST_FOR_A_HOST = math.log(4)  # no other machine makes host code this much slower

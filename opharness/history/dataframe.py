@@ -8,7 +8,8 @@ import pandas as pd
 
 from opharness.history.detection.timeline import Timeline
 from opharness.history.open_items import read_history
-from opharness.history.store.digest import POINT, SeriesKey
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import POINT
 from opharness.metrics import COSTS, rule
 from opharness.project_root import find_root
 from opharness.suite.reading.settings import load_settings

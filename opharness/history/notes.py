@@ -7,7 +7,8 @@ from opharness.git import short
 from opharness.history.coverage import Loss
 from opharness.history.outcomes import listed, same_scope
 from opharness.history.past import Past
-from opharness.history.store.digest import Digest, Unfit
+from opharness.history.store.digest import Digest
+from opharness.history.store.points import Unfit
 from opharness.wording import counted
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from opharness.history.store.digest import CHECK, Digest, Entry, Rows
+from opharness.history.store.digest import CHECK, Digest, Entry
+from opharness.history.store.points import Rows
 from opharness.history.store.records import RunInfo
 from opharness.history.verdict import Change
 from opharness.wording import counted

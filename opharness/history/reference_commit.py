@@ -4,8 +4,10 @@ import numpy as np
 
 from opharness.history.detection.pairs import Reading, reading
 from opharness.history.detection.policy import assess, log_limit
-from opharness.history.detection.timeline import Series, Timeline
-from opharness.history.store.digest import SeriesKey, Unfit
+from opharness.history.detection.series import Series
+from opharness.history.detection.timeline import Timeline
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import Unfit
 from opharness.metrics import COSTS
 
 _PATIENCE = 3  # nights for which a commit that cannot be timed is tried again
@@ -25,7 +27,7 @@ def commit_to_pair(timeline: Timeline, key: SeriesKey) -> str | None:
         key.clock == "model" or points["code"][place] == points["code"][-1]
     ):
         return None
-    return timeline.runs[series.runs[place]].commit
+    return timeline.runs[int(series.runs[place])].commit
 
 
 def _before_the_model(timeline: Timeline, series: Series) -> str | None:

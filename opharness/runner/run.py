@@ -1,27 +1,21 @@
 """One run, from its first case to its verdict, report and exit status."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from opharness import history
-from opharness.device.faults import NoCard
-from opharness.errors import UserError
-from opharness.git import short
-from opharness.results import Outcome, Pair, Result
+from opharness.results import Result
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.manifest import Manifest, Planned
-from opharness.runner.other_commit import OtherCommit
-from opharness.runner.outcome import judged
-from opharness.runner.pairing import Contest, forget_if_old_is_wrong, time_in_turns
 from opharness.runner.planning import Plan
 from opharness.runner.project import Project
 from opharness.runner.record import Terms, open_record, write_verdict_alone
+from opharness.runner.second_look import SecondLook
 from opharness.runner.shrinking import Shrinker
 from opharness.runner.tally import Tally
 from opharness.suite import Case, Suite
-from opharness.wording import counted
 
 
 @dataclass(frozen=True)
@@ -126,69 +120,22 @@ class Run:
         if manifest:
             for key, planned in list(self.waiting.items()):
                 self.add(key, planned.unrun(manifest.device, "the run ended first"))
+        if manifest and complete:
+            again = SecondLook(self._runner, self.plan, manifest, self._add_again, self._say)
             where = reports, writer.path, self.terms.baseline
-            while complete and (found := history.suspects(*where)):
-                self._remeasure(manifest, set(found))
-            if complete and (self.terms.gate or writer.info.is_shard):  # whose gate comes later
-                self._pair(manifest, history.pairings(*where))
+            while found := history.suspects(*where):
+                again.remeasure(set(found), self.case)
+            if self.terms.gate or writer.info.is_shard:  # whose gate comes later
+                again.pair(history.pairings(*where), self._samples, self.terms.against is not None)
         writer.finish("complete" if complete else "interrupted")
         verdict = history.judge(reports, writer.path, self.terms.baseline)
         return Conclusion(verdict, write_report(writer.path, verdict))
-
-    def _pair(self, manifest: Manifest, commits: Mapping[tuple[str, str], str]) -> None:
-        for commit in dict.fromkeys(commits.values()):
-            chosen = {
-                key: one for key, one in manifest.cases.items() if commits.get(one[:2]) == commit
-            }
-            self._say(f"Timing {counted(len(chosen), 'case')} in turns with commit {short(commit)}")
-            contests: dict[str, Contest] = {}
-            try:
-                self._check_device(manifest)
-                for key, planned in chosen.items():
-                    contests[key] = Contest(*self.plan.find(planned), self._samples[key])
-                with OtherCommit(self.project, commit) as old:
-                    all_in_git = self.terms.against is not None
-                    time_in_turns(old, self._runner, [*contests.values()], all_in_git)
-                    for one in contests.values():
-                        forget_if_old_is_wrong(old, one)
-                trouble = ""
-            except (UserError, NoCard) as error:
-                trouble, contests = str(error), {}
-            for key, planned in chosen.items():
-                result, contest = planned.unrun(manifest.device), contests.get(key)
-                if contest and contest.failure:
-                    self._add_again(key, judged(result, contest.case, contest.failure, 0))
-                pair = contest.pair if contest and contest.pair else Pair(commit, trouble)
-                outcome: Outcome = "not_run" if pair.trouble else "passed"
-                self._add_again(key, dataclasses.replace(result, outcome=outcome, pair=pair))
-
-    def _check_device(self, manifest: Manifest) -> None:
-        if (here := self.project.info.name) != manifest.device.name:
-            raise UserError(f"this machine has {here}; the workers had {manifest.device.name}.")
 
     def _add_again(self, key: str, result: Result) -> None:
         if result.outcome == "failed":
             result = _when_measured_again(result)
             self.tally.overturn(key, result)
         self.writer.add_remeasurement(result)
-
-    def _remeasure(self, manifest: Manifest, suspects: set[tuple[str, str]]) -> None:
-        """A whole process can run fast or slow, so each round has a fresh one."""
-        chosen = {key: one for key, one in manifest.cases.items() if one[:2] in suspects}
-        self._say(f"Measuring {counted(len(chosen), 'suspect')} again, in a fresh process")
-        trouble = ""
-        try:
-            self._check_device(manifest)
-            self.project.supervisor.replace()
-        except UserError as error:
-            trouble = str(error)
-        for key, planned in chosen.items():
-            result = planned.unrun(manifest.device, trouble)
-            try:
-                result = result if trouble else self.case(*self.plan.find(planned))
-            except UserError as error:
-                result = planned.unrun(manifest.device, str(error))
-            self._add_again(key, result)
 
 
 def _when_measured_again(result: Result) -> Result:

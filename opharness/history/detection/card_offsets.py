@@ -1,9 +1,13 @@
 """How much slower each card is than its fellows, so that a move between cards is no step."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from opharness.history.detection.steps import Floats, Ints, middle
+from opharness.history.store.points import Rows
 
 # All are pragmatic.
 _LARGEST_DIFFERENCE = 0.28  # in log time: beyond about a third, the card is not the cause
@@ -14,7 +18,27 @@ _PULL = 0.1  # towards zero, as a share of the lightest move's weight
 _NEGLIGIBLE = 0.003  # in log time; a smaller miss earns no more trust, or weights would blow up
 
 
-def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[Ints, Floats]:
+def fit_cards(tracks: Sequence[tuple[str, Rows, Ints]], cards: int) -> Floats:
+    """Each card's offset in log time. `tracks` has each series' op, its points and their runs."""
+    # Cards seen on one past night only, as on throwaway hosts, are plain noise: one node.
+    first, last = np.full(cards, np.iinfo(np.intp).max), np.zeros(cards, np.intp)
+    for _, points, runs in tracks:
+        np.minimum.at(first, points["card"], runs)
+        np.maximum.at(last, points["card"], runs)
+    own = (first < last) | np.isin(last, [runs[-1] for _, _, runs in tracks])
+    nodes = np.where(own, np.cumsum(own), 0)
+    cases = Counter(op for op, _, _ in tracks)  # each op has one vote
+    moves = []
+    for op, points, _ in tracks:
+        node = nodes[points["card"]]
+        at, change = _moves(node, np.log(points["time_us"]), points["repeats"] > 0)
+        moves.append((node[at - 1], node[at], change, np.full(len(at), 1 / cases[op])))
+    before, after, change, weight = map(np.concatenate, zip(*moves, strict=True))
+    offsets = _offsets(before, after, change, weight, int(own.sum()) + 1)[nodes]
+    return np.asarray(offsets - np.median(offsets))
+
+
+def _moves(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[Ints, Floats]:
     """The nights on which a series came to another card, and how much its time changed.
 
     An `odd` night after the move may be a real step, so the measuring stops there.
@@ -30,8 +54,8 @@ def moves_between(cards: Ints, logs: Floats, odd: NDArray[np.bool_]) -> tuple[In
     return at, change
 
 
-def card_offsets(before: Ints, after: Ints, change: Floats, weight: Floats, count: int) -> Floats:
-    """Each card's offset in log time, from moves of series from card `before` to card `after`.
+def _offsets(before: Ints, after: Ints, change: Floats, weight: Floats, count: int) -> Floats:
+    """From moves of series from card `before` to card `after`.
 
     A least-absolute-deviations fit, so that an op that really changed during a move is outvoted
     by the others. A weak pull towards zero settles ties.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from opharness.history.detection.steps import SHORTEST, Floats, Ints, deviation, middle
-from opharness.history.store.digest import Rows
+from opharness.history.store.points import Rows
 
 # All are pragmatic.
 _ALIKE = 0.12  # controls this close in log time saw the same machine

@@ -3,7 +3,8 @@
 import numpy as np
 
 from opharness.history.detection.steps import Ints
-from opharness.history.store.digest import Rows, SeriesKey
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import Rows
 from opharness.metrics import COSTS, METRICS
 
 

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from opharness.history.detection.machine_load import Load
+from opharness.history.detection.series import Series
 from opharness.history.detection.steps import (
     PRIOR_NIGHTS,
     QUIETEST,
@@ -18,7 +19,6 @@ from opharness.history.detection.steps import (
     fit_steps,
     middle,
 )
-from opharness.history.detection.timeline import Series
 from opharness.history.store.digest import SeriesKey
 
 # All are pragmatic, tuned on made-up series. Standard errors that a change must span:

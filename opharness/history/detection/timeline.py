@@ -2,58 +2,27 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opharness.history.detection.card_offsets import card_offsets, moves_between
+from opharness.history.detection.card_offsets import fit_cards
 from opharness.history.detection.crowd import Crowd
 from opharness.history.detection.metric_points import metric_points
 from opharness.history.detection.renames import present_names
+from opharness.history.detection.series import Series, less_accepted
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
-from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, Unfit, series_id
+from opharness.history.store.digest import Entry, SeriesKey, series_id
+from opharness.history.store.points import POINT, Rows, Unfit
 from opharness.history.store.records import RunInfo
 from opharness.metrics import COSTS
 
 _SAMPLE = 512  # series: enough to tell what cards and machines do, at a cost that stops growing
 _MOVED = 0.6  # of the usual threshold
-
-
-@dataclass(frozen=True)
-class Series:
-    key: SeriesKey
-    points: Rows  # oldest first
-    runs: Ints  # each point's place in Timeline.runs
-    card_offsets: Floats  # of each point's card, in log time
-    accepted: tuple[tuple[int, Acceptance], ...]  # with the first point that each covers
-    threshold: float
-
-    @property
-    def fresh_starts(self) -> set[int]:
-        """Nothing before an acceptance, or a switch between cold and warm cache, is a reference."""
-        told = np.flatnonzero(self.points["cache"])
-        switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
-        return {0, *switches, *(first for first, _ in self.accepted)}
-
-    @cached_property
-    def logs(self) -> Floats:
-        """Evened out between cards."""
-        return np.asarray(np.log(self.points["time_us"]) - self.card_offsets)
-
-    @cached_property
-    def origin(self) -> int:
-        return max(self.fresh_starts)
-
-    def until(self, end: int) -> "Series":
-        """As it was when it had that many points."""
-        accepted = tuple(one for one in self.accepted if one[0] < end)
-        points, runs, offsets = self.points[:end], self.runs[:end], self.card_offsets[:end]
-        return Series(self.key, points, runs, offsets, accepted, self.threshold)
 
 
 class Timeline:
@@ -196,7 +165,7 @@ class Timeline:
         if math.isnan(threshold):  # from a CSV
             threshold = self._thresholds.get(key.op, key.rule.threshold)
         if accepted:
-            points = _less_accepted(points, max(first for first, _ in accepted))
+            points = less_accepted(points, max(first for first, _ in accepted))
         return Series(key, points, runs, offsets, tuple(accepted), threshold)
 
     def shift(self, series: Series, since: int, size: float) -> int | None:
@@ -223,7 +192,7 @@ class Timeline:
         """Of each run. A CSV names none, so it is taken for that of the next run."""
         known = [run.model for run in self.runs if run.model] or [""]
         before = np.cumsum([0, *(bool(run.model) for run in self.runs)])[:-1]
-        return np.array(known)[np.minimum(before, len(known) - 1)]
+        return np.asarray(np.array(known)[np.minimum(before, len(known) - 1)])
 
     @cached_property
     def _has_many_models(self) -> bool:
@@ -245,33 +214,4 @@ class Timeline:
         if not keys or len(set(self.cards)) < 2:
             return np.zeros(len(self.cards))
         keys = keys[:: 1 + len(keys) // _SAMPLE]
-        tracks = [self.points(key) for key in keys]
-        # Cards seen on one past night only, as on throwaway hosts, are plain noise: one node.
-        first = np.full(len(self.cards), len(self.runs))
-        last = np.zeros(len(self.cards), np.intp)
-        for points, runs in tracks:
-            np.minimum.at(first, points["card"], runs)
-            np.maximum.at(last, points["card"], runs)
-        recent = [runs[-1] for _, runs in tracks]
-        own = (first < last) | np.isin(last, recent)
-        nodes = np.where(own, np.cumsum(own), 0)
-        cases = Counter(key.op for key in keys)  # each op has one vote
-        moves = []
-        for key, (points, _) in zip(keys, tracks, strict=True):
-            node = nodes[points["card"]]
-            at, change = moves_between(node, np.log(points["time_us"]), points["repeats"] > 0)
-            moves.append((node[at - 1], node[at], change, np.full(len(at), 1 / cases[key.op])))
-        before, after, change, weight = map(np.concatenate, zip(*moves, strict=True))
-        offsets = card_offsets(before, after, change, weight, int(own.sum()) + 1)[nodes]
-        centred: Floats = offsets - np.median(offsets)
-        return centred
-
-
-def _less_accepted(points: Rows, first: int) -> Rows:
-    """A change that was accepted stays so in later pairs with the same commit."""
-    if not points["processes"][first]:
-        return points
-    points, accepted = points.copy(), points[first]
-    later = points["change"][first:]
-    later[points["paired_with"][first:] == accepted["paired_with"]] -= max(accepted["change"], 0)
-    return points
+        return fit_cards([(key.op, *self.points(key)) for key in keys], len(self.cards))

@@ -15,8 +15,9 @@ from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from opharness.history.store import digest
-from opharness.history.store.digest import CHECK, POINT, Entry, Header, SeriesKey, series_id
+from opharness.history.store.digest import CHECK, Entry, Header, SeriesKey, series_id
 from opharness.history.store.files import FORMAT
+from opharness.history.store.points import POINT
 from opharness.history.store.records import INFO, REMEASUREMENTS, RESULTS, DamagedRun, RunInfo
 from opharness.history.store.run_folders import run_folders
 from opharness.history.store.standings import Standings

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from opharness.history.detection.policy import assess
-from opharness.history.detection.timeline import Series
-from opharness.history.store.digest import POINT, SeriesKey
+from opharness.history.detection.series import Series
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import POINT
 
 
 def rise(logs):
