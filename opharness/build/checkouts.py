@@ -6,6 +6,7 @@ from opharness import cache
 from opharness.git import git
 
 _SUBMODULE = "160000"
+_SHA256_DIGITS = 64
 _WAIT_S = 600
 
 
@@ -27,7 +28,7 @@ def checkout(repository: Path, commit: str) -> Path:
 def _copy(repository: Path, commit: str, copy: Path) -> None:
     """Not a worktree, which the repository would list, nor an archive, which has no .git."""
     copy.mkdir(parents=True, exist_ok=True)
-    git(copy, "init", "--quiet")
+    git(copy, "init", "--quiet", *["--object-format=sha256"] * (len(commit) == _SHA256_DIGITS))
     fetch = ("fetch", "--quiet", "--depth=1", "--no-recurse-submodules", str(repository), commit)
     git(
         copy, "-c", "protocol.version=2", "-c", "protocol.file.allow=always", *fetch, wait_s=_WAIT_S

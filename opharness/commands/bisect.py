@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
             f"No run of {found.op} {found.case} names a {lacking[0]} commit. "
             f"Give one with --{lacking[0]}."
         )
-    good, bad = (git.commit_of(root, name) for name in names.values())
+    good, bad = (_commit(root, *one) for one in names.items())
     if good == bad and not found.commits.uncommitted:
         raise UserError(
             f"{found.op} {found.case} was good and then bad at one commit, {git.short(bad)}. "
@@ -64,6 +64,13 @@ def run(args: argparse.Namespace) -> int:
             raise
     _answer(root, found, blame, args.json)
     return 0
+
+
+def _commit(root: Path, side: str, name: str) -> str:
+    try:
+        return git.commit_of(root, name)
+    except UserError as error:
+        raise UserError(f"{error} After a rebase, name its successor with --{side}.") from None
 
 
 def _rest(args: argparse.Namespace, found: Suspicion, blame: Blame) -> str:

@@ -9,7 +9,7 @@ from opharness.history.detection.policy import Assessment, Rise, assess, log_lim
 from opharness.history.detection.series import Series
 from opharness.history.detection.steps import middle
 from opharness.history.detection.timeline import Timeline
-from opharness.history.reference_commit import read_pair, reference_point
+from opharness.history.reference_commit import has_recovered, read_pair, reference_point
 from opharness.history.slowdowns import Cause, Commits, Paired, Slowdown, version_changes
 from opharness.history.store.digest import SeriesKey
 from opharness.history.store.points import Unfit
@@ -62,7 +62,9 @@ class _Judge:
 
     def slowdown(self) -> Slowdown | None:
         first = self._first_slow_pair(self.pairs)
-        if first is not None and (self.own_pair or not self._has_recovered()):
+        if first is not None and (
+            self.own_pair or not has_recovered(self.timeline, self.series, self.pairs[-1])
+        ):
             return self._by_pair(first)
         rise, pair = self.found.rise, self.own_pair
         if rise is None:
@@ -135,11 +137,6 @@ class _Judge:
             ):
                 first = place
         return first
-
-    def _has_recovered(self) -> bool:
-        """Going by the last time alone, where its code has not been paired."""
-        place, logs = self.pairs[-1], self.series.logs
-        return bool(logs[-1] < logs[place] - self.points["change"][place] / 2)
 
     def _by_pair(self, first: int) -> Slowdown:
         pair, logs = self._paired(self.pairs[-1]), self.series.logs

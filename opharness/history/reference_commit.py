@@ -59,7 +59,12 @@ def reference_point(timeline: Timeline, series: Series) -> int | None:
     tried = origin + np.flatnonzero(nightly[origin:last])
     timed = tried[points["processes"][tried] > 0]
     in_vain = tried[tried > timed[-1]] if len(timed) else tried
-    if len(in_vain) >= _PATIENCE:
+    # A newer commit would have the slowdown too, and so would close it.
+    is_open = any(
+        read_pair(series, place) == "slower" and not has_recovered(timeline, series, place)
+        for place in timed[-1:].tolist()
+    )
+    if len(in_vain) >= _PATIENCE and not is_open:
         return _by_history(series, usable, int(in_vain[-_PATIENCE]))
     if len(timed) and usable[timed[-1]] and _is_a_gain(timeline, series, int(timed[-1])):
         return int(timed[-1])
@@ -73,6 +78,15 @@ def read_pair(series: Series, place: int) -> Reading | None:
         return None
     measured = float(point["change"]), float(point["error"]), int(point["processes"])
     return reading(*measured, log_limit(series.threshold))
+
+
+def has_recovered(timeline: Timeline, series: Series, pair: int) -> bool:
+    """From what that point's pair showed, where the last point's code has not been paired."""
+    points, logs = series.points, series.logs
+    is_old_code = (
+        points["code"][-1] and timeline.run_commits[series.runs[-1]] == points["paired_with"][pair]
+    )
+    return bool(is_old_code or logs[-1] < logs[pair] - points["change"][pair] / 2)
 
 
 def _is_a_gain(timeline: Timeline, series: Series, place: int) -> bool:

@@ -52,6 +52,7 @@ class Commits:
     def between(
         good: str | None, bad: RunInfo, uncommitted: bool, reference: str = ""
     ) -> "Commits":
+        uncommitted |= bad.dirty and good == bad.commit  # an edit that was not seen to be used
         subject = bad.subject if good and good == bad.parent and not uncommitted else None
         return Commits(good or "", bad.commit or "", uncommitted, subject, reference or good or "")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from opharness import git
-from opharness.errors import UserError
+from opharness.errors import UserError, at
 from opharness.history.detection import pairs
 from opharness.history.detection.policy import log_limit
 from opharness.history.suspicions import Suspicion
@@ -52,14 +52,12 @@ class Blame:
         with contextlib.ExitStack() as opened:
             source = self._home  # of the case
             if not (suspicion.commits.uncommitted or suspicion.run.dirty):
-                source = opened.enter_context(
-                    OtherCommit(self._home, suspicion.run.commit or bad)
-                ).project
+                source = opened.enter_context(self._open(suspicion.run.commit, bad)).project
             self._suite, self._case = Plan(source).case_of(suspicion.op, suspicion.case)
             source.supervisor.replace()
             if slowdown := suspicion.slowdown:
-                commit = git.commit_of(self._home.root, suspicion.commits.reference or good)
-                self._reference = opened.enter_context(OtherCommit(self._home, commit))
+                reference = self._open(suspicion.commits.reference, good)
+                self._reference = opened.enter_context(reference)
                 slack = slowdown.key.rule.slack
                 size = math.log((slowdown.after + slack) / (slowdown.before + slack))
                 limit = log_limit(suspicion.run.threshold(*slowdown.key[:2], slowdown.key.metric))
@@ -75,6 +73,14 @@ class Blame:
                 self.bisection.search(lambda commit: self._try(commit).is_bad)
                 if self.trials[self.bisection.bad].is_bad is None:
                     raise UserError(self._not_repeated(bad))
+
+    def _open(self, recorded: str | None, given: str) -> OtherCommit:
+        """The commit that a run recorded may have been rebased away, or may build no more."""
+        with contextlib.suppress(UserError):
+            if recorded and (commit := git.commit_of(self._home.root, recorded)) != given:
+                return OtherCommit(self._home, commit)
+        with at(f"Commit {git.short(given)}"):
+            return OtherCommit(self._home, given)
 
     def _not_repeated(self, commit: str) -> str:
         trial = self.trials[commit]

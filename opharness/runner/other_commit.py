@@ -7,9 +7,9 @@ from pathlib import Path
 
 from opharness import git
 from opharness.errors import UserError
-from opharness.history.store.digest import qualified
 from opharness.project_root import shown
 from opharness.runner.case_runner import CaseRunner
+from opharness.runner.planning import may_name
 from opharness.runner.project import Project
 from opharness.suite import Suite
 
@@ -42,7 +42,7 @@ class OtherCommit(contextlib.AbstractContextManager["OtherCommit"]):
         for path in project.suite_paths:
             with contextlib.suppress(UserError):  # a suite that is broken loads nothing
                 files.append(project.read(path))
-        own = [one for one in files if name.startswith(qualified(one.op))]
+        own = [one for one in files if may_name(one.op, name)]
         for file in own:
             project.load(file.load, file.path)
         if not own:  # its suite is new, or guessed

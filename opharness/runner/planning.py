@@ -113,7 +113,7 @@ class Plan:
     def case_of(self, op: str, case: str) -> tuple[Suite, Case]:
         """One that a stored result names."""
         project = self._project
-        names = (name for name in self._files_by_op if op.startswith(qualified(name)))
+        names = (name for name in self._files_by_op if may_name(name, op))
         paths = [path for name in names for path in self._files_by_op[name]]
         sources = [
             (project.read(one).path, False) for one in paths if project.suite(one).op.name == op
@@ -151,6 +151,11 @@ class Plan:
     def _main_file(self, path: Path) -> Path:
         op = self._project.read(path).op
         return main_file(op, self._files_by_op.get(op) or [path])
+
+
+def may_name(written: str, op: str) -> bool:
+    """A suite may leave out its op's overload."""
+    return f"{op}.".startswith(f"{qualified(written)}.")
 
 
 def main_file(op: str, files: Iterable[Path]) -> Path:

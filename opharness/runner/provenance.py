@@ -11,6 +11,7 @@ from opharness.cache.snapshot import Files
 from opharness.suite import Suite
 
 _CODE = (".py", ".so", ".o")
+_PROSE = (".md", ".rst")
 
 
 @dataclass(frozen=True)
@@ -50,16 +51,19 @@ class WorkTree:
         used = {one for one in sources | loaded.read if one.is_relative_to(self.top)}
         used |= {folder for one in used for folder in one.parents}
 
-        def is_used(path: Path) -> bool:
-            staged = path.suffix == ".py" and any(map(path.is_relative_to, builds))
-            return path in used or staged or not path.exists()
-
         new = self._not_ignored(frozenset(filter(Path.is_file, sources & used - self._tracked)))
         made = [built.tree for source, built in builds.items() if source.is_relative_to(self.top)]
         held = {file for one in loaded.holding for file in _with_its_package(one)}
-        outside = (
+        outside = {
             one for one in held - self._tracked - new if not any(map(one.is_relative_to, made))
-        )
+        }
+
+        def is_used(path: Path) -> bool:
+            staged = path.suffix == ".py" and any(map(path.is_relative_to, builds))
+            # Nothing tells what a library that the user built was made from.
+            built_in = bool(outside) and path.suffix not in _PROSE
+            return path in used or staged or built_in or not path.exists()
+
         return Provenance(
             tuple(sorted({*filter(is_used, self._changed), *new})), tuple(sorted(outside))
         )

@@ -1,7 +1,8 @@
 """What a slowdown is put down to, with pairs and without."""
 
 import json
-from dataclasses import replace
+import math
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -113,6 +114,43 @@ def test_a_commit_that_does_not_build_is_told_of_and_in_time_given_up(nightly):
     assert nightly.partner == "b"
     nightly.broken = {"a", "b"}
     assert causes(nightly.night("f", 150)) == (1, ["unknown"])
+
+
+def test_giving_up_on_a_commit_closes_no_slowdown(nightly):
+    nightly.night("a")
+    nightly.night("b", 120, machine=0.8)
+    nightly.broken = {"a"}
+    for commit in "cdefg":
+        assert causes(nightly.night(commit, 120, machine=0.8)) == (1, ["code"])
+
+
+def test_the_old_commit_is_not_slower_than_itself(nightly):
+    nightly.night("a")
+    nightly.night("b", 120)
+    assert causes(nightly.night("a", machine=1.5)) == (0, ["machine"])
+
+
+def test_an_edit_that_was_not_seen_to_be_used_is_not_taken_for_the_machine(nights):
+    def pair(commit, _):
+        return Pair(commit, "", 6, math.log(2), 0.002, {"time": 100}, {"time": 200})
+
+    nights.time(100, commit="a")
+    edited = replace(timed(200), uncommitted=False)
+    (slowdown,) = nights.run([edited], pair=pair, commit="a", dirty=True).slowdowns
+    assert (slowdown.cause, slowdown.commits.text) == ("code", "uncommitted changes")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"change": "x"}, {"change": math.nan}, {"error": -1}, {"old": {}}, {"processes": 0}],
+    ids=str,
+)
+def test_a_damaged_pair_is_no_pass(nights, damage):
+    pair = asdict(Pair("a", "", 6, 0.1, 0.002, {"time": 90}, {"time": 100})) | damage
+    path = nights.record([timed(100)], settings=GATE)
+    line = to_record(replace(timed(1), timing=None)) | {"pair": pair}
+    (path / REMEASUREMENTS).write_text(json.dumps(line) + "\n")
+    assert "1 line cannot be read" in judge(nights.reports, path).reasons[0]
 
 
 def test_a_commit_that_has_the_slowdown_itself_clears_no_code(nightly):

@@ -9,6 +9,7 @@ import pytest
 from opharness.build.checkouts import checkout
 from opharness.errors import UserError
 from opharness.git import commit_of
+from opharness.runner.planning import may_name
 from tests.plugin.conftest import PRELUDE
 from tests.runner.repository import OPS, SUITE, Repository
 
@@ -98,8 +99,11 @@ def test_what_stops_a_pair_is_said(repository, night, tmp_path):
     assert "is in no commit" in night(against=repository.commit("Installed")).doubts[0]
     first = latest(repository)["outside"]
     (tmp_path / "installed.py").write_text(PRELUDE + OPS + "# another release")
+    repository.write("kernel.cpp", "")  # which it may have been built from
+    repository.git("add", "--all")
     night()
     assert first and latest(repository)["outside"] not in ("", first)
+    assert latest(repository)["uncommitted"]
 
 
 def test_only_an_edit_to_what_is_tested_makes_an_experiment(repository, night):
@@ -135,3 +139,14 @@ def test_a_checkout_has_its_submodules_and_a_shallow_clone_says_what_to_do(repos
     repository.git("clone", "-q", "--depth=1", f"file://{repository.top}", tmp_path / "shallow")
     with pytest.raises(UserError, match="git fetch --unshallow"):
         commit_of(tmp_path / "shallow", old)
+
+
+def test_a_repository_with_longer_hashes_is_checked_out(repository):
+    shutil.rmtree(repository.top / ".git")
+    repository.git("init", "--object-format=sha256")
+    assert (checkout(repository.top, repository.commit("Old")) / "my project/ops.py").exists()
+
+
+def test_a_suite_names_its_overloads_and_no_op_with_a_longer_name():
+    ops = ["npu::add", "npu::add.out", "npu::add_rms_norm"]
+    assert [may_name("add", op) for op in ops] == [True, True, False]

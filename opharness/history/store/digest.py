@@ -4,7 +4,6 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import itemgetter
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
 
 from opharness.history.store.files import is_torn
 from opharness.history.store.points import (
@@ -25,6 +23,7 @@ from opharness.history.store.points import (
     measured,
     number,
     paired,
+    sound_pair,
     source,
 )
 from opharness.history.store.records import (
@@ -41,10 +40,9 @@ from opharness.metrics import Metric, Rule, rule
 from opharness.results import Pair
 from opharness.wording import counted
 
-VERSION = 6  # raise it with any change to what a digest holds, so that the index is made again
+VERSION = 7  # raise it with any change to what a digest holds, so that the index is made again
 CHECK = np.dtype([("case", "<i8"), ("op", "<i4"), ("allowance", "<f4"), ("failed", "?")])
 _IN_ORDER = itemgetter(*POINT.names or ())
-_PAIR = TypeAdapter(Pair)
 _OF_A_WORKLOAD = ("dtype", "block_dim", "sizes")
 
 
@@ -121,13 +119,14 @@ def series_id(key: SeriesKey) -> int:
 def digest(folder: Path) -> Digest:
     info = read_info(folder)
     repeats = list(read_records(folder / REMEASUREMENTS))
-    again, pairs = defaultdict(list), {}
+    again, pairs, torn = defaultdict(list), {}, repeats.count(None)
     for record in filter(None, repeats):
         if record.get("pair") is None:
             again[record["op"], record["case"]].append(record)
-            continue
-        with suppress(ValidationError):  # the history then judges it
-            pairs[record["op"], record["case"]] = _PAIR.validate_python(record["pair"])
+        elif pair := sound_pair(record["pair"]):
+            pairs[record["op"], record["case"]] = pair
+        else:
+            torn += 1
     commits = ("", *sorted({one.commit for one in pairs.values()}))
     reasons = {key: str(lines[-1].get("reason", "")) for key, lines in again.items()}
     ops: dict[str, int] = {}
@@ -164,7 +163,6 @@ def digest(folder: Path) -> Digest:
     rows = np.array(list(map(_IN_ORDER, points.values())), POINT)
     edited = (rows["unfit"] & Unfit.UNCOMMITTED).any() if len(rows) else info.dirty
     is_experiment = bool(edited or info.settings.get("against"))
-    torn = repeats.count(None)
     damage = (
         *_damage(info, folder / RESULTS, count, unreadable, info.planned),
         *_damage(info, folder / REMEASUREMENTS, len(repeats) - torn, torn, info.remeasured),

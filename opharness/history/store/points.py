@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from opharness.history.store.records import RunInfo
 from opharness.history.store.standings import REMEMBERED
@@ -121,27 +121,35 @@ def _costs(first: dict[str, Any], repeats: list[dict[str, Any]]) -> dict[str, An
 def source(info: RunInfo, record: dict[str, Any]) -> dict[str, int]:
     told, outside = record.get("uncommitted"), str(record.get("outside") or "")
     uncommitted = info.dirty if told is None else bool(told)
+    # An edit may be used unseen, as by a child process. Only a pair can show that it was not.
+    edit = info.id * (info.dirty and not outside)
     return {
-        "code": hashed(f"{info.commit} {outside}") if info.commit and not uncommitted else 0,
+        "code": hashed(f"{info.commit} {outside}{edit}") if info.commit and not uncommitted else 0,
         "outside": hashed(outside) >> 32 if outside else 0,
         "unfit": Unfit.UNCOMMITTED * uncommitted
         | Unfit.AGAINST * bool(info.settings.get("against")),
     }
 
 
+def sound_pair(record: object) -> Pair | None:
+    try:
+        pair = _PAIR.validate_python(record)
+    except ValidationError:
+        return None
+    has_times = all(_amount(side.get("time")) > 1 / LARGEST for side in (pair.old, pair.new))
+    is_timed = has_times and pair.processes > 0 and 0 <= pair.error < _WIDEST - abs(pair.change)
+    return pair if pair.commit and (pair.trouble or is_timed) else None
+
+
 def paired(pair: Pair | None, commits: tuple[str, ...]) -> dict[str, Any]:
-    if pair is None:
-        return _UNPAIRED
-    values = [[_amount(side.get(one)) for one in METRICS] for side in (pair.old, pair.new)]
-    is_sound = (
-        math.isfinite(values[0][0] + values[1][0]) and abs(pair.change) + pair.error < _WIDEST
-    )
+    if pair is None or pair.trouble:
+        return _UNPAIRED | {"paired_with": commits.index(pair.commit if pair else "")}
     return {
         "paired_with": commits.index(pair.commit),
-        "processes": min(max(pair.processes, 0), 255) * is_sound,
-        "change": pair.change if is_sound else 0,
-        "error": pair.error if is_sound else 0,
-        "paired": values,
+        "processes": min(pair.processes, 255),
+        "change": pair.change,
+        "error": pair.error,
+        "paired": [[_amount(side.get(one)) for one in METRICS] for side in (pair.old, pair.new)],
     }
 
 
