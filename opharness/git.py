@@ -1,12 +1,14 @@
 """Asks git about a repository."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 from opharness.errors import UserError
 
 _WAIT_S = 30  # a hung network disk must not hold up the run
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # controls, and stray bytes
 # A git hook has these set, and they would turn a command on our copy to the user's repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
@@ -52,7 +54,8 @@ def commit_of(folder: Path, name: str) -> str:
 
 
 def subject(folder: Path, commit: str) -> str:
-    return ask(folder, "show", "--no-patch", "--no-show-signature", "--format=%s", commit) or ""
+    found = ask(folder, "show", "--no-patch", "--no-show-signature", "--format=%s", commit)
+    return _UNPRINTABLE.sub("?", found or "")
 
 
 def paths(folder: Path, *arguments: str) -> set[Path]:

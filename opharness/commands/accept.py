@@ -28,10 +28,9 @@ def run(args: argparse.Namespace) -> int:
     slowdowns, losses = accept(reports, args.op, args.reason, args.case, args.device, args.cause)
     for each in slowdowns:
         what = f"{each.change:+.1%}" if each.key.metric == "time" else each.key.rule.noun
-        print(
-            f"accepted {what} in {each.key.op} {each.key.case} on {each.key.device}: "
-            f"{each.key.rule.text(each.after)} is the new normal"
-        )
+        level = f"{each.key.rule.text(each.after)} is the new normal"
+        level = f"that was on the old model {each.old_model}" if each.old_model else level
+        print(f"accepted {what} in {each.key.op} {each.key.case} on {each.key.device}: {level}")
     for loss in losses[:_MOST_LOSSES]:
         print(f"accepted the loss on {loss.key.device}: {loss.op} {loss.text}")
     if len(losses) > _MOST_LOSSES:

@@ -130,6 +130,9 @@ def timing_changes(moved: Sequence[Movement]) -> Iterator[tuple[str, Change]]:
             text = summarise([each.slowdown for each in group if each.slowdown])
         elif status == "faster":
             text = f"{many}{'at best ' * bool(many)}{top.change:+.1%} in {top.key.case}"
+        elif top.pair and top.change == top.pair.change:
+            spread = f"{top.change:+.1%} ± {2 * top.pair.error:.1%}"
+            text = f"{many}{spread} in {top.key.case}: the pair is too noisy to tell"
         elif top.change:
             text = f"{many}{top.change:+.1%} in {top.key.case}, not confirmed"
         else:

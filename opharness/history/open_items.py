@@ -1,7 +1,7 @@
 """The slowdowns and the lost coverage that are open now, on every device, and accepting them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -85,10 +85,11 @@ def accept(
             f"{what} has no open slowdown and no lost coverage. `opharness regressions` lists them."
         )
     now = datetime.now(timezone.utc)
-    accepted = [
-        Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after)
-        for one in slowdowns
-    ]
+    accepted = []
+    for one in slowdowns:
+        old = one.pair.commit if one.pair and one.cause == "code" else ""
+        level = Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after)
+        accepted.append(replace(level, paired_with=old))
     accepted += [Acceptance(one.key, one.since.started, 0, reason, now, True) for one in losses]
     add_acceptances(reports, accepted)
     return slowdowns, losses

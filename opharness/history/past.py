@@ -1,13 +1,12 @@
 """Reads what a run is held against: the history before it, or a baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
+from opharness.history.baseline import with_acceptances
 from opharness.history.detection.timeline import Timeline
 from opharness.history.outcomes import comparable
 from opharness.history.store.acceptances import ACCEPTED, Acceptance, read_acceptance_lines
@@ -15,7 +14,6 @@ from opharness.history.store.digest import Digest, Entry, SeriesKey, digest, ser
 from opharness.history.store.index import Index, read_index
 from opharness.history.store.marks import Mark
 from opharness.history.store.records import INFO, NIGHT, ZONES, RunInfo
-from opharness.metrics import COSTS
 from opharness.wording import counted
 
 
@@ -58,7 +56,8 @@ def read_past(reports: Path, now: Digest, baseline: Path | None = None) -> Past:
         old = digest(baseline)
         keys = {series_id(key): key for key in old.series}
         flaws = tuple(_flaws(old, present))
-        return Past(now, present, [_raised(old, now, accepted)], keys, accepted, True, flaws, notes)
+        old, now = with_acceptances(old, now, accepted)
+        return Past(now, present, [old], keys, accepted, True, flaws, notes)
     index = read_index(reports, lambda runs: comparable(info, runs))
     own = {info.id, *(part.id for part in info.parts)}
     others = [one for one in index.entries if one.info.id not in own]
@@ -136,25 +135,3 @@ def _flaws(run: Entry, present: datetime) -> Iterator[str]:
 def _vouches(run: Entry, now: RunInfo) -> bool:
     covers = run.whole and run.info.shares_device(now) and run.info.reaches(now, "benchmark")
     return covers and run.info.reaches(now, "correctness") and Mark.ALL_CLEAR.is_on(run.folder)
-
-
-def _raised(baseline: Digest, now: Digest, accepted: Sequence[Acceptance]) -> Digest:
-    """With each value that was accepted since, in place of its own."""
-    points = baseline.points.copy()
-    points["unfit"] = points["paired_with"] = points["processes"] = 0  # the user has chosen it
-    workloads = dict(now.points[["series", "workload"]].tolist())  # in case it was renamed
-    for one in accepted:
-        if not one.lost and one.normal_from > baseline.info.started:
-            series = series_id(one.key)
-            alike = points["workload"] == (workloads.get(series) or -1)
-            for place in (alike | (points["series"] == series)).nonzero()[0]:
-                points["code"][place] = 0  # its commit is not that slow, so it makes no pair
-                if one.key.metric != "time":
-                    costs = points["costs"][place, COSTS.index(one.key.metric)]
-                    np.fmax(costs, one.time_us or 0, out=costs)
-                    continue
-                was = baseline.points["time_us"][place]
-                level = max(one.time_us or was * (1 + one.change), was)
-                for name in ("time_us", "low_us", "high_us"):
-                    points[name][place] = baseline.points[name][place] * level / was
-    return replace(baseline, points=points)

@@ -21,6 +21,7 @@ from opharness.history.store.standings import PASSES, State
 from opharness.history.verdict import STATUSES, Change, OpVerdict, Problem, Status, Verdict
 from opharness.wording import counted
 
+_LIKELY_Z = 3.0  # standard errors of a pair
 _ONE_SHARD = "This is one shard. `opharness import --gate` judges the whole night."
 
 
@@ -46,6 +47,7 @@ def decide(past: Past, gate: bool = False) -> Verdict:
     doubts = [
         *(one.text for one in gaps if not gate),
         *unpaired(now),
+        *_unclear_pairs(moved),
         *[_ONE_SHARD] * info.is_shard,
     ]
     return Verdict(
@@ -143,6 +145,15 @@ def _slowdown_problems(now: Digest, slowdowns: Sequence[Slowdown]) -> Iterator[P
 def _bisect_hint(now: Digest, slowdowns: Sequence[Slowdown]) -> str:
     ops = (one.key.op for one in slowdowns if one.commits.range and not one.commits.culprit)
     return next((f" {_command(now, 'bisect', op)} finds the commit." for op in ops), "")
+
+
+def _unclear_pairs(moved: Sequence[Movement]) -> Iterator[str]:
+    """They fail nothing, since a busy machine makes them too, but they are no clean pass."""
+    unclear = (
+        (one.key.op, one.pair) for one in moved if one.pair and one.pair.reading == "unclear"
+    )
+    if ops := sorted({op for op, pair in unclear if pair.change > _LIKELY_Z * pair.error}):
+        yield f"{_some_of(ops)} may be slower. Run again when the machine is quiet."
 
 
 def _some_of(ops: Sequence[str]) -> str:

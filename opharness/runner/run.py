@@ -120,16 +120,23 @@ class Run:
         if manifest:
             for key, planned in list(self.waiting.items()):
                 self.add(key, planned.unrun(manifest.device, "the run ended first"))
-        if manifest and complete:
-            again = SecondLook(self._runner, self.plan, manifest, self._add_again, self._say)
-            where = reports, writer.path, self.terms.baseline
-            while found := history.suspects(*where):
-                again.remeasure(set(found), self.case)
-            if self.terms.gate or writer.info.is_shard:  # whose gate comes later
-                again.pair(history.pairings(*where), self._samples, self.terms.against is not None)
+        try:
+            if manifest and complete:
+                self._look_again(manifest)
+        except KeyboardInterrupt:
+            writer.finish("interrupted")
+            raise
         writer.finish("complete" if complete else "interrupted")
         verdict = history.judge(reports, writer.path, self.terms.baseline)
         return Conclusion(verdict, write_report(writer.path, verdict))
+
+    def _look_again(self, manifest: Manifest) -> None:
+        again = SecondLook(self._runner, self.plan, manifest, self._add_again, self._say)
+        where = self.terms.reports, self.writer.path, self.terms.baseline
+        while found := history.suspects(*where):
+            again.remeasure(set(found), self.case)
+        if self.terms.gate or self.writer.info.is_shard:  # whose gate comes later
+            again.pair(history.pairings(*where), self._samples, self.terms.against is not None)
 
     def _add_again(self, key: str, result: Result) -> None:
         if result.outcome == "failed":

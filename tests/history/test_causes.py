@@ -116,6 +116,16 @@ def test_a_commit_that_does_not_build_is_told_of_and_in_time_given_up(nightly):
     assert causes(nightly.night("f", 150)) == (1, ["unknown"])
 
 
+@pytest.mark.parametrize("change, tone", [(0.1, "good"), (0.35, "warn")])
+def test_a_noisy_pair_passes_with_a_doubt_if_it_leans_to_slower(nights, change, tone):
+    def pair(commit, _):
+        return Pair(commit, "", 24, change, 0.09, {"time": 100 / math.exp(change)}, {"time": 100})
+
+    nights.time(100)
+    verdict = nights.run([timed(100)], pair=pair, settings=GATE)
+    assert (verdict.exit_status, verdict.tone, statuses(verdict)) == (0, tone, ["noisy"])
+
+
 def test_giving_up_on_a_commit_closes_no_slowdown(nightly):
     nightly.night("a")
     nightly.night("b", 120, machine=0.8)
@@ -214,6 +224,16 @@ def test_a_pull_request_can_accept_its_slowdown_and_no_more(nightly, command):
     assert command("accept", ADD, "--reason", "handles tails")[0] == 0
     assert causes(nightly.night("c", 121, machine=2, against="main")) == (0, [])
     assert causes(nightly.night("d", 130, against="main")) == (1, ["code"])
+
+
+def test_a_baseline_is_still_paired_once_a_slowdown_is_accepted(nightly, command):
+    nightly.night("a")
+    held = {"baseline": nightly.path}
+    assert causes(nightly.night("b", 120, machine=0.6, **held)) == (1, ["code"])
+    assert command("accept", ADD, "--reason", "handles tails")[0] == 0
+    assert causes(nightly.night("b", 120, **held)) == (0, [])
+    assert causes(nightly.night("c", 120, machine=1.5, **held)) == (0, ["machine"])
+    assert causes(nightly.night("d", 130, machine=0.6, **held)) == (1, ["code"])
 
 
 def crowd(nights, rng, shift, lone=1.0):

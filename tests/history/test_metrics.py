@@ -71,3 +71,11 @@ def test_the_memory_that_the_first_release_recorded_is_no_reference(nights):
     old = {name: value for name, value in record.items() if name not in new}
     (path / "results.jsonl").write_text(json.dumps(old) + "\n")
     assert night(nights, WORSE["memory"][0]).slowdowns == ()
+
+
+def test_a_looser_threshold_closes_no_slowdown_of_another_metric(nights):
+    for launches in (4, 5):
+        nights.run([timed(100, launches=launches)])
+    looser = {"thresholds": {f"{ADD} [launches]": 1.0}}
+    (slowdown,) = nights.run([timed(100, launches=5)], settings=looser).slowdowns
+    assert slowdown.key.metric == "launches"

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -79,6 +80,19 @@ def test_an_uncommitted_edit_blames_no_commit(repository, night, command):
     night()
 
     assert command("bisect", "demo::flip", "--json")[1]["commit"] is None
+
+
+def test_a_rewritten_history_is_searched_between_the_commits_given(repository, night, command):
+    for extra in (0, 1):
+        repository.commit("Old", extra)
+        night()
+    shutil.rmtree(repository.top / ".git")
+    repository.git("init")
+    good, bad = repository.commit("New"), repository.commit("New", extra=1)
+
+    assert "with --good" in command("bisect", "demo::flip")[1]
+    answer = command("bisect", "demo::flip", "--json", "--good", good, "--bad", bad)[1]
+    assert answer["commit"] == bad
 
 
 def test_the_search_enters_a_merged_branch_and_admits_what_it_skipped(repository):

@@ -8,7 +8,7 @@ import pytest
 
 from opharness.build.checkouts import checkout
 from opharness.errors import UserError
-from opharness.git import commit_of
+from opharness.git import commit_of, subject
 from opharness.runner.planning import may_name
 from tests.plugin.conftest import PRELUDE
 from tests.runner.repository import OPS, SUITE, Repository
@@ -145,6 +145,10 @@ def test_a_repository_with_longer_hashes_is_checked_out(repository):
     shutil.rmtree(repository.top / ".git")
     repository.git("init", "--object-format=sha256")
     assert (checkout(repository.top, repository.commit("Old")) / "my project/ops.py").exists()
+
+
+def test_a_subject_cannot_steer_the_terminal(repository):
+    assert subject(repository.top, repository.commit("更快\x1b[2J")) == "更快?[2J"
 
 
 def test_a_suite_names_its_overloads_and_no_op_with_a_longer_name():

@@ -8,14 +8,16 @@ from opharness.history.store.points import Rows
 from opharness.metrics import COSTS, METRICS
 
 
-def metric_points(points: Rows, runs: Ints, key: SeriesKey, threshold: float) -> tuple[Rows, Ints]:
+def metric_points(
+    points: Rows, runs: Ints, key: SeriesKey, thresholds: list[float]
+) -> tuple[Rows, Ints]:
     """Each value has its rule's slack added. Runs that did not record it are left out."""
     slack, place = key.rule.slack, COSTS.index(key.metric)
     known = ~np.isnan(points["costs"][:, place, 0])
     points = points[known]
     points["time_us"], points["low_us"], points["high_us"] = points["costs"][:, place].T + slack
     points["control"] = points["host_control"] if key.metric == "host" else np.nan
-    points["threshold"], points["sensitivity"] = threshold, np.nan
+    points["threshold"], points["sensitivity"] = np.array(thresholds)[known], np.nan
     points["spread"] = points["noisy"] = points["error"] = points["cache"] = 0
     paired = points["paired"][:, :, METRICS.index(key.metric)] + slack
     points["paired"][:, :, 0] = paired

@@ -106,7 +106,9 @@ class Timeline:
             points, runs = points[kept], runs[kept]
         if key.metric == "time" or not len(runs):
             return points, runs
-        return metric_points(points, runs, key, self._threshold(key, runs))
+        return metric_points(
+            points, runs, key, [self._threshold(key, run) for run in runs.tolist()]
+        )
 
     def _counting(self, key: SeriesKey, unfit: Ints, runs: Ints) -> NDArray[np.bool_]:
         fit: NDArray[np.bool_] = unfit == 0
@@ -129,7 +131,8 @@ class Timeline:
             paired = points["paired"][points["processes"] > 0][-1:, :, 1 + place].ravel()
             values = np.concatenate([points["costs"][:, place, 0], paired]) + other.rule.slack
             ends = np.fmin.reduce(values), np.fmax.reduce(values)
-            keys += [other] * bool(ends[1] / ends[0] > 1 + self._threshold(other, runs) * 0.99)
+            least = min(self._threshold(other, int(runs[-1])), other.rule.threshold)
+            keys += [other] * bool(ends[1] / ends[0] > 1 + least * 0.99)
         return keys
 
     def models(self, key: SeriesKey) -> list[str]:
@@ -184,8 +187,8 @@ class Timeline:
             self._crowds[key[2:]] = Crowd(tracks, len(self.runs), _MOVED * key.rule.threshold)
         return self._crowds[key[2:]].shift(key.op, series.runs, series.logs, since, size)
 
-    def _threshold(self, key: SeriesKey, runs: Ints) -> float:
-        return self.runs[int(runs[-1])].threshold(key.op, key.case, key.metric)
+    def _threshold(self, key: SeriesKey, run: int) -> float:
+        return self.runs[run].threshold(key.op, key.case, key.metric)
 
     @cached_property
     def _models(self) -> NDArray[np.str_]:

@@ -25,6 +25,7 @@ class Acceptance:
     accepted: Moment
     lost: bool = False  # of coverage, and not of speed
     time_us: float | None = None  # the accepted level, in the unit of the key's metric
+    paired_with: str = ""  # the commit that `change` is from, if a pair showed it
 
 
 _ACCEPTANCE = TypeAdapter(Acceptance)

@@ -149,7 +149,7 @@ def test_a_fault_in_the_code_does_not_cost_the_index(nights, reports):
 
 def test_rows_of_another_version_are_made_again(nights, reports, monkeypatch):
     nights.run([timed(1, cache="warm")])
-    monkeypatch.setattr(digest, "_CACHES", {"warm": 7})
+    monkeypatch.setattr("opharness.history.store.points._CACHES", {"warm": 7})
     assert read_index(reports).entries[0].points["cache"] != 7
     monkeypatch.setattr(digest, "VERSION", digest.VERSION + 1)
     assert read_index(reports).entries[0].points["cache"] == 7
