@@ -8,7 +8,8 @@ import pandas as pd
 
 from opharness.history.detection.timeline import Timeline
 from opharness.history.open_items import read_history
-from opharness.history.store.digest import POINT, SeriesKey
+from opharness.history.store.digest import SeriesKey
+from opharness.history.store.points import POINT
 from opharness.metrics import COSTS, rule
 from opharness.project_root import find_root
 from opharness.suite.reading.settings import load_settings
@@ -19,7 +20,7 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
 
     The columns are date (UTC), op, case, device, clock, simulated, time_us, remeasured_us,
     low_us, high_us, noisy, card, run, commit, cann, torch, torch_npu, least_host_us, syncs,
-    launches and peak_memory_bytes. `reports` is by default the project's reports folder.
+    launches, peak_memory_bytes and model. `reports` is by default the project's reports folder.
     """
     index = read_history(Path(reports or load_settings(find_root(Path.cwd())).reports))
     timeline = Timeline(index.entries, index.keys)
@@ -53,5 +54,6 @@ def load_history(reports: str | os.PathLike[str] | None = None) -> pd.DataFrame:
         pd.DataFrame(
             points["costs"][:, :, 0], columns=[rule(one).field for one in COSTS], dtype=float
         ),
+        pd.DataFrame({"model": [run.model for run in timeline.runs]}).take(places),
     )
     return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)

@@ -1,7 +1,7 @@
 """The slowdowns and the lost coverage that are open now, on every device, and accepting them."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from pathlib import Path
 
@@ -42,7 +42,7 @@ def open_items(reports: Path) -> OpenItems:
     runs = without_experiments(runs)
     accepted, notes = read_accepted(reports, present)
     timeline = Timeline(runs, index.keys, accepted)
-    slowdowns = {one.key: one for one in open_slowdowns(timeline)}
+    slowdowns = {(one.key, one.old_model): one for one in open_slowdowns(timeline)}
     by_device = defaultdict(list)
     for run in runs:
         by_device[run.info.device.name, run.info.device.kind].append(run)
@@ -51,7 +51,7 @@ def open_items(reports: Path) -> OpenItems:
         losses |= {one.key: one for one in open_losses(own, accepted)}
         if own[-1].header.ops and recorded_baseline(own[-1].info):
             verdict = judge(reports, own[-1].folder)
-            slowdowns |= {one.key: one for one in verdict.slowdowns}
+            slowdowns |= {(one.key, one.old_model): one for one in verdict.slowdowns}
             losses |= {one.key: one for one in verdict.losses}
     return OpenItems([*slowdowns.values()], [*losses.values()], timeline.keys, [*flaws, *notes])
 
@@ -85,10 +85,11 @@ def accept(
             f"{what} has no open slowdown and no lost coverage. `opharness regressions` lists them."
         )
     now = datetime.now(timezone.utc)
-    accepted = [
-        Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after)
-        for one in slowdowns
-    ]
+    accepted = []
+    for one in slowdowns:
+        old = one.pair.commit if one.pair and one.cause == "code" else ""
+        level = Acceptance(one.key, one.normal_from, one.change, reason, now, time_us=one.after)
+        accepted.append(replace(level, paired_with=old))
     accepted += [Acceptance(one.key, one.since.started, 0, reason, now, True) for one in losses]
     add_acceptances(reports, accepted)
     return slowdowns, losses

@@ -2,55 +2,35 @@
 
 import json
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
+from opharness.history import judge
+from opharness.history.store.files import append_lines
+from opharness.history.store.records import REMEASUREMENTS, to_record
 from opharness.report import write_report
 from opharness.results import Pair
-from tests.history.nights import ADD, CARD, MODEL, WALL, Nights, checked, statuses, timed
+from tests.history.nights import (
+    ADD,
+    CARD,
+    MODEL,
+    WALL,
+    Nightly,
+    Nights,
+    causes,
+    checked,
+    statuses,
+    timed,
+)
 
 GATE = {"gate": True}
-
-
-class Nightly(Nights):
-    """Each commit has a cost, and each night a machine that multiplies it."""
-
-    def __init__(self, reports, device=CARD):
-        super().__init__(reports, device)
-        self.costs, self.broken = {}, set()
-
-    def night(self, commit, cost=100, machine=1.0, gate=True, more=(), against=None, **info):
-        dirty, outside = info.get("dirty", False), info.pop("outside", "")
-        device = info.get("device", self.device)
-        if not dirty:
-            self.costs[commit] = cost
-
-        def pair(old, _):
-            if old in self.broken:
-                return Pair(old, "It does not build.")
-            times = ({"time": one * machine} for one in (self.costs[old], cost))
-            return Pair(old, "", 6, math.log(cost / self.costs[old]), 0.002, *times)
-
-        result = replace(timed(cost * machine, device=device), outside=outside)
-        settings = {"gate": gate, "against": against}
-        return self.run(
-            [result, *more], pair=gate and pair, commit=commit, settings=settings, **info
-        )
-
-    @property
-    def partner(self):
-        return self.paired.get((ADD, "big"))
 
 
 @pytest.fixture(params=[CARD, WALL], ids=["card", "wall"])
 def nightly(reports, request):
     return Nightly(reports, request.param)
-
-
-def causes(verdict):
-    return verdict.exit_status, [one.cause for one in verdict.slowdowns]
 
 
 def test_a_slow_machine_is_named_and_passes(nightly, command):
@@ -136,6 +116,63 @@ def test_a_commit_that_does_not_build_is_told_of_and_in_time_given_up(nightly):
     assert causes(nightly.night("f", 150)) == (1, ["unknown"])
 
 
+@pytest.mark.parametrize("change, tone", [(0.1, "good"), (0.35, "warn")])
+def test_a_noisy_pair_passes_with_a_doubt_if_it_leans_to_slower(nights, change, tone):
+    def pair(commit, _):
+        return Pair(commit, "", 24, change, 0.09, {"time": 100 / math.exp(change)}, {"time": 100})
+
+    nights.time(100)
+    verdict = nights.run([timed(100)], pair=pair, settings=GATE)
+    assert (verdict.exit_status, verdict.tone, statuses(verdict)) == (0, tone, ["noisy"])
+
+
+def test_giving_up_on_a_commit_closes_no_slowdown(nightly):
+    nightly.night("a")
+    nightly.night("b", 120, machine=0.8)
+    nightly.broken = {"a"}
+    for commit in "cdefg":
+        assert causes(nightly.night(commit, 120, machine=0.8)) == (1, ["code"])
+
+
+def test_the_old_commit_is_not_slower_than_itself(nightly):
+    nightly.night("a")
+    nightly.night("b", 120)
+    assert causes(nightly.night("a", machine=1.5)) == (0, ["machine"])
+
+
+def test_an_edit_that_was_not_seen_to_be_used_is_not_taken_for_the_machine(nights):
+    def pair(commit, _):
+        return Pair(commit, "", 6, math.log(2), 0.002, {"time": 100}, {"time": 200})
+
+    nights.time(100, commit="a")
+    edited = replace(timed(200), uncommitted=False)
+    (slowdown,) = nights.run([edited], pair=pair, commit="a", dirty=True).slowdowns
+    assert (slowdown.cause, slowdown.commits.text) == ("code", "uncommitted changes")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"change": "x"}, {"change": math.nan}, {"error": -1}, {"old": {}}, {"processes": 0}],
+    ids=str,
+)
+def test_a_damaged_pair_is_no_pass(nights, damage):
+    pair = asdict(Pair("a", "", 6, 0.1, 0.002, {"time": 90}, {"time": 100})) | damage
+    path = nights.record([timed(100)], settings=GATE)
+    line = to_record(replace(timed(1), timing=None)) | {"pair": pair}
+    (path / REMEASUREMENTS).write_text(json.dumps(line) + "\n")
+    assert "1 line cannot be read" in judge(nights.reports, path).reasons[0]
+
+
+def test_a_commit_that_has_the_slowdown_itself_clears_no_code(nightly):
+    for commit, cost in (("a", 100), ("b", 100), ("c", 150)):
+        nightly.night(commit, cost, gate=False)
+    path = nightly.record([timed(150, device=nightly.device)], commit="d", settings=GATE)
+    pair = Pair("c", "", 6, 0, 0.002, {"time": 150}, {"time": 150})
+    line = to_record(replace(timed(1, device=nightly.device), timing=None, pair=pair))
+    append_lines(path / REMEASUREMENTS, [line])
+    assert causes(judge(nightly.reports, path)) == (1, ["unknown"])
+
+
 def test_code_that_git_does_not_hold_is_never_taken_for_the_machine(nightly):
     nightly.night("a", outside="wheel 1")
     assert causes(nightly.night("a", machine=1.5, outside="wheel 1")) == (0, ["machine"])
@@ -144,16 +181,6 @@ def test_code_that_git_does_not_hold_is_never_taken_for_the_machine(nightly):
         (1, ["unknown"]),
         None,
     )
-
-
-def test_the_modelled_clock_is_paired_only_once_its_model_has_changed(reports):
-    nightly = Nightly(reports, MODEL)
-    nightly.night("a")
-    assert (causes(nightly.night("b", 110)), nightly.partner) == ((1, ["code"]), None)
-    nightly.device = replace(MODEL, versions=(("model", "9"),))
-    assert (causes(nightly.night("b", 110, machine=2)), nightly.partner) == ((1, ["code"]), "a")
-    assert (causes(nightly.night("c", machine=2)), nightly.partner) == ((0, []), "a")
-    assert (causes(nightly.night("d", 106, machine=2)), nightly.partner) == ((1, ["code"]), None)
 
 
 @pytest.mark.parametrize("device", [MODEL, CARD], ids=["model", "card"])
@@ -197,6 +224,16 @@ def test_a_pull_request_can_accept_its_slowdown_and_no_more(nightly, command):
     assert command("accept", ADD, "--reason", "handles tails")[0] == 0
     assert causes(nightly.night("c", 121, machine=2, against="main")) == (0, [])
     assert causes(nightly.night("d", 130, against="main")) == (1, ["code"])
+
+
+def test_a_baseline_is_still_paired_once_a_slowdown_is_accepted(nightly, command):
+    nightly.night("a")
+    held = {"baseline": nightly.path}
+    assert causes(nightly.night("b", 120, machine=0.6, **held)) == (1, ["code"])
+    assert command("accept", ADD, "--reason", "handles tails")[0] == 0
+    assert causes(nightly.night("b", 120, **held)) == (0, [])
+    assert causes(nightly.night("c", 120, machine=1.5, **held)) == (0, ["machine"])
+    assert causes(nightly.night("d", 130, machine=0.6, **held)) == (1, ["code"])
 
 
 def crowd(nights, rng, shift, lone=1.0):

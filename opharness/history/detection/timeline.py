@@ -2,60 +2,27 @@
 
 import math
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from opharness.history.detection.card_offsets import card_offsets, moves_between
+from opharness.history.detection.card_offsets import fit_cards
 from opharness.history.detection.crowd import Crowd
 from opharness.history.detection.metric_points import metric_points
 from opharness.history.detection.renames import present_names
+from opharness.history.detection.series import Series, less_accepted
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
-from opharness.history.store.digest import POINT, Entry, Rows, SeriesKey, Unfit, series_id
+from opharness.history.store.digest import Entry, SeriesKey, series_id
+from opharness.history.store.points import POINT, Rows, Unfit
 from opharness.history.store.records import RunInfo
 from opharness.metrics import COSTS
 
 _SAMPLE = 512  # series: enough to tell what cards and machines do, at a cost that stops growing
 _MOVED = 0.6  # of the usual threshold
-
-
-@dataclass(frozen=True)
-class Series:
-    key: SeriesKey
-    points: Rows  # oldest first
-    runs: Ints  # each point's place in Timeline.runs
-    card_offsets: Floats  # of each point's card, in log time
-    accepted: tuple[tuple[int, Acceptance], ...]  # with the first point that each covers
-    threshold: float
-    new_model: int = 0  # the first point of a new modelled clock at which the code was no slower
-
-    @property
-    def fresh_starts(self) -> set[int]:
-        """Nothing before an acceptance, or a switch between cold and warm cache, is a reference."""
-        told = np.flatnonzero(self.points["cache"])
-        switches = told[1:][np.diff(self.points["cache"][told]) != 0].tolist()
-        return {0, self.new_model, *switches, *(first for first, _ in self.accepted)}
-
-    @cached_property
-    def logs(self) -> Floats:
-        """Evened out between cards."""
-        return np.asarray(np.log(self.points["time_us"]) - self.card_offsets)
-
-    @cached_property
-    def origin(self) -> int:
-        return max(self.fresh_starts)
-
-    def until(self, end: int) -> "Series":
-        """As it was when it had that many points."""
-        accepted = tuple(one for one in self.accepted if one[0] < end)
-        points, runs, offsets = self.points[:end], self.runs[:end], self.card_offsets[:end]
-        new_model = self.new_model * (self.new_model < end)
-        return Series(self.key, points, runs, offsets, accepted, self.threshold, new_model)
 
 
 class Timeline:
@@ -139,7 +106,9 @@ class Timeline:
             points, runs = points[kept], runs[kept]
         if key.metric == "time" or not len(runs):
             return points, runs
-        return metric_points(points, runs, key, self._threshold(key, runs))
+        return metric_points(
+            points, runs, key, [self._threshold(key, run) for run in runs.tolist()]
+        )
 
     def _counting(self, key: SeriesKey, unfit: Ints, runs: Ints) -> NDArray[np.bool_]:
         fit: NDArray[np.bool_] = unfit == 0
@@ -162,25 +131,45 @@ class Timeline:
             paired = points["paired"][points["processes"] > 0][-1:, :, 1 + place].ravel()
             values = np.concatenate([points["costs"][:, place, 0], paired]) + other.rule.slack
             ends = np.fmin.reduce(values), np.fmax.reduce(values)
-            keys += [other] * bool(ends[1] / ends[0] > 1 + self._threshold(other, runs) * 0.99)
+            least = min(self._threshold(other, int(runs[-1])), other.rule.threshold)
+            keys += [other] * bool(ends[1] / ends[0] > 1 + least * 0.99)
         return keys
 
-    def series(self, key: SeriesKey) -> Series:
+    def models(self, key: SeriesKey) -> list[str]:
+        """The versions of the modelled clock that timed a case, the latest last."""
+        if (key.clock, key.metric) != ("model", "time") or not self._has_many_models:
+            return []
+        return list(dict.fromkeys(self._models[self.points(key)[1]].tolist()[::-1]))[::-1]
+
+    def old_model(self, series: Series) -> str | None:
+        """Its model, if the device has since had another."""
+        if not self.models(series.key):
+            return None
+        run, own = self.runs[series.runs[-1]], str(self._models[series.runs[-1]])
+        models = (one.model for one in reversed(self.runs) if one.model and one.shares_device(run))
+        return None if next(models, own) == own else own
+
+    def series(self, key: SeriesKey, model: str | None = None) -> Series:
+        """Each version of the modelled clock has its own times. By default, the latest's."""
         points, runs = self.points(key)
+        own = np.ones(len(runs), bool)
+        if models := self.models(key):
+            own = self._models[runs] == (model or models[-1])
         accepted = []
         for each in self._acceptances.get(self._id(key), ()):
             first = bisect_left(runs, each.normal_from, key=lambda run: self.runs[run].started)
-            if first < len(runs) and each.key.metric == key.metric:
-                accepted.append((first, each))
+            if first < len(runs) and own[first] and each.key.metric == key.metric:
+                accepted.append((int(own[:first].sum()), each))
+        if models:
+            points, runs = points[own], runs[own]
         is_measured = key.clock != "model" and key.metric == "time"
         offsets = self._card_offsets[points["card"]] * is_measured
         threshold = float(points["threshold"][-1]) if len(points) else math.nan
         if math.isnan(threshold):  # from a CSV
             threshold = self._thresholds.get(key.op, key.rule.threshold)
         if accepted:
-            points = _less_accepted(points, max(first for first, _ in accepted))
-        new_model = self._new_model(points, runs, threshold) if key.clock == "model" else 0
-        return Series(key, points, runs, offsets, tuple(accepted), threshold, new_model)
+            points = less_accepted(points, max(first for first, _ in accepted))
+        return Series(key, points, runs, offsets, tuple(accepted), threshold)
 
     def shift(self, series: Series, since: int, size: float) -> int | None:
         """The point at which unrelated series rose together, if this one's rise is part of that."""
@@ -198,15 +187,19 @@ class Timeline:
             self._crowds[key[2:]] = Crowd(tracks, len(self.runs), _MOVED * key.rule.threshold)
         return self._crowds[key[2:]].shift(key.op, series.runs, series.logs, since, size)
 
-    def _threshold(self, key: SeriesKey, runs: Ints) -> float:
-        return self.runs[int(runs[-1])].threshold(key.op, key.case, key.metric)
+    def _threshold(self, key: SeriesKey, run: int) -> float:
+        return self.runs[run].threshold(key.op, key.case, key.metric)
 
-    def _new_model(self, points: Rows, runs: Ints, threshold: float) -> int:
-        paired = (points["processes"] > 0) & (points["change"] < math.log1p(threshold))
-        for place in np.flatnonzero(paired & (points["unfit"] == 0)).tolist()[::-1]:
-            if self.runs[runs[place]].model != self.runs[runs[0]].model:
-                return int(place)
-        return 0
+    @cached_property
+    def _models(self) -> NDArray[np.str_]:
+        """Of each run. A CSV names none, so it is taken for that of the next run."""
+        known = [run.model for run in self.runs if run.model] or [""]
+        before = np.cumsum([0, *(bool(run.model) for run in self.runs)])[:-1]
+        return np.asarray(np.array(known)[np.minimum(before, len(known) - 1)])
+
+    @cached_property
+    def _has_many_models(self) -> bool:
+        return len(set(self._models.tolist())) > 1
 
     @cached_property
     def _thresholds(self) -> dict[str, float]:
@@ -224,33 +217,4 @@ class Timeline:
         if not keys or len(set(self.cards)) < 2:
             return np.zeros(len(self.cards))
         keys = keys[:: 1 + len(keys) // _SAMPLE]
-        tracks = [self.points(key) for key in keys]
-        # Cards seen on one past night only, as on throwaway hosts, are plain noise: one node.
-        first = np.full(len(self.cards), len(self.runs))
-        last = np.zeros(len(self.cards), np.intp)
-        for points, runs in tracks:
-            np.minimum.at(first, points["card"], runs)
-            np.maximum.at(last, points["card"], runs)
-        recent = [runs[-1] for _, runs in tracks]
-        own = (first < last) | np.isin(last, recent)
-        nodes = np.where(own, np.cumsum(own), 0)
-        cases = Counter(key.op for key in keys)  # each op has one vote
-        moves = []
-        for key, (points, _) in zip(keys, tracks, strict=True):
-            node = nodes[points["card"]]
-            at, change = moves_between(node, np.log(points["time_us"]), points["repeats"] > 0)
-            moves.append((node[at - 1], node[at], change, np.full(len(at), 1 / cases[key.op])))
-        before, after, change, weight = map(np.concatenate, zip(*moves, strict=True))
-        offsets = card_offsets(before, after, change, weight, int(own.sum()) + 1)[nodes]
-        centred: Floats = offsets - np.median(offsets)
-        return centred
-
-
-def _less_accepted(points: Rows, first: int) -> Rows:
-    """A change that was accepted stays so in later pairs with the same commit."""
-    if not points["processes"][first]:
-        return points
-    points, accepted = points.copy(), points[first]
-    later = points["change"][first:]
-    later[points["paired_with"][first:] == accepted["paired_with"]] -= max(accepted["change"], 0)
-    return points
+        return fit_cards([(key.op, *self.points(key)) for key in keys], len(self.cards))
