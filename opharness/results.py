@@ -137,6 +137,7 @@ class Pair:
     error: float = 0.0  # its standard error
     old: dict[Metric, float] = field(default_factory=dict)
     new: dict[Metric, float] = field(default_factory=dict)
+    what_changed: str = ""  # in the kernels, on the modelled clock
 
 
 @dataclass(frozen=True)

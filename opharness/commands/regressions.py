@@ -94,6 +94,7 @@ def _record(slowdown: Slowdown) -> dict[str, Any]:
         "confirmed": slowdown.confirmed,
         "cause": slowdown.cause,
         "old_model": slowdown.old_model,
+        "what_changed": slowdown.what_changed or None,
         "changed": dict(slowdown.changed),
         "commits": slowdown.commits.range or None,
         "commit": slowdown.commits.culprit,

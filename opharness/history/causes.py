@@ -14,6 +14,7 @@ from opharness.history.slowdowns import Cause, Commits, Paired, Slowdown, versio
 from opharness.history.store.digest import SeriesKey
 from opharness.history.store.points import Unfit
 from opharness.history.store.records import RunInfo
+from opharness.profiling.changes import what_changed
 
 _MOST_FOR_A_HOST = math.log(4)  # no other machine makes host code this much slower
 _PART_OF_A_CREEP = 1 / 3  # of the threshold
@@ -242,4 +243,15 @@ class _Judge:
             self._run(normal_from).started,
             untimed_after,
             self.timeline.old_model(self.series),
+            self._what_changed(since, pair is not None),
         )
+
+    def _what_changed(self, since: int, by_pair: bool) -> str:
+        key, runs, work = self.series.key, self.series.runs, self.timeline.work
+        if (key.clock, key.metric) != ("model", "time"):
+            return ""
+        if by_pair:
+            return work[int(runs[self.pairs[-1]])].change_in_pair(key.op, key.case)
+        times = self.points["first_us"]
+        old, new = (work[int(runs[at])].of(key.op, key.case, times[at]) for at in (since - 1, -1))
+        return what_changed(old, new)

@@ -89,6 +89,7 @@ class Slowdown:
     normal_from: datetime
     untimed_after: date | None  # if the device's last run did not time it
     old_model: str | None  # the version of the modelled clock, if that has since been replaced
+    what_changed: str  # in its kernels: "reads twice the bytes, at add.cpp:41"
 
     @property
     def change(self) -> float:
@@ -140,10 +141,10 @@ class Slowdown:
     @property
     def origin(self) -> str:
         parts = [f"{'creeping up ' * self.creep}since {self.since}", *self.suspects]
+        what = f"; it {self.what_changed}" * bool(self.what_changed)
         parts += [f"last timed on {self.untimed_after}"] * bool(self.untimed_after)
-        return (
-            f"{', '.join(parts)}; cause: {self.cause}{f' ({self.evidence})' * bool(self.evidence)}"
-        )
+        evidence = f" ({self.evidence})" * bool(self.evidence)
+        return f"{', '.join(parts)}; cause: {self.cause}{evidence}{what}"
 
 
 def version_changes(before: RunInfo, after: RunInfo) -> list[tuple[str, str]]:

@@ -14,7 +14,7 @@ _COPYING = ("MTE2", "MTE3")
 
 def what_changed(old: Work | None, new: Work | None) -> str:
     """The likeliest causes first. Empty if either call ran no kernel."""
-    return "; ".join([*_changes(old, new)][:_MOST]) if old and new else ""
+    return ", and ".join([*_changes(old, new)][:_MOST]) if old and new else ""
 
 
 def _changes(old: Work, new: Work) -> Iterator[str]:

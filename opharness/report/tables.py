@@ -142,7 +142,9 @@ def slowdowns(verdict: Verdict) -> Table:
         "Change": lambda one: _change(one.before, one.after, "quiet" if one.is_harmless else "bad"),
         "Cause": lambda one: Cell(one.cause, note=one.evidence),
         "Since": lambda one: Cell(str(one.since), note="creeping up" * one.creep),
-        "What changed": lambda one: Cell(", ".join(one.suspects)),
+        "What changed": lambda one: Cell(
+            ", ".join(one.suspects) or one.what_changed, note=one.what_changed * bool(one.suspects)
+        ),
     }
     return _table(ordered[:MOST_ROWS], makers, len(ordered))
 

@@ -138,7 +138,8 @@ class Blame:
             key.rule.text(one.get(key.metric, 0)) for one in (contest.pair.old, contest.pair.new)
         )
         what = f"{math.expm1(change):+.1%}" if key.metric == "time" else key.rule.noun
-        return Trial(build.commit, change >= self._bar, f"{what} ({old} → {new})", change)
+        how = f"; it {contest.pair.what_changed}" * bool(contest.pair.what_changed)
+        return Trial(build.commit, change >= self._bar, f"{what} ({old} → {new}){how}", change)
 
 
 def _samples(runner: CaseRunner, suite: Suite, case: Case) -> int:

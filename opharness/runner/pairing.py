@@ -12,6 +12,7 @@ from opharness.errors import UserError
 from opharness.history.detection import pairs
 from opharness.history.detection.policy import log_limit
 from opharness.metrics import COSTS, METRICS, Metric, rule
+from opharness.profiling.changes import what_changed
 from opharness.results import Pair, Timing
 from opharness.runner.attempt import Attempt
 from opharness.runner.case_runner import CaseRunner
@@ -164,4 +165,5 @@ def _pair(commit: str, one: Contest, usual: float, is_modelled: bool) -> Pair:
         if None not in (*sides[0], *sides[1]):
             old[metric], new[metric] = (min(v) if metric == "host" else median(v) for v in sides)
     old["time"] = new["time"] / math.exp(change)  # so that the two agree with their ratio
-    return Pair(commit, "", len(one.ratios), change, error, old, new)
+    what = what_changed(one.turns[0][0].work, one.turns[1][0].work)
+    return Pair(commit, "", len(one.ratios), change, error, old, new, what)

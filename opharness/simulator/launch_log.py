@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from opharness.simulator.toolkit_folder import toolkit
-
 
 @dataclass(frozen=True)
 class SimFinding:
@@ -60,12 +58,16 @@ def take_launches() -> list[tuple[str, int]]:
 def profiling(found: list[str], detailed: bool) -> Iterator[None]:
     """Adds each kernel's profile to `found`, as JSON. Synchronise before and at the end."""
     take = ctypes.CFUNCTYPE(None, ctypes.c_char_p)(lambda text: found.append(os.fsdecode(text)))
-    core = ctypes.PyDLL(str(toolkit() / "lib64/libascendc_core.so"))
-    core.opharness_sim_profile(1 + detailed, take)
+    try:
+        switch = ctypes.PyDLL("libascendc_core.so", os.RTLD_NOLOAD).opharness_sim_profile
+    except OSError:  # nothing that is loaded has a kernel
+        yield
+        return
+    switch(1 + detailed, take)
     try:
         yield
     finally:
-        core.opharness_sim_profile(0, take)
+        switch(0, take)
 
 
 def tally() -> Tally:

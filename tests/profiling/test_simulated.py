@@ -12,6 +12,8 @@ from opharness.profiling.as_json import as_json
 from opharness.profiling.as_text import as_text
 from opharness.profiling.changes import what_changed
 from opharness.profiling.chrome_trace import chrome_trace
+from opharness.report import write_report
+from tests.history.nights import MODEL, Nights, timed
 from tests.profiling.conftest import CORES, SOUND, WIDTH
 
 ROW_BYTES = 2 * WIDTH
@@ -46,8 +48,8 @@ def test_advice_names_the_line_and_the_mended_twin_gets_none(profile, kernels, n
     assert mended.advice == []
     assert slow.time_us - mended.time_us == pytest.approx(advice.saves_us, rel=0.5)
     old, new = (profile(detailed=False, **one).work() for one in (twin_of(fault), fault))
-    assert change in what_changed(old, new).partition(";")[0]
-    assert what_changed(old, new).partition(";")[0].endswith(f".cpp:{advice.line}")
+    assert change in what_changed(old, new).partition(", and ")[0]
+    assert what_changed(old, new).partition(", and ")[0].endswith(f".cpp:{advice.line}")
     assert what_changed(old, old) == ""
 
 
@@ -115,3 +117,14 @@ def test_profiling_leaves_the_time_alone_and_stops_when_it_is_told(profile, kern
     with simulator.profiling(found, False):
         assert plain.time_us == pytest.approx(expected, abs=0.002)
     assert found == []
+
+
+def test_a_slowdown_and_its_report_say_what_changed(profile, tmp_path):
+    nights = Nights(tmp_path, MODEL)
+    for call in (profile(), profile(reloads=True)):
+        verdict = nights.run([timed(call.time_us, device=MODEL, work=call.work())])
+
+    said = f"it reads 1.9 times the bytes, at {call.advice[0].place}"
+    assert said in verdict.lines()[1]
+    page = write_report(nights.path, verdict).read_text()
+    assert all(text in page for text in (said, "Roofline", "copy-in (MTE2)"))

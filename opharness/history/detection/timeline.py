@@ -17,6 +17,7 @@ from opharness.history.detection.series import Series, less_accepted
 from opharness.history.detection.steps import Floats, Ints
 from opharness.history.store.acceptances import Acceptance
 from opharness.history.store.digest import Entry, SeriesKey, series_id
+from opharness.history.store.kernel_work import KernelWork
 from opharness.history.store.points import POINT, Rows, Unfit
 from opharness.history.store.records import RunInfo
 from opharness.metrics import COSTS
@@ -35,6 +36,7 @@ class Timeline:
         acceptances: Sequence[Acceptance] = (),
     ) -> None:
         self.runs: tuple[RunInfo, ...] = tuple(entry.info for entry in entries)
+        self.work = [KernelWork(entry.folder) for entry in entries]
         ids = np.array(sorted(keys), np.int64)
         rows = [np.searchsorted(ids, entry.points["series"]) for entry in entries]
         present = present_names(entries, rows, len(ids))

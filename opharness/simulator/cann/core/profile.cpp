@@ -77,14 +77,14 @@ void Profile::start_core(const Core& core, double cycle) {
   lane.cube = core.place.cube;
   lane.end = std::numeric_limits<double>::infinity();
   ++lane.blocks;
-  Running& running = running_[core.id] = {};
+  Running& running = running_on(core);
   running.lane = first + part;
   running.start = cycle;
   running.event.fill(-1);
 }
 
 void Profile::end_core(const Core& core) {
-  const Running& running = running_[core.id];
+  const Running& running = running_on(core);
   Lane& lane = lanes_[running.lane];
   lane.end = core.pipes.scalar_cycle();
   for (int pipe = 0; pipe < kPipes; ++pipe) {
@@ -94,17 +94,31 @@ void Profile::end_core(const Core& core) {
     lane.stalled[pipe] += busy > 0 ? std::max(end - running.start - busy, 0.0) : 0;
   }
   running_.erase(core.id);
+  latest_ = {};
+}
+
+Profile::Running& Profile::running_on(const Core& core) {
+  if (latest_.second == nullptr || latest_.first != core.id)
+    latest_ = {core.id, &running_[core.id]};
+  return *latest_.second;
 }
 
 size_t Profile::line_of(const Instruction& op) {
-  const auto [place, is_new] =
-      places_.try_emplace({op.site.line, op.site.file, op.name, op.pipe}, lines_.size());
-  if (is_new) lines_.push_back({op.site, op.name, op.pipe});
-  return place->second;
+  const auto is_its = [&](const Line& one) {
+    return one.site.line == op.site.line && one.site.file == op.site.file && one.name == op.name &&
+           one.pipe == op.pipe;
+  };
+  const auto number = [](const char* text) { return reinterpret_cast<uintptr_t>(text); };
+  size_t& guess = guesses_[(op.site.line * 16 + number(op.site.file) + number(op.name)) % kGuesses];
+  if (guess >= lines_.size() || !is_its(lines_[guess])) {
+    guess = std::find_if(lines_.begin(), lines_.end(), is_its) - lines_.begin();
+    if (guess == lines_.size()) lines_.push_back({op.site, op.name, op.pipe});
+  }
+  return guess;
 }
 
 void Profile::issue(const Instruction& op) {
-  Running& running = running_[op.core.id];
+  Running& running = running_on(op.core);
   const size_t line = line_of(op);
   ++lines_[line].calls;
   if (op.pipe != PIPE_S) running.counted[PIPE_S] = op.core.pipes.spent(PIPE_S);
@@ -124,7 +138,7 @@ void Profile::issue(const Instruction& op) {
 }
 
 void Profile::spend(const Instruction& op) {
-  Running& running = running_[op.core.id];
+  Running& running = running_on(op.core);
   const double spent = op.core.pipes.spent(op.pipe);
   const double cycles = spent - std::exchange(running.counted[op.pipe], spent);
   lines_[line_of(op)].cycles += cycles;
@@ -143,7 +157,7 @@ void Profile::move(const Instruction& op, bool is_read, const void* address, siz
   }
   distinct_read_ += read_.add(begin, end);
   // Each core has to fetch its own copy of what all of them need.
-  line.read_again += bytes - running_[op.core.id].read.add(begin, end);
+  line.read_again += bytes - running_on(op.core).read.add(begin, end);
 }
 
 void Profile::add_buffers(const Instruction& op, const Local& first, uint32_t count) {
@@ -153,11 +167,11 @@ void Profile::add_buffers(const Instruction& op, const Local& first, uint32_t co
     return one.site.line == op.site.line && one.site.file == op.site.file && one.end == end;
   });
   if (same == buffers_.end()) same = buffers_.insert(same, {op.site, kind, count, first.size, end});
-  running_[op.core.id].buffers[{kind, first.begin}] = same - buffers_.begin();
+  running_on(op.core).buffers[{kind, first.begin}] = same - buffers_.begin();
 }
 
 void Profile::take_buffer(const Core& core, const Local& first, double waited) {
-  const auto& known = running_[core.id].buffers;
+  const auto& known = running_on(core).buffers;
   const auto found = known.find({buffer_index(first.position), first.begin});
   if (found == known.end()) return;
   ++buffers_[found->second].uses;

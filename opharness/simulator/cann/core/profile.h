@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "launch_time.h"
@@ -83,15 +83,19 @@ class Profile {
   };
 
   Profile(const Launch& launch, bool detailed);
+  Running& running_on(const Core& core);
   size_t line_of(const Instruction& op);
+
+  static constexpr size_t kGuesses = 4093;
 
   const Launch& launch_;
   const bool detailed_;  // with a timeline, and with the addresses that it reached
-  std::map<std::tuple<int, const char*, const char*, int>, size_t> places_;
+  std::array<size_t, kGuesses> guesses_{};  // where in `lines_` an instruction may be, by its hash
   std::vector<Line> lines_;
   std::vector<Buffers> buffers_;
   std::vector<Lane> lanes_;
   std::map<int, Running> running_;
+  std::pair<int, Running*> latest_;
   std::vector<Event> events_;
   Ranges read_, written_;
   uint64_t distinct_read_ = 0, distinct_written_ = 0;
