@@ -68,7 +68,7 @@ def test_advice_names_the_line_and_the_mended_twin_gets_none(profile, kernels, n
 )
 def test_one_sentence_says_what_bounds_it(profile, changes, limit, words):
     call = profile(**changes)
-    assert call.limit[0] == limit and words in call.sentence
+    assert call.limit[0] == limit and words in call.sentence, "\n".join(as_text(call))
     assert call.bound_us <= call.time_us - call.limit[2] + 1e-9 <= call.time_us + 1e-9
     assert call.sentence in " ".join(as_text(call))
 

@@ -18,7 +18,7 @@ class KernelWork:
         """The case may have had another name then, so its time tells too."""
         alike = [one for one in self._timings[op] if one.get("time_us") == time_us]
         found = max(alike, key=lambda one: one["case"] == case, default=None)
-        return found and work_of(found)
+        return work_of(found or {})
 
     def change_in_pair(self, op: str, case: str) -> str:
         return self._pairs.get((op, case), "")
