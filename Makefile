@@ -9,9 +9,10 @@ run: venv
 	$(BIN)/pytest --opharness
 
 # The tests start hundreds of interpreters, and the workers already fill every core.
+# tests/conftest.py puts the longest files first.
 test: venv
 	$(BIN)/python -m compileall -q -x /samples/ opharness
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile --no-loadscope-reorder
 
 lint: venv
 	$(BIN)/ruff check .

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from opharness.device.process import ForkServer
+from opharness.machine.target import choose_target
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.project import Options, Project
 from opharness.suite import Case, Suite, TensorSpec
@@ -65,13 +67,40 @@ def zoo_root(tmp_path_factory):
     return root
 
 
-@pytest.fixture(scope="module")
-def cpu(zoo_root):
-    with Project(zoo_root, Options(device="cpu")) as project:
-        yield Bench(project)
+class SharedServer(ForkServer):
+    """Imports torch once for all modules. Each still gets device processes of its own."""
+
+    def __init__(self, root, device):
+        super().__init__(root)
+        super().prepare(choose_target(device, {}), Project.jobs)
+
+    def prepare(self, target, jobs):
+        pass
+
+    def close(self):
+        pass
+
+
+@pytest.fixture(scope="session")
+def bench_on(zoo_root):
+    servers = {}
+
+    def bench(device):
+        if device not in servers:
+            servers[device] = SharedServer(zoo_root, device)
+        with Project(zoo_root, Options(device), server=servers[device]) as project:
+            yield Bench(project)
+
+    yield bench
+    for server in servers.values():
+        ForkServer.close(server)
 
 
 @pytest.fixture(scope="module")
-def sim(zoo_root):
-    with Project(zoo_root, Options(device="sim")) as project:
-        yield Bench(project)
+def cpu(bench_on):
+    yield from bench_on("cpu")
+
+
+@pytest.fixture(scope="module")
+def sim(bench_on):
+    yield from bench_on("sim")

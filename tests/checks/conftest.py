@@ -1,3 +1,3 @@
-from tests.zoo_bench import cpu, sim, zoo_root
+from tests.zoo_bench import bench_on, cpu, sim, zoo_root
 
-__all__ = ["cpu", "sim", "zoo_root"]
+__all__ = ["bench_on", "cpu", "sim", "zoo_root"]

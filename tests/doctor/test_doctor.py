@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from opharness import cli
@@ -21,6 +23,8 @@ def examine_card_machine(system):
 
 
 def test_a_sound_machine_is_ready(capsys, monkeypatch):
+    # With a PATH of its own, it would share no object with the other builds of the samples.
+    monkeypatch.setenv("PATH", os.environ["PATH"].partition(":")[2])
     monkeypatch.setenv("OPHARNESS_TOKEN", "secret")
     status, report = doctor(capsys)
     assert status == 0, report
@@ -29,9 +33,8 @@ def test_a_sound_machine_is_ready(capsys, monkeypatch):
     assert "secret" not in report
 
 
-def test_a_dead_card_is_named_and_the_others_are_still_tried(capsys, monkeypatch):
-    monkeypatch.setenv("OPHARNESS_SIM_DEAD_CARDS", "0")
-    monkeypatch.setenv("OPHARNESS_CARD_TIMEOUT", "8")
+def test_a_dead_card_is_named_and_the_others_are_still_tried(capsys, dead_cards):
+    dead_cards.write_text("0")
     status, report = doctor(capsys, "--no-samples")
     assert status == 1
     for line in ("failed card 0", "out of ASCEND_RT_VISIBLE_DEVICES", "ok card 1"):

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import QUICK_PYTEST
+
 ROOT = Path(__file__).parents[2]
 PATIENCE_S = 300
 
@@ -54,7 +56,9 @@ class Project:
 
     def samples(self):
         self.write("pyproject.toml", '[tool.opharness]\nload = ["cpp_extension"]\n')
-        shutil.copytree(ROOT / "opharness/samples/cpp_extension", self.path / "cpp_extension")
+        copy = self.path.parent / "cpp_extension"  # a kernel's object is reused only in one folder
+        shutil.copytree(ROOT / "opharness/samples/cpp_extension", copy, dirs_exist_ok=True)
+        (self.path / "cpp_extension").symlink_to(copy)
         for folder in ("suites", "references"):
             shutil.copytree(ROOT / folder, self.path / folder)
 
@@ -113,6 +117,8 @@ def project(pytester, monkeypatch, tmp_path):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.setenv("CI", "true")  # pytest prints more there, so test what it prints there
     monkeypatch.setenv("OPHARNESS_LOCKS", str(tmp_path / "locks"))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("plugins")), prepend=os.pathsep)
+    monkeypatch.setenv("PYTEST_ADDOPTS", f"{QUICK_PYTEST} -p no_plots")
     for variable in ("PYTEST_XDIST_WORKER", "PYTEST_XDIST_WORKER_COUNT"):
         monkeypatch.delenv(variable, raising=False)
     return Project(pytester)

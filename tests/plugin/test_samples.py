@@ -4,13 +4,15 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+from opharness import cli
 from tests.plugin.conftest import ROOT
 
 FIELDS = {"op", "case", "kind", "outcome", "findings", "dtype", "block_dim", "device"}
 FIELDS |= {"simulated", "block_dim_effect", "clock", "time_us"}
 
 
-def test_the_samples_are_checked_timed_recorded_and_reported(project):
+def test_the_samples_are_checked_timed_recorded_and_reported(project, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS")  # just as a user runs it, plots and all
     project.samples()
 
     run = project.run("--junitxml=junit.xml")
@@ -85,8 +87,7 @@ def test_the_gate_fails_a_kernel_that_lost_its_double_buffer_until_that_is_accep
     slower.stdout.fnmatch_lines(
         ["Measuring * again*", "verdict *slower*", "*fails: *opharness accept npu::my_add*"]
     )
-    accept = [sys.executable, "-m", "opharness", "accept", "my_add", "--reason", "less memory"]
-    subprocess.run(accept, check=True)
+    assert cli.main(["accept", "my_add", "--reason", "less memory"]) == 0
     assert project.run(*timed).ret == 0
 
 

@@ -203,6 +203,10 @@ def clash(y, blocks):
         raise ValueError("not supported")
     launch("run_clash", y, int(blocks))
 """
+UNTRACED = """op = "demo::clash"
+args = { y = "N", blocks = "1" }
+checks.compile = false  # tracing would take half of the test's time
+"""
 ON_THE_SIMULATOR = """
 import torch
 
@@ -221,6 +225,7 @@ def test_lacking():
 def test_a_sanitizer_error_fails_each_test_that_launches_it(project):
     project.ops(LAUNCHES)
     project.write("pyproject.toml", '[tool.opharness]\nload = ["k", "ops.py"]')
+    project.write("suites/clash.toml", UNTRACED)
     project.write("k/kernels.asc", KERNELS)
     project.write("k/CMakeLists.txt", BUILD)
     project.write("conftest.py", "import os, torch, torch_npu; os.environ['SET_BY_TESTS'] = '1'")

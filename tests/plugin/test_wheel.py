@@ -15,6 +15,7 @@ def test_the_wheel_is_pure_and_runs_the_samples_away_from_the_checkout(
         archive.extractall(tmp_path / "site")
     [metadata] = (tmp_path / "site").glob("*.dist-info/METADATA")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.delenv("PYTEST_ADDOPTS")  # so that the report uses all that the wheel must hold
     project.write("conftest.py", "import opharness\nassert '/site/' in opharness.__file__\n")
 
     subprocess.run([sys.executable, "-m", "opharness", "init", "--sample"], check=True)

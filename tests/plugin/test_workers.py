@@ -4,6 +4,7 @@ import sys
 
 import execnet
 
+from opharness import cli
 from tests.plugin.conftest import wait_until
 
 WRONG_AT_40 = """
@@ -85,13 +86,12 @@ def test_shards_are_disjoint_and_complete_and_import_joins_them(project):
     for index in (1, 2):
         project.check(f"--opharness-shard={index}/2", f"--opharness-reports=shard{index}")
         shards.append(project.outcomes(f"shard{index}/latest"))
-        join = ["import", f"shard{index}", "--reports", "joined"]
-        subprocess.run([sys.executable, "-m", "opharness", *join], check=True)
+        assert cli.main(["import", f"shard{index}", "--reports", "joined"]) == 0
 
     assert all(shards)
     assert not shards[0].keys() & shards[1].keys()
     assert shards[0] | shards[1] == whole
-    subprocess.run([sys.executable, "-m", "opharness", "report", "--reports", "joined"], check=True)
+    assert cli.main(["report", "--reports", "joined"]) == 0
     [summary] = (project.path / "joined").rglob("summary.md")
     failures = sum(outcome == "failed" for outcome in whole.values())
     assert f"{failures} failed" in summary.read_text()

@@ -193,11 +193,7 @@ def test_processes_killed_between_cases_cost_nothing(runner):
     assert runner.run(suite, case).outcome == "passed"
 
 
-def test_a_card_that_stops_answering_is_set_aside_and_another_takes_over(runner, monkeypatch):
-    monkeypatch.setenv("OPHARNESS_CARD_TIMEOUT", "10")
-    dead = runner.project.root / "dead"
-    monkeypatch.setenv("OPHARNESS_SIM_DEAD_CARDS", str(dead))
-    dead.touch()
+def test_a_card_that_stops_answering_is_set_aside_and_another_takes_over(runner, dead_cards):
     with Project(runner.project.root, Options("sim")) as project:
         own = CaseRunner(project)
 
