@@ -66,10 +66,8 @@ def test_the_verdict_comes_first_and_every_part_follows(show, eventful):
     ]
     assert page.eval_on_selector_all("nav a", "all => all.map(one => one.hash)") == sections
     assert column(page, "#ops", 2) == ["2 failed", "16 passed"]
-    assert (
-        page.locator("#timings table").nth(1).locator("td:nth-child(4)").all_inner_texts()
-        == ["8"] * 4
-    )
+    best = page.locator("#timings table").nth(1).locator("td:nth-child(4)").all_inner_texts()
+    assert best == ["100\nfaster, but fails a case: 8"] * 2 + ["8"] * 2
     assert "commit 000000009" in page.text_content("#trends svg")
 
 
