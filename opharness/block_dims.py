@@ -53,12 +53,19 @@ def best_block_dims(results: Iterable[Result]) -> list[Best]:
     """From a run's benchmarks and failures. Those that save the most time come first."""
     families: dict[tuple[str, ...], list[Timed]] = {}
     failing: set[tuple[str, int | str | None]] = set()
+    excused: set[tuple[str, int | str | None]] = set()
     for one in results:
         if one.outcome == "failed" and one.block_dim is not None:
             # A crash leaves no number, and one number may be listed under two names.
             failing |= {(one.op, one.block_dim), (one.op, one.blocks or one.block_dim)}
+        elif one.outcome == "xfailed" and one.block_dim is not None:
+            excused.add((one.op, one.block_dim))
         elif one.outcome == "passed" and one.timing and _can_rank(one, one.timing):
             families.setdefault(_family(one), []).append(Timed(one, one.timing))
+    # A known fault that shows at every blockDim says nothing against any one of them.
+    listed = {(one.result.op, one.result.block_dim) for own in families.values() for one in own}
+    spared = {op for op, block_dim in listed - excused if block_dim is not None}
+    failing |= {one for one in excused if one[0] in spared}
     found = (_best(timed, failing) for _, timed in sorted(families.items()) if len(timed) > 1)
     return sorted(filter(None, found), key=lambda best: -best.saved_us)
 

@@ -6,7 +6,7 @@ from opharness.profiling.launches import PIPES, Launch
 from opharness.results import Limit
 from opharness.wording import duration
 
-_FED, _MENDABLE = 0.9, 0.8  # pragmatic
+_FED, _MENDABLE = 0.9, 0.85  # pragmatic
 _NEAR = 0.03  # of the time: less than this is not worth calling a gain
 
 
@@ -74,10 +74,13 @@ class Bounds:
             (self.time_with(self.balanced_us), "imbalance", ""),
             (self.time_with(self.overlapped_us), "waiting", ""),
         ]
-        # Copies cannot be done without, so they come after what can plainly be mended.
-        is_mendable = min(time_us for time_us, *_ in left[2:]) < _MENDABLE * launch.time_us
-        pipes = [one for one in PIPES if not (is_mendable and one in ("MTE2", "MTE3"))]
-        left += [(self.time_with(self.without_us(pipe)), "pipe", pipe) for pipe in pipes]
+        # No pipe's work can all go, and copying least of all, so what can be mended comes first.
+        mended_us = min(time_us for time_us, *_ in left[2:])
+        for pipe in PIPES:
+            time_us = self.time_with(self.without_us(pipe))
+            is_clear = time_us < _MENDABLE * mended_us and pipe not in ("MTE2", "MTE3")
+            if is_clear or mended_us >= _MENDABLE * launch.time_us:
+                left.append((time_us, "pipe", pipe))
         time_us, limit, pipe = min(left, key=lambda one: one[0])
         if limit in ("launch", "memory"):
             time_us = 0

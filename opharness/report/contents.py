@@ -72,7 +72,9 @@ def read_contents(run: Path, verdict: Verdict) -> Contents:
 
 
 def block_dims_of(records: Iterable[dict[str, Any]]) -> list[Best]:
-    telling = [one for one in records if one["outcome"] == "failed" or one.get("time_us")]
+    telling = [
+        one for one in records if one["outcome"] in ("failed", "xfailed") or one.get("time_us")
+    ]
     swept = {one["op"] for one in telling if one.get("block_dim")}
     results = []
     for record in (one for one in telling if one["op"] in swept):

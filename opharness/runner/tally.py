@@ -28,10 +28,11 @@ class Tally:
         self.warnings: Counter[tuple[str, str, str]] = Counter()
         self.first_warnings: dict[tuple[str, str, str], tuple[Result, Finding]] = {}
         self.not_run: Counter[str] = Counter()
+        self._excused: dict[tuple[str, int | str | None], Result] = {}  # one for each blockDim
 
     def best_block_dims(self) -> list[Best]:
         timed = (result for op in self.ops.values() for result in op.timed.values())
-        return best_block_dims([*timed, *self.failed.values()])
+        return best_block_dims([*timed, *self.failed.values(), *self._excused.values()])
 
     def overturn(self, key: str, result: Result) -> None:
         """A case that had passed has failed."""
@@ -46,6 +47,8 @@ class Tally:
         op.has_no_reference |= result.values == "no_reference"
         if result.outcome == "failed":
             self.failed[key] = result
+        elif result.outcome == "xfailed":
+            self._excused[result.op, result.block_dim] = result
         elif result.outcome == "not_run":
             self.not_run[result.reason] += 1
         elif result.outcome == "passed":

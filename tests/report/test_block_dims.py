@@ -70,6 +70,15 @@ def test_a_block_dim_that_fails_at_any_size_is_never_advised(tmp_path):
     assert row in page.with_name("summary.md").read_text()
 
 
+def test_nor_is_one_with_a_known_fault_that_the_others_lack():
+    def winner(*excused):
+        known = [replace(checked(f"tail-bd{one}", "xfailed"), block_dim=one) for one in excused]
+        (best,) = best_block_dims([*sweep({None: 60, 8: 30, "vector": 15}), *known])
+        return best.winner.result.block_dim
+
+    assert (winner("vector"), winner(8, "vector")) == (8, "vector")
+
+
 def test_the_summary_and_the_page_give_both_times_and_the_gain(tmp_path):
     results = sweep({None: 5, 8: 5}, "S=(9,)") + sweep({None: 60, 1: 240, 8: 15})
     page = runs.single(tmp_path, results)
