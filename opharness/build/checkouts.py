@@ -15,7 +15,7 @@ def checkout(repository: Path, commit: str) -> Path:
     folder = cache.section("checkouts")
     with cache.locked(folder / commit):
         home = cache.entry(folder, commit)
-        copy, done = home / "repository", home / "complete"
+        copy, done = home / (repository.name or "root"), home / f"{repository.name}.complete"
         if not (done.exists() and copy.is_dir()):
             done.unlink(missing_ok=True)
             cache.prune(folder)

@@ -19,6 +19,7 @@ class OtherCommit(contextlib.AbstractContextManager["OtherCommit"]):
 
     def __init__(self, home: Project, commit: str) -> None:
         self.commit, self._home = commit, home
+        home.supervisor.replace()  # an idle torch_npu polls, and would slow the build
         self.project = home.at(commit)
         self.runner = CaseRunner(self.project)
         try:

@@ -77,6 +77,7 @@ def time_in_turns(
             going = [one for one in going if not enough(one)]
         if not going:
             break
+    old.project.supervisor.replace()
 
 
 def forget_if_old_is_wrong(old: OtherCommit, one: Contest) -> None:
