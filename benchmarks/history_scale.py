@@ -24,6 +24,7 @@ from opharness.history.store.run_folders import run_folders
 from opharness.results import DeviceInfo, Result, Timing
 
 CARD = DeviceInfo("npu", "Ascend910B4", "device", 20, 40, 96 << 20, 32 << 30, (("cann", "8.2"),))
+COSTS = {"least_host_us": 30, "syncs": 0, "launches": 1, "peak_memory_bytes": 1 << 20}
 
 
 def make_history(reports, series, nights):
@@ -55,7 +56,7 @@ def _template(number):
         blocks=blocks,
         sizes=f"N={size}",
         elements=size,
-        timing=Timing(1, 1, 1, 30, bytes_moved=6 * size),
+        timing=Timing(1, 1, 1, 30, bytes_moved=6 * size, **COSTS),
     )
     varying = ("card", "time_us", "low_us", "high_us")
     record = to_record(result)
