@@ -1,3 +1,4 @@
+import importlib
 import os
 from pathlib import Path
 
@@ -61,3 +62,5 @@ def pytest_configure():
     # pytester moves HOME, and with it the caches, which take minutes to fill.
     os.environ.setdefault("OPHARNESS_CACHE", platformdirs.user_cache_dir("opharness"))
     os.environ.setdefault("MPLCONFIGDIR", platformdirs.user_cache_dir("matplotlib"))
+    # pytester forgets what its test imports, and matplotlib does not survive a second import.
+    importlib.import_module("opharness.report.kernel_plots")

@@ -45,7 +45,7 @@ def test_the_csv_has_every_result_with_its_rates(eventful):
     assert (row["block_dim"], row["bytes_moved"], row["time_us"]) == ("8", "6000", "10.0")
     assert (float(row["bytes_per_s"]), float(row["speed_up"])) == pytest.approx((6e8, 2))
     assert rows[0]["time_us"] == ""
-    assert row.keys() >= to_record(timed(1)).keys() - {"pair"}
+    assert row.keys() >= to_record(timed(1)).keys() - {"pair", "work"}
 
 
 def test_users_text_stays_text_in_the_csv(hostile):

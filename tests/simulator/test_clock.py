@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from opharness.simulator import MODEL_VERSION
 from tests.simulator.kernels import HELPERS, Guarded
 
 SOURCE = (
@@ -126,3 +127,8 @@ def test_reads_cost_less_from_the_cache_and_more_when_unaligned(kernels):
 
     assert 1.1 * time(apart=0) < time() < time(first=8) / 1.05
     assert time(x=Guarded(X, band=4096 + 64)) == pytest.approx(time(), abs=0.002)
+
+
+def test_the_model_keeps_its_times_until_its_version_is_raised(time):
+    times = [time(1, buffers=1, tile=256), time(8, adds=20), time(CORES, loads=2)]
+    assert (MODEL_VERSION, times) == ("2", pytest.approx([3156, 113.5, 15.05], rel=1e-3))
