@@ -10,6 +10,7 @@ import torch
 
 from opharness.check_table import Allocator
 from opharness.device import faults
+from opharness.device.calm_threads import calm_threads
 from opharness.device.interface import Device, open_device
 from opharness.device.watchdog import Watchdog
 from opharness.errors import UserError
@@ -29,7 +30,7 @@ class DeviceJobs:
 
     def open(self, target: Target, card: int, allocator: Allocator) -> DeviceInfo:
         """The first job. It is for a subclass to install the guarded allocator."""
-        with _as_fault():
+        with _as_fault(), calm_threads(target.kind == "sim"):
             self.device = open_device(target, card)
         self.device.watchdog = self._watchdog
         return self.device.info
@@ -56,7 +57,7 @@ class DeviceJobs:
         """Raises DeviceFault unless both kinds of core answer. Copies go on while they hang."""
         # Small whole numbers, which every mode of every device multiplies exactly.
         sent = (torch.arange(_SIDE * _SIDE) % 7).float().view(_SIDE, _SIDE)
-        with _as_fault():
+        with _as_fault(), calm_threads(self.device.info.simulated):  # its task queue starts here
             there = sent.to(torch.device(self.device.torch_device.type, card))
             received = (there @ there + there).cpu()
         if not torch.equal(sent @ sent + sent, received):
