@@ -1,5 +1,6 @@
 """What is judged of a benchmark, and how much worse each must get before it counts."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -22,6 +23,10 @@ class Rule:
     threshold: float
     slack: float = 0.0
     exact: bool = False  # the same code gives the same value
+
+    def growth(self, old: float, new: float) -> float:
+        """As a log."""
+        return math.log((new + self.slack) / (old + self.slack))
 
     def from_to(self, old: float, new: float) -> str:
         return f"{self.noun} {self.text(old)} → {self.text(new)}"

@@ -27,10 +27,10 @@ def run(args: argparse.Namespace) -> int:
     reports = reports_folder(args)
     slowdowns, losses = accept(reports, args.op, args.reason, args.case, args.device, args.cause)
     for each in slowdowns:
-        what = f"{each.change:+.1%}" if each.key.metric == "time" else each.key.rule.noun
         level = f"{each.key.rule.text(each.after)} is the new normal"
         level = f"that was on the old model {each.old_model}" if each.old_model else level
-        print(f"accepted {what} in {each.key.op} {each.key.case} on {each.key.device}: {level}")
+        where = f"{each.key.op} {each.key.case} on {each.key.device}"
+        print(f"accepted {each.label} in {where}: {level}")
     for loss in losses[:_MOST_LOSSES]:
         print(f"accepted the loss on {loss.key.device}: {loss.op} {loss.text}")
     if len(losses) > _MOST_LOSSES:

@@ -5,10 +5,9 @@ from collections import Counter
 from pathlib import Path
 
 from opharness import git
-from opharness.errors import at
 from opharness.machine.target import DeviceName
 from opharness.metrics import COSTS, rule
-from opharness.runner.other_commit import OtherCommit
+from opharness.runner.other_commit import named_commit
 from opharness.runner.pairing import Contest, forget_if_old_is_wrong, reading_of, time_in_turns
 from opharness.runner.planning import Plan
 from opharness.runner.project import Options, Project
@@ -20,8 +19,8 @@ def compare_commits(root: Path, device: DeviceName, before: str, after: str) -> 
         print(f"{side}  commit {git.short(commit)} {git.subject(root, commit)}", flush=True)
     with (
         Project(root, Options(device)) as home,
-        _built(home, before) as old,
-        _built(home, after) as new,
+        named_commit(home, before) as old,
+        named_commit(home, after) as new,
     ):
         print(f"Timed in turns on {home.info.name}, {home.info.clock} clock", flush=True)
         contests, notes = [], []
@@ -47,11 +46,6 @@ def compare_commits(root: Path, device: DeviceName, before: str, after: str) -> 
         sep="\n",
     )
     return 0
-
-
-def _built(home: Project, commit: str) -> OtherCommit:
-    with at(f"Commit {git.short(commit)}"):
-        return OtherCommit(home, commit)
 
 
 def _row(one: Contest, notes: list[str]) -> list[str]:

@@ -65,18 +65,14 @@ def _print_events(slowdowns: list[Slowdown], every_case: bool) -> None:
         shown = group if every_case or len(ops) == 1 else group[:_MOST_OF_AN_EVENT]
         if len(ops) == 1:
             print(f"{first.key.op} {where}")
-            rows = [[one.key.case, _change(one), f"{one.values}, {one.origin}"] for one in shown]
+            rows = [[one.key.case, one.label, f"{one.values}, {one.origin}"] for one in shown]
         else:
             print(f"One event {where}: {summarise(group)}")
-            rows = [[f"{one.key.op} {one.key.case}", _change(one), one.values] for one in shown]
+            rows = [[f"{one.key.op} {one.key.case}", one.label, one.values] for one in shown]
         print(*(f"  {line}" for line in aligned(rows, right=[1])), sep="\n")
         if left := len(group) - len(shown):
             print(f"  and {left:,} more, which --all lists")
         print()
-
-
-def _change(slowdown: Slowdown) -> str:
-    return f"{slowdown.change:+.1%}" if slowdown.key.metric == "time" else slowdown.key.rule.noun
 
 
 def _record(slowdown: Slowdown) -> dict[str, Any]:

@@ -99,8 +99,8 @@ def _is_still_open(timeline: Timeline, slowdown: Slowdown) -> bool:
     """
     if not slowdown.untimed_after:
         return True
-    key, slack = slowdown.key, slowdown.key.rule.slack
-    size = math.log((slowdown.after + slack) / (slowdown.before + slack))
+    key = slowdown.key
+    size = key.rule.growth(slowdown.before, slowdown.after)
     ended = timeline.series(key, slowdown.old_model).runs[-1]
     for other in (one._replace(metric=key.metric) for one in timeline.keys):
         if other._replace(case=key.case) != key:

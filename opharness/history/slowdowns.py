@@ -116,6 +116,11 @@ class Slowdown:
         return f"{text(self.before)} → {text(self.after)}"
 
     @property
+    def label(self) -> str:
+        """By how much its time grew, or else which metric did."""
+        return f"{self.change:+.1%}" if self.key.metric == "time" else self.key.rule.noun
+
+    @property
     def size(self) -> str:
         if self.key.metric == "time":
             return f"{self.change:+.1%} in {self.key.case} ({self.values})"

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from opharness import git
-from opharness.errors import UserError, at
+from opharness.errors import UserError
 from opharness.history.detection import pairs
 from opharness.history.detection.policy import log_limit
 from opharness.history.suspicions import Suspicion
 from opharness.runner.bisection import Bisection
 from opharness.runner.case_runner import CaseRunner
-from opharness.runner.other_commit import OtherCommit
+from opharness.runner.other_commit import OtherCommit, named_commit
 from opharness.runner.pairing import Contest, change_in, time_in_turns
 from opharness.runner.planning import Plan
 from opharness.runner.project import Project
@@ -58,8 +58,7 @@ class Blame:
             if slowdown := suspicion.slowdown:
                 reference = self._open(suspicion.commits.reference, good)
                 self._reference = opened.enter_context(reference)
-                slack = slowdown.key.rule.slack
-                size = math.log((slowdown.after + slack) / (slowdown.before + slack))
+                size = slowdown.key.rule.growth(slowdown.before, slowdown.after)
                 limit = log_limit(suspicion.run.threshold(*slowdown.key[:2], slowdown.key.metric))
                 # Of small steps, the one that crossed the threshold; else the one that did most.
                 self._bar = min(size, limit) * 0.9 if slowdown.creep else size / 2
@@ -79,8 +78,7 @@ class Blame:
         with contextlib.suppress(UserError):
             if recorded and (commit := git.commit_of(self._home.root, recorded)) != given:
                 return OtherCommit(self._home, commit)
-        with at(f"Commit {git.short(given)}"):
-            return OtherCommit(self._home, given)
+        return named_commit(self._home, given)
 
     def _not_repeated(self, commit: str) -> str:
         trial = self.trials[commit]

@@ -6,7 +6,7 @@ import functools
 from pathlib import Path
 
 from opharness import git
-from opharness.errors import UserError
+from opharness.errors import UserError, at
 from opharness.project_root import shown
 from opharness.runner.case_runner import CaseRunner
 from opharness.runner.planning import may_name
@@ -71,3 +71,9 @@ class OtherCommit(contextlib.AbstractContextManager["OtherCommit"]):
                 f"Its ops come from {shown(outside[0])}, which is in no commit. "
                 "Give `load` the folder that builds them."
             )
+
+
+def named_commit(home: Project, commit: str) -> OtherCommit:
+    """For one that the user gave, so that an error says which it was."""
+    with at(f"Commit {git.short(commit)}"):
+        return OtherCommit(home, commit)

@@ -100,10 +100,10 @@ def reading_of(one: Contest) -> pairs.Reading:
 def change_in(one: Contest, metric: Metric, simulated: bool) -> float:
     """As a log. 0 if either build gave no value."""
     assert one.pair is not None
-    old, new, slack = one.pair.old, one.pair.new, rule(metric, simulated).slack
+    old, new = one.pair.old, one.pair.new
     if metric == "time":
         return one.pair.change
-    return math.log((new[metric] + slack) / (old[metric] + slack)) if metric in old else 0.0
+    return rule(metric, simulated).growth(old[metric], new[metric]) if metric in old else 0.0
 
 
 def _is_clear(one: Contest) -> bool:
