@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from opharness.profiling.launches import PIPES, Line, Placed
+from opharness.profiling.launches import COPYING, PIPES, Line, Placed
 from opharness.profiling.limits import Bounds
 from opharness.wording import counted, size
 
@@ -35,15 +35,13 @@ _Found = Iterator[tuple[Kind, Placed, str, float]]
 
 
 def advise(bounds: Bounds) -> list[Advice]:
-    """The largest gain first."""
     rules = (_scalar_loops, _read_again, _tiny_copies, _single_buffers, _idle_cores)
-    found = [
+    return [
         Advice(kind, bounds.launch.name, at.file, at.line, at.place, text, saves_us)
         for rule in rules
         for kind, at, text, saves_us in rule(bounds)
         if saves_us >= max(_WORTH_IT * bounds.launch.time_us, _LEAST_US)
     ]
-    return sorted(found, key=lambda one: -one.saves_us)
 
 
 def _scalar_loops(bounds: Bounds) -> _Found:
@@ -82,7 +80,7 @@ def _tiny_copies(bounds: Bounds) -> _Found:
 
     def is_tiny(line: Line) -> bool:
         amount = line.read + line.written
-        is_copy = line.pipe in ("MTE2", "MTE3") and amount >= max(_PART * moved, 1)
+        is_copy = line.pipe in COPYING and amount >= max(_PART * moved, 1)
         small = amount < _TINY_COPY * line.calls or amount < _TINY_ROW * line.rows
         return is_copy and small and line.rows >= _A_LOOP * len(launch.working)
 
@@ -120,7 +118,7 @@ def _idle_cores(bounds: Bounds) -> _Found:
         mend = (
             f"blockDim is {launch.blocks}: launch {launch.most_blocks} blocks, and share the work."
         )
-    elif launch.blocks % launch.most_blocks and launch.blocks > launch.most_blocks:
+    elif launch.blocks % launch.most_blocks:
         mend = f"blockDim is {launch.blocks}: make it {launch.most_blocks}, or a multiple of that."
     else:
         mend = "Share the work evenly among the blocks, in smaller tiles if there are too few."

@@ -53,7 +53,8 @@ class Call:
         times = Counter[str]()
         for one in self.launches:
             times[one.name] += round(one.time_us * 1e3)
-        own = [one for one in self.bounds if one.launch.name == times.most_common(1)[0][0]]
+        ((name, _),) = times.most_common(1)
+        own = [one for one in self.bounds if one.launch.name == name]
         longest = max(own, key=lambda one: one.launch.time_us)
         limit, pipe, _ = longest.limit
         saved = sum(one.limit[2] for one in own if one.limit[:2] == (limit, pipe))
@@ -89,7 +90,7 @@ class Call:
 
     @functools.cached_property
     def advice(self) -> list[Advice]:
-        """Once for each place, however often its kernel is launched."""
+        """The largest gain first, and once for a place however often it is launched."""
         found: dict[tuple[str, str], Advice] = {}
         for one in (one for bounds in self.bounds for one in advise(bounds)):
             earlier = found.get((one.kind, one.place))

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from opharness.profiling.launches import PIPE_NAMES
+from opharness.profiling.launches import COPYING, PIPE_NAMES
 from opharness.results import SourceLine, Work
 from opharness.wording import duration, size
 
 _MORE = 1.05  # what counts as more
 _MOST = 2  # things said
-_COPYING = ("MTE2", "MTE3")
 
 
 def what_changed(old: Work | None, new: Work | None) -> str:
@@ -18,14 +17,14 @@ def what_changed(old: Work | None, new: Work | None) -> str:
 
 
 def _changes(old: Work, new: Work) -> Iterator[str]:
-    found = [*_in_launches(old, new), *_in_bytes(old, new), *_in_sharing(old, new)]
+    moves_more = [*_in_bytes(old, new)]
+    found = [*_in_launches(old, new), *moves_more, *_in_sharing(old, new)]
     yield from found
-    moves_more = any(_in_bytes(old, new))
     if not moves_more and _copies(new) > _copies(old) * _MORE**2 > 0:
-        at = _place(old, new, lambda one: one.calls * (one.pipe in _COPYING))
+        at = _place(old, new, lambda one: one.calls * (one.pipe in COPYING))
         yield f"moves its bytes in {_times(_copies(new) / _copies(old))} as many copies{at}"
         return
-    pipes = [one for one in new.pipes if not (moves_more and one in _COPYING)]
+    pipes = [one for one in new.pipes if not (moves_more and one in COPYING)]
     pipe = max(pipes, key=lambda one: _busy(new, one) - _busy(old, one))
     before, after = _busy(old, pipe), _busy(new, pipe)
     if after > before * _MORE and after - before > (_MORE - 1) * _longest(new) * new.cores:
@@ -72,7 +71,7 @@ def _longest(work: Work) -> float:
 
 
 def _copies(work: Work) -> int:
-    return sum(one.calls for one in work.lines if one.pipe in _COPYING)
+    return sum(one.calls for one in work.lines if one.pipe in COPYING)
 
 
 def _place(

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from opharness.project_root import shown
 
-PIPES = ("S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX")
 PIPE_NAMES = {
     "S": "scalar",
     "V": "vector",
@@ -19,6 +18,8 @@ PIPE_NAMES = {
     "MTE3": "copy-out",
     "FIX": "cube store",
 }
+PIPES = tuple(PIPE_NAMES)  # in the simulator's order
+COPYING = ("MTE2", "MTE3")
 
 
 @dataclass(frozen=True)

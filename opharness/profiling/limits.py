@@ -1,8 +1,9 @@
 """What bounds a launch: for each thing that could, the time that would be left without it."""
 
+import functools
 from dataclasses import dataclass
 
-from opharness.profiling.launches import PIPES, Launch
+from opharness.profiling.launches import COPYING, PIPES, Launch
 from opharness.results import Limit
 from opharness.wording import duration
 
@@ -61,13 +62,13 @@ class Bounds:
         saved = max(map(busy.pop, pipes))
         return max(self.launch.cores_us - saved, max(busy.values()) + self.launch.ramp_us)
 
-    @property
+    @functools.cached_property
     def limit(self) -> tuple[Limit, str, float]:
         """That whose removal would save the most; its pipe; and what can be saved of it."""
         launch = self.launch
         # Where memory takes about as long as the cores do, their copying is part of that limit.
         is_fed = launch.memory_us >= _FED * (launch.cores_us - launch.ramp_us)
-        without_memory = self.time_with(self.without_us("MTE2", "MTE3") if is_fed else None, 0)
+        without_memory = self.time_with(self.without_us(*COPYING) if is_fed else None, 0)
         left: list[tuple[float, Limit, str]] = [
             (launch.time_us - launch.fixed_us - min(launch.ramp_us, launch.cores_us), "launch", ""),
             (without_memory, "memory", ""),
@@ -78,7 +79,7 @@ class Bounds:
         mended_us = min(time_us for time_us, *_ in left[2:])
         for pipe in PIPES:
             time_us = self.time_with(self.without_us(pipe))
-            is_clear = time_us < _MENDABLE * mended_us and pipe not in ("MTE2", "MTE3")
+            is_clear = time_us < _MENDABLE * mended_us and pipe not in COPYING
             if is_clear or mended_us >= _MENDABLE * launch.time_us:
                 left.append((time_us, "pipe", pipe))
         time_us, limit, pipe = min(left, key=lambda one: one[0])

@@ -37,7 +37,8 @@ class Jobs(DeviceJobs):
 
     def open(self, target: Target, card: int, allocator: Allocator) -> DeviceInfo:
         guards = install_guards(tensor_marker(target)) if allocator == "guarded" else None
-        code_files.watch()
+        if allocator == "stock":  # only the process that times is asked for its files
+            code_files.watch()
         info = super().open(target, card, allocator)
         self.device.guards, self._trials = guards, LastTrial()
         return info
