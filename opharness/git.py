@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 from opharness.errors import UserError
@@ -13,8 +15,10 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # controls, and
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
-def git(folder: Path, *arguments: str, wait_s: float = _WAIT_S) -> str:
+def git(folder: Path, *arguments: str, wait_s: float = _WAIT_S, index: Path | None = None) -> str:
     environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    if index:
+        environment["GIT_INDEX_FILE"] = str(index)
     command = ["git", "--no-optional-locks", "-c", f"core.hooksPath={os.devnull}", *arguments]
     try:
         done = subprocess.run(
@@ -58,14 +62,21 @@ def subject(folder: Path, commit: str) -> str:
     return _UNPRINTABLE.sub("?", found or "")
 
 
-def paths(folder: Path, *arguments: str) -> set[Path]:
+def paths(folder: Path, *arguments: str, index: Path | None = None) -> set[Path]:
     """The files that a command lists with `-z`."""
-    return {folder / name for name in git(folder, *arguments).split("\0") if name}
+    return {folder / name for name in git(folder, *arguments, index=index).split("\0") if name}
 
 
 def changed_since(repository: Path, commit: str) -> set[Path]:
     """The files, and the submodules, that are not as in that commit."""
-    return paths(repository, "diff", "-z", "--name-only", "--no-renames", commit, "--")
+    own = repository / git(repository, "rev-parse", "--git-path", "index")
+    listing = "diff", "-z", "--name-only", "--no-renames", commit, "--"
+    # `git diff` rewrites the index, even with --no-optional-locks, so it gets a copy.
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "index")
+        if own.exists():
+            shutil.copy2(own, copy)
+        return paths(repository, *listing, index=copy)
 
 
 def short(commit: str | None) -> str:

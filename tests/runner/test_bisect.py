@@ -1,9 +1,10 @@
 import json
+import os
 import shutil
 
 import pytest
 
-from opharness import cli
+from opharness import cli, git
 from opharness.runner import blame
 from opharness.runner.bisection import Bisection
 from tests.plugin.conftest import PRELUDE
@@ -107,3 +108,13 @@ def test_the_search_enters_a_merged_branch_and_admits_what_it_skipped(repository
     search.search(lambda commit: None if commit == skipped else commit in (culprit, tip))
 
     assert (search.bad, set(search.candidates())) == (culprit, {culprit, skipped})
+
+
+def test_asking_what_changed_leaves_the_index_alone(repository):
+    repository.commit("First")
+    os.utime(repository.root / "ops.py", (1, 1))  # touched, and the same
+    repository.edit(extra=10)
+    before = repository.state()
+
+    assert git.changed_since(repository.top, "HEAD") == {repository.root / "src/kernels/setting.py"}
+    assert repository.state() == before
