@@ -79,3 +79,18 @@ def test_a_looser_threshold_closes_no_slowdown_of_another_metric(nights):
     looser = {"thresholds": {f"{ADD} [launches]": 1.0}}
     (slowdown,) = nights.run([timed(100, launches=5)], settings=looser).slowdowns
     assert slowdown.key.metric == "launches"
+
+
+@pytest.mark.parametrize("controls, status", [((12, 74, 11, 13), 1), ((70, 74, 72, 76), 0)])
+def test_load_excuses_host_time_only_if_every_process_felt_it(reports, controls, status):
+    def process(host_us, control_us):
+        costs = USUAL | {"least_host_us": host_us}
+        return [timed(100, device=MODEL, control_us=control_us, **costs)]
+
+    nights, repeats = Nights(reports, MODEL), zip((5310, 5250, 5440, 5340), controls, strict=True)
+    for host_us, control_us in ((220, 19), (230, 13)):
+        nights.record(process(host_us, control_us))
+    verdict = nights.run(
+        process(5320, controls[0]), lambda: process(*next(repeats)), settings={"gate": True}
+    )
+    assert verdict.exit_status == status

@@ -40,7 +40,7 @@ from opharness.metrics import Metric, Rule, rule
 from opharness.results import Pair
 from opharness.wording import counted
 
-VERSION = 7  # raise it with any change to what a digest holds, so that the index is made again
+VERSION = 8  # raise it with any change to what a digest holds, so that the index is made again
 CHECK = np.dtype([("case", "<i8"), ("op", "<i4"), ("allowance", "<f4"), ("failed", "?")])
 _IN_ORDER = itemgetter(*POINT.names or ())
 _OF_A_WORKLOAD = ("dtype", "block_dim", "sizes")

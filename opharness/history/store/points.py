@@ -114,8 +114,9 @@ def _costs(first: dict[str, Any], repeats: list[dict[str, Any]]) -> dict[str, An
         settled = min(values) if metric == "host" else votes[(len(votes) - 1) // 2]
         known = not any(map(math.isnan, values))
         costs.append((settled, min(values), max(values)) if known else _NO_COSTS[0])
-    quickest = min((first, *repeats), key=lambda each: _amount(each.get("least_host_us")))
-    return {"costs": costs, "host_control": _control(quickest)}
+    # The quietest process took no less host time, so one stray control excuses nothing.
+    quietest = np.fmin.reduce([_control(each) for each in (first, *repeats)])
+    return {"costs": costs, "host_control": quietest}
 
 
 def source(info: RunInfo, record: dict[str, Any]) -> dict[str, int]:
